@@ -1,0 +1,158 @@
+#include <Cuda/Irida_Runtime.hpp>
+
+#include <Irida_Error.hpp>
+
+#include <cuda_runtime_api.h>
+
+#include <bit>
+#include <cstdlib>
+#include <string>
+
+namespace Irida::Impl {
+namespace {
+
+/// Also clears the error, which Kokkos would otherwise blame on its next launch.
+bool failed(cudaError_t status) noexcept {
+  if (status != cudaSuccess) cudaGetLastError();
+  return status != cudaSuccess;
+}
+
+void check(cudaError_t status, const char* call) {
+  if (!failed(status)) return;
+  const std::string message = std::string(call) + ": " + cudaGetErrorString(status);
+  if (status == cudaErrorMemoryAllocation) throw OutOfMemory(message);
+  throw Error(message);
+}
+
+class CudaRuntime final : public GpuRuntime {
+ public:
+  explicit CudaRuntime(int device) : m_device(device) {}
+  ~CudaRuntime() override {
+    if (m_mark != nullptr) failed(cudaEventDestroy(m_mark));
+  }
+
+  GpuInfo info() override {
+    GpuInfo gpu;
+    check(cudaDeviceGetPCIBusId(gpu.bus_id.data(), static_cast<int>(gpu.bus_id.size()), m_device),
+          "cudaDeviceGetPCIBusId");
+    check(cudaGetDeviceCount(&gpu.visible_devices), "cudaGetDeviceCount");
+    gpu.compute_units = attribute(cudaDevAttrMultiProcessorCount);
+    gpu.host_atomics = attribute(cudaDevAttrHostNativeAtomicSupported) != 0;
+    // MPS reports only the multiprocessors of a client's share.
+    if (const char* share = std::getenv("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
+        share != nullptr && attribute(cudaDevAttrMpsEnabled) != 0) {
+      const long percent = std::strtol(share, nullptr, 10);
+      if (percent > 0 && percent < 100) {
+        gpu.share_percent = static_cast<int>(percent);
+        // A kernel that asks for all of them was measured to run in two waves.
+        gpu.compute_units = gpu.compute_units * 3 / 4;
+      }
+    }
+    return gpu;
+  }
+
+  bool has_atomics_on(const GpuInfo& other) override {
+    int device = 0;
+    int native = 0;
+    return !failed(cudaDeviceGetByPCIBusId(&device, other.bus_id.data())) &&
+           !failed(cudaDeviceGetP2PAttribute(&native, cudaDevP2PAttrNativeAtomicSupported, m_device,
+                                             device)) &&
+           native != 0;
+  }
+
+  std::byte* allocate(std::size_t bytes) override {
+    select();
+    void* memory = nullptr;
+    check(cudaMalloc(&memory, bytes), "cudaMalloc");
+    return static_cast<std::byte*>(memory);
+  }
+
+  std::byte* allocate_shareable(std::size_t bytes) override { return allocate(bytes); }
+
+  void deallocate(std::byte* memory) noexcept override { failed(cudaFree(memory)); }
+
+  MemoryHandle share(std::byte* memory) override {
+    cudaIpcMemHandle_t handle{};
+    check(cudaIpcGetMemHandle(&handle, memory), "cudaIpcGetMemHandle");
+    return std::bit_cast<MemoryHandle>(handle);
+  }
+
+  std::byte* open(const MemoryHandle& handle) override {
+    select();
+    void* memory = nullptr;
+    check(cudaIpcOpenMemHandle(&memory, std::bit_cast<cudaIpcMemHandle_t>(handle),
+                               cudaIpcMemLazyEnablePeerAccess),
+          "cudaIpcOpenMemHandle");
+    return static_cast<std::byte*>(memory);
+  }
+
+  void close(std::byte* memory) noexcept override { failed(cudaIpcCloseMemHandle(memory)); }
+
+  std::byte* pin(std::byte* memory, std::size_t bytes) override {
+    select();
+    check(cudaHostRegister(memory, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped),
+          "cudaHostRegister");
+    void* on_device = nullptr;
+    const cudaError_t status = cudaHostGetDevicePointer(&on_device, memory, 0);
+    if (status != cudaSuccess) unpin(memory);
+    check(status, "cudaHostGetDevicePointer");
+    return static_cast<std::byte*>(on_device);
+  }
+
+  void unpin(std::byte* memory) noexcept override { failed(cudaHostUnregister(memory)); }
+
+  void zero(std::byte* memory, std::size_t bytes) override {
+    select();
+    check(cudaMemset(memory, 0, bytes), "cudaMemset");
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
+  void upload(std::byte* to, const void* from, std::size_t bytes) override {
+    select();
+    check(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice), "cudaMemcpy");
+    check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
+  void synchronize() noexcept override {
+    if (!failed(cudaSetDevice(m_device))) failed(cudaDeviceSynchronize());
+  }
+
+  bool is_capturing(void* stream) override {
+    cudaStreamCaptureStatus status{};
+    check(cudaStreamIsCapturing(static_cast<cudaStream_t>(stream), &status),
+          "cudaStreamIsCapturing");
+    return status != cudaStreamCaptureStatusNone;
+  }
+
+  void mark(void* stream) override {
+    if (m_mark == nullptr) {
+      select();
+      check(cudaEventCreateWithFlags(&m_mark, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+    }
+    check(cudaEventRecord(m_mark, static_cast<cudaStream_t>(stream)), "cudaEventRecord");
+  }
+
+  void await_mark(void* stream) override {
+    check(cudaStreamWaitEvent(static_cast<cudaStream_t>(stream), m_mark, 0), "cudaStreamWaitEvent");
+  }
+
+ private:
+  void select() const { check(cudaSetDevice(m_device), "cudaSetDevice"); }
+
+  int attribute(cudaDeviceAttr which) const {
+    int value = 0;
+    check(cudaDeviceGetAttribute(&value, which, m_device), "cudaDeviceGetAttribute");
+    return value;
+  }
+
+  int m_device;
+  cudaEvent_t m_mark = nullptr;
+};
+
+}  // namespace
+
+std::shared_ptr<GpuRuntime> make_cuda_runtime(int device) {
+  return std::make_shared<CudaRuntime>(device);
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <impl/Irida_Platform.hpp>
+
+#include <memory>
+
+namespace Irida::Impl {
+
+std::shared_ptr<GpuRuntime> make_cuda_runtime(int device);
+
+}  // namespace Irida::Impl

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <Cuda/Irida_Runtime.hpp>
+#include <Host/Irida_Spaces.hpp>
+
+#include <Kokkos_Core.hpp>
+
+namespace Irida::Impl {
+
+inline Platform cuda_platform(HeapKind kind) {
+  const Kokkos::Cuda exec;
+  return {kind, make_cuda_runtime(exec.cuda_device()), exec.cuda_stream()};
+}
+
+template <>
+struct HeapBackend<Kokkos::CudaSpace> {
+  static Platform platform() { return cuda_platform(HeapKind::Device); }
+};
+
+template <>
+struct HeapBackend<Kokkos::CudaHostPinnedSpace> {
+  static Platform platform() { return cuda_platform(HeapKind::Pinned); }
+};
+
+template <>
+struct ExecutionBackend<Kokkos::Cuda> {
+  static constexpr bool is_gpu = true;
+  static constexpr bool is_synchronous = false;
+  static constexpr int team_size = 512;
+  using launch_bounds = Kokkos::LaunchBounds<team_size, 1>;
+
+  static void* stream(const Kokkos::Cuda& exec) { return exec.cuda_stream(); }
+};
+
+}  // namespace Irida::Impl

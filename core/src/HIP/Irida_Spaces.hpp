@@ -1,0 +1,35 @@
+#pragma once
+
+#include <HIP/Irida_Runtime.hpp>
+#include <Host/Irida_Spaces.hpp>
+
+#include <Kokkos_Core.hpp>
+
+namespace Irida::Impl {
+
+inline Platform hip_platform(HeapKind kind) {
+  const Kokkos::HIP exec;
+  return {kind, make_hip_runtime(exec.hip_device()), exec.hip_stream()};
+}
+
+template <>
+struct HeapBackend<Kokkos::HIPSpace> {
+  static Platform platform() { return hip_platform(HeapKind::Device); }
+};
+
+template <>
+struct HeapBackend<Kokkos::HIPHostPinnedSpace> {
+  static Platform platform() { return hip_platform(HeapKind::Pinned); }
+};
+
+template <>
+struct ExecutionBackend<Kokkos::HIP> {
+  static constexpr bool is_gpu = true;
+  static constexpr bool is_synchronous = false;
+  static constexpr int team_size = 512;
+  using launch_bounds = Kokkos::LaunchBounds<team_size, 1>;
+
+  static void* stream(const Kokkos::HIP& exec) { return exec.hip_stream(); }
+};
+
+}  // namespace Irida::Impl

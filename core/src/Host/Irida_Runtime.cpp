@@ -1,0 +1,180 @@
+#include <Host/Irida_Runtime.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <fcntl.h>
+#include <mpi.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <string>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace Irida::Impl {
+namespace {
+
+struct FileIdentity {
+  pid_t process;
+  int descriptor;
+  dev_t device;
+  ino_t inode;
+};
+
+[[noreturn]] void throw_system(const std::string& call, int code) {
+  const std::string message = call + ": " + std::generic_category().message(code);
+  if (code == ENOMEM || code == ENOSPC || code == EFBIG) throw OutOfMemory(message);
+  throw Error(code == EMFILE ? message + " (raise `ulimit -n`)" : message);
+}
+
+std::size_t available_memory() {
+  std::ifstream table("/proc/meminfo");
+  std::size_t total = 0;
+  std::size_t kibibytes = 0;
+  for (std::string name, rest; table >> name >> kibibytes && std::getline(table, rest);) {
+    if (name == "MemAvailable:" || name == "SwapFree:") total += kibibytes << 10;
+  }
+  return total > 0 ? total : std::numeric_limits<std::size_t>::max();
+}
+
+/// Whether no other thread can be inside MPI in a way that forbids this one to call it.
+bool may_call_mpi() {
+  int finalized = 0;
+  MPI_Finalized(&finalized);
+  if (finalized != 0) return false;
+  int level = 0;
+  int is_main = 0;
+  MPI_Query_thread(&level);
+  MPI_Is_thread_main(&is_main);
+  return level == MPI_THREAD_MULTIPLE || (level != MPI_THREAD_SERIALIZED && is_main != 0);
+}
+
+}  // namespace
+
+SharedMemory::SharedMemory(SharedMemory&& other) noexcept {
+  *this = std::move(other);
+}
+
+SharedMemory& SharedMemory::operator=(SharedMemory&& other) noexcept {
+  std::swap(m_file, other.m_file);
+  std::swap(m_data, other.m_data);
+  std::swap(m_bytes, other.m_bytes);
+  return *this;
+}
+
+SharedMemory::~SharedMemory() {
+  if (m_data != nullptr) munmap(m_data, m_bytes);
+  if (m_file >= 0) close(m_file);
+}
+
+SharedMemory SharedMemory::create(std::size_t bytes) {
+  // Growing a file past this limit raises SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+    throw OutOfMemory(text("the limit on file size, ", format_bytes(limit.rlim_cur),
+                           ", is too low for shared memory (raise `ulimit -f`)"));
+  }
+  SharedMemory memory;
+  memory.m_file = memfd_create("irida", MFD_CLOEXEC);
+  if (memory.m_file < 0) throw_system("memfd_create", errno);
+  if (fchmod(memory.m_file, S_IRUSR | S_IWUSR) != 0) throw_system("fchmod", errno);
+  if (ftruncate(memory.m_file, static_cast<off_t>(bytes)) != 0) throw_system("ftruncate", errno);
+  memory.map(bytes);
+  return memory;
+}
+
+SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes) {
+  FileIdentity wanted{};
+  std::memcpy(&wanted, handle.data(), sizeof wanted);
+  const std::string path = text("/proc/", wanted.process, "/fd/", wanted.descriptor);
+  // In another PID namespace the same path can name some other file, which must not be opened.
+  struct stat found{};
+  if (stat(path.c_str(), &found) != 0) throw_system(path, errno);
+  if (found.st_dev != wanted.device || found.st_ino != wanted.inode) {
+    throw Error(path + " belongs to another process: the ranks are in different PID namespaces");
+  }
+  SharedMemory memory;
+  memory.m_file = ::open(path.c_str(), O_RDWR | O_CLOEXEC);
+  if (memory.m_file < 0) throw_system(path, errno);
+  memory.map(bytes);
+  close(std::exchange(memory.m_file, -1));
+  return memory;
+}
+
+void SharedMemory::map(std::size_t bytes) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file, 0);
+  if (data == MAP_FAILED) throw_system("mmap", errno);
+  m_data = static_cast<std::byte*>(data);
+  m_bytes = bytes;
+  madvise(data, bytes, MADV_HUGEPAGE);  // a wish, which many systems turn down
+}
+
+void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes) const {
+  // Linux would sooner kill a process than fail a large reservation.
+  constexpr std::size_t large = std::size_t{64} << 20;
+  if (bytes >= large && bytes > available_memory() / static_cast<std::size_t>(processes)) {
+    throw OutOfMemory(text(processes, " ranks need ", format_bytes(bytes),
+                           " each, and the node has ", format_bytes(available_memory()),
+                           " available"));
+  }
+  // A signal undoes the step that it interrupts, so steps are short.
+  constexpr std::size_t step = std::size_t{2} << 20;
+  for (std::size_t done = 0; done < bytes;) {
+    const std::size_t length = std::min(step, bytes - done);
+    const int code =
+        posix_fallocate(m_file, static_cast<off_t>(offset + done), static_cast<off_t>(length));
+    if (code == 0) done += length;
+    if (code != 0 && code != EINTR) throw_system("posix_fallocate", code);
+  }
+}
+
+MemoryHandle SharedMemory::handle() const {
+  struct stat file{};
+  if (fstat(m_file, &file) != 0) throw_system("fstat", errno);
+  const FileIdentity identity{getpid(), m_file, file.st_dev, file.st_ino};
+  MemoryHandle result{};
+  std::memcpy(result.data(), &identity, sizeof identity);
+  return result;
+}
+
+std::uint64_t steady_nanoseconds() {
+  const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
+  return static_cast<std::uint64_t>(now.count());
+}
+
+void idle(std::uint64_t round) {
+  constexpr std::uint64_t yields = 50'000;
+  if (round < yields) {
+    sched_yield();
+  } else {
+    std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+  // The rank that we wait for may itself wait, in MPI, for a send that only we can advance.
+  if (round % 256 == 0 && may_call_mpi()) {
+    int arrived = 0;
+    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &arrived, MPI_STATUS_IGNORE);
+  }
+}
+
+int ranks_launched_on_node() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PMI_LOCAL_SIZE",
+                           "SLURM_STEP_TASKS_PER_NODE"}) {
+    if (const char* value = std::getenv(name)) {
+      return static_cast<int>(std::clamp(std::strtol(value, nullptr, 10), 1L, 1L << 16));
+    }
+  }
+  return 1;
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,49 @@
+#pragma once
+
+// What Irida needs from Linux: shared memory, a clock, and a way to wait politely.
+
+#include <impl/Irida_Platform.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// A mapping of an anonymous memory file. The file has no name in /dev/shm, so that file system's
+/// size does not matter, other users cannot open it, and it goes with its last process.
+class SharedMemory {
+ public:
+  SharedMemory() = default;
+  SharedMemory(SharedMemory&& other) noexcept;
+  SharedMemory& operator=(SharedMemory&& other) noexcept;
+  ~SharedMemory();
+
+  /// No page may be touched before it is reserved.
+  static SharedMemory create(std::size_t bytes);
+  /// Maps what another process of the same user created and still holds.
+  static SharedMemory open(const MemoryHandle& handle, std::size_t bytes);
+
+  /// For the creator: takes the pages now, so that a shortage is an error and not a later signal.
+  /// `processes` are doing the same at this time.
+  void reserve(std::size_t offset, std::size_t bytes, int processes) const;
+
+  MemoryHandle handle() const;
+  std::byte* data() const { return m_data; }
+
+ private:
+  void map(std::size_t bytes);
+
+  int m_file = -1;
+  std::byte* m_data = nullptr;
+  std::size_t m_bytes = 0;
+};
+
+std::uint64_t steady_nanoseconds();
+
+/// One round of a long wait: yields, later sleeps, and keeps the caller's MPI messages moving.
+void idle(std::uint64_t round);
+
+/// How many ranks the launcher says it started on this node, in any communicator; 1 if unknown.
+int ranks_launched_on_node();
+
+}  // namespace Irida::Impl

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+namespace Irida {
+
+/// A member that is left unset comes from its environment variable, or else has its default.
+/// All ranks must end up with the same values, except for the time-out.
+struct ContextOptions {
+  /// Room for SymmetricViews on each rank. IRIDA_HEAP_SIZE; 1 GiB.
+  std::optional<std::size_t> heap_bytes = std::nullopt;
+  /// The longest that any one wait may last; 0 for no limit. IRIDA_TIMEOUT; 300.
+  std::optional<double> timeout_seconds = std::nullopt;
+  /// The most ranks that share heaps; 0 for the whole node, 1 for MPI only. IRIDA_MAX_PEERS; 0.
+  std::optional<int> max_peers = std::nullopt;
+  /// The most that collectives may keep on each rank, besides the heap. IRIDA_WORKSPACE_SIZE;
+  /// 64 MiB.
+  std::optional<std::size_t> workspace_bytes = std::nullopt;
+};
+
+}  // namespace Irida

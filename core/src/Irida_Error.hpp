@@ -1,0 +1,37 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace Irida {
+
+/// The base of everything that Irida throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// An argument, option or environment variable that Irida cannot accept.
+class InvalidArgument : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The heap, or the memory behind it, is too small.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A wait outlasted the context's time-out.
+class Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Ranks made different calls where they must make the same one.
+class Disagreement : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace Irida

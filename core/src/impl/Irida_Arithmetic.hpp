@@ -1,0 +1,38 @@
+#pragma once
+
+#include <Kokkos_Macros.hpp>
+
+namespace Irida::Impl {
+
+template <class Integer>
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer divide_up(Integer value, Integer divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class Integer>
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer round_up(Integer value, Integer multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+template <class Integer>
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer round_down(Integer value, Integer multiple) {
+  return value / multiple * multiple;
+}
+
+/// These take values, so that constants need no address on a GPU.
+template <class Integer>
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer least(Integer a, Integer b) {
+  return b < a ? b : a;
+}
+
+template <class Integer>
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer most(Integer a, Integer b) {
+  return a < b ? b : a;
+}
+
+/// `value` modulo `size`, for a value from 0 to 2 * size - 1.
+KOKKOS_FORCEINLINE_FUNCTION constexpr int wrap(int value, int size) {
+  return value < size ? value : value - size;
+}
+
+}  // namespace Irida::Impl

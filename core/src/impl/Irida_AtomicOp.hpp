@@ -1,0 +1,47 @@
+#pragma once
+
+// The vocabulary that the back ends' atomics share.
+
+#include <Irida_MemoryOrder.hpp>
+
+#include <Kokkos_Macros.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+enum class AtomicOp { Add, And, Or, Xor, Min, Max, Exchange };
+
+/// A word of data with the flag that says it is there.
+struct alignas(16) Packet {
+  std::uint64_t flag;
+  std::uint64_t data;
+};
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder load_half(MemoryOrder order) {
+  if (order == MemoryOrder::Release) return MemoryOrder::Relaxed;
+  return order == MemoryOrder::AcqRel ? MemoryOrder::Acquire : order;
+}
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder store_half(MemoryOrder order) {
+  if (order == MemoryOrder::Acquire) return MemoryOrder::Relaxed;
+  return order == MemoryOrder::AcqRel ? MemoryOrder::Release : order;
+}
+
+/// The order as the compilers' atomic built-ins take it.
+KOKKOS_FORCEINLINE_FUNCTION constexpr int builtin_order(MemoryOrder order) {
+  switch (order) {
+    case MemoryOrder::Relaxed:
+      return __ATOMIC_RELAXED;
+    case MemoryOrder::Acquire:
+      return __ATOMIC_ACQUIRE;
+    case MemoryOrder::Release:
+      return __ATOMIC_RELEASE;
+    case MemoryOrder::AcqRel:
+      return __ATOMIC_ACQ_REL;
+    default:
+      return __ATOMIC_SEQ_CST;
+  }
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,80 @@
+#pragma once
+
+// The board: host memory that all peers map, where they post what went wrong. Kernels reach it
+// too, but only when they fail or have waited long, and the host reads it without a fence.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// What a kernel was doing.
+enum class Activity : std::int32_t {
+  Load,
+  Store,
+  Atomic,
+  Put,
+  Get,
+  Copy,
+  Signal,
+  Wait,
+  Collective,
+  TeamCollective
+};
+
+enum class Fault : std::int32_t {
+  Unreachable,   ///< `rank` is out of range or not a peer
+  NotSymmetric,  ///< an address outside the heap
+  NotOnHost,     ///< host code used a heap in device memory
+  NoAtomics,     ///< the link between the peers has no atomics
+  Extents,       ///< `seen` where `expected` was needed
+  Overlap,       ///< the source and the destination share some of their memory
+  BadArgument,   ///< a dimension, configuration or element that a team collective cannot take
+  NoSlot,        ///< slot `seen` of a TeamWorkspace with `expected` slots
+  TimedOut,      ///< a flag stayed at `seen` and did not reach `expected`
+  Disagreed,     ///< `rank` is in the call with signature `seen`
+  Refused,       ///< `rank` turned its arguments down and will not come
+  Abandoned      ///< gave up waiting because of another failure
+};
+
+struct Failure {
+  Activity activity;
+  Fault fault;
+  std::int64_t rank;
+  std::uint64_t expected;
+  std::uint64_t seen;
+  std::uint64_t signature;  ///< of the collective that failed
+};
+
+/// Holds the first failure that is posted.
+struct FailureSlot {
+  static constexpr std::uint64_t empty = 0, claimed = 1, filled = 2;
+  std::uint64_t state;
+  Failure failure;
+};
+
+/// A collective call in words, so that a rank can say what another one did instead.
+struct CallNote {
+  std::uint64_t signature;
+  std::array<char, 248> words;
+};
+
+/// One rank's part of the board, which it alone writes.
+struct alignas(128) RankStatus {
+  FailureSlot access;  ///< a DeviceContext call failed; emptied when that is reported
+  FailureSlot fatal;   ///< a collective failed, and the flags are out of step for good
+  std::uint64_t timeout_nanoseconds;
+  std::uint64_t gpu_clock_khz;
+  std::uint64_t refused_call;  ///< the number of the last collective call that it refused
+  std::uint64_t allocations;   ///< how many it has begun
+  std::uint64_t closed;        ///< it no longer maps its peers' heaps
+  std::array<CallNote, 127> notes;
+};
+
+/// One RankStatus for each peer follows.
+struct alignas(128) BoardHeader {
+  std::uint64_t broken;  ///< some peer's `fatal` is filled
+};
+
+}  // namespace Irida::Impl

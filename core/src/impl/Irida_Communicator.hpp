@@ -1,0 +1,78 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+namespace Irida::Impl {
+
+/// A private MPI communicator whose operations are bounded by a time-out. `what` names the
+/// caller in errors. After a time-out MPI still owns the operation, so every later one throws.
+class Communicator {
+ public:
+  /// Collective over `parent`, which it duplicates.
+  Communicator(MPI_Comm parent, double timeout_seconds, std::string_view what);
+  Communicator(const Communicator&) = delete;
+  Communicator& operator=(const Communicator&) = delete;
+  ~Communicator();
+
+  int rank() const { return m_rank; }
+  int size() const { return m_size; }
+  MPI_Comm handle() const { return m_comm; }
+
+  /// The ranks that can share memory with this one, in the same order.
+  std::unique_ptr<Communicator> split_by_node(std::string_view what);
+
+  /// Has `start` begin a non-blocking operation, and waits for it. `buffers` owns the memory that
+  /// the operation uses, and is never let go of if the operation is still pending.
+  void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
+                const std::function<int(MPI_Request*)>& start);
+
+  void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what);
+  std::string broadcast(const std::string& value, int root, std::string_view what);
+
+  template <class T>
+  std::vector<T> all_gather(const T& value, std::string_view what) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    std::vector<T> values(static_cast<std::size_t>(m_size));
+    const std::vector<std::byte> bytes =
+        all_gather_bytes(std::as_bytes(std::span(&value, 1)), what);
+    std::memcpy(values.data(), bytes.data(), bytes.size());
+    return values;
+  }
+
+  /// Runs `step` on each rank. If it throws on any, all throw the error of the lowest such rank.
+  void fail_together(std::string_view what, const std::function<void()>& step);
+
+  /// Whether all ranks gave the same `hash`.
+  bool agree(std::uint64_t hash, std::string_view what);
+
+  /// The same message on all ranks, on the calls of rank 0 and of the lowest rank whose `hash`
+  /// differs from it.
+  std::string describe_disagreement(std::uint64_t hash, const std::string& call,
+                                    std::string_view what);
+
+ private:
+  explicit Communicator(double timeout_seconds) : m_timeout_seconds(timeout_seconds) {}
+  void adopt(MPI_Comm comm);
+  std::vector<std::byte> all_gather_bytes(std::span<const std::byte> value, std::string_view what);
+  /// The lowest rank on which `condition` holds, or size().
+  int lowest_rank_with(bool condition, std::string_view what);
+
+  MPI_Comm m_comm = MPI_COMM_NULL;
+  int m_rank = 0;
+  int m_size = 1;
+  double m_timeout_seconds;
+  bool m_abandoned = false;
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,151 @@
+#include <impl/Irida_ContextState.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Arithmetic.hpp>
+#include <impl/Irida_Failure.hpp>
+#include <impl/Irida_Identity.hpp>
+#include <impl/Irida_Segments.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <utility>
+
+namespace Irida::Impl {
+namespace {
+
+constexpr const char* constructor = "Irida::Context";
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+/// The time-out must be known before the ranks can tell each other about bad options.
+double provisional_timeout(const ContextOptions& options) {
+  try {
+    return resolve(options).timeout_seconds;
+  } catch (const InvalidArgument&) {
+    return Settings{}.timeout_seconds;
+  }
+}
+
+bool is_filled(FailureSlot& slot) {
+  return std::atomic_ref(slot.state).load(std::memory_order_acquire) == FailureSlot::filled;
+}
+
+}  // namespace
+
+ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform)
+    : m_platform(std::move(platform)),
+      m_comm(std::make_unique<Communicator>(comm, provisional_timeout(options), constructor)) {
+  settle(options);
+  m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings.max_peers);
+  create_memory();
+}
+
+void ContextState::settle(const ContextOptions& options) {
+  m_comm->fail_together(constructor, [&] { m_settings = resolve(options); });
+  const char* memory = m_platform.kind == HeapKind::Host     ? "host"
+                       : m_platform.kind == HeapKind::Device ? "device"
+                                                             : "pinned";
+  const std::string words =
+      text("heap_bytes ", m_settings.heap_bytes, " of ", memory, " memory, max_peers ",
+           m_settings.max_peers, " and workspace_bytes ", m_settings.workspace_bytes);
+  if (!m_comm->agree(hash_of(words), constructor)) {
+    throw Disagreement(m_comm->describe_disagreement(hash_of(words), words, constructor));
+  }
+}
+
+void ContextState::create_memory() {
+  // More than this for each team would only push the staged data out of the caches.
+  // Where some ranks are not peers, collectives go through MPI and bring their own buffers.
+  const std::size_t useful =
+      all_are_peers() ? static_cast<std::size_t>(m_peers->widest_league) * mebibyte : 0;
+  m_workspace.bytes = round_down(std::min(m_settings.workspace_bytes, useful), Heap::max_alignment);
+  const std::size_t heap_bytes = round_up(m_settings.heap_bytes, Heap::granule);
+  const std::size_t scratch_bytes = m_platform.gpu ? mebibyte / 8 : 0;
+
+  // Whole large pages, since IPC exports all of the pages that a block touches.
+  m_segments = std::make_shared<Segments>(
+      *m_comm, *m_peers, m_platform,
+      round_up(std::max(m_workspace.bytes + heap_bytes, mebibyte), 2 * mebibyte), scratch_bytes);
+  m_heap = std::make_shared<Heap>(m_segments, m_workspace.bytes, heap_bytes);
+  m_workspace.data = m_segments->base();
+  m_heap_region = m_heap->region();
+  m_table = m_segments->peer_table();
+  m_board = m_segments->board();
+  m_status = &m_segments->status();
+
+  constexpr double longest = 1e18;
+  m_status->timeout_nanoseconds =
+      static_cast<std::uint64_t>(std::min(std::ceil(m_settings.timeout_seconds * 1e9), longest));
+  m_status->gpu_clock_khz = m_peers->gpu.clock_khz;
+  m_comm->fail_together(constructor, [&] { m_segments->prepare(0, m_workspace.bytes); });
+}
+
+ContextState::~ContextState() {
+  if (m_platform.gpu) m_platform.gpu->synchronize();
+  if (!is_filled(m_status->access) && (m_fatal_reported || !is_filled(m_status->fatal))) return;
+  try {
+    check();
+  } catch (const std::exception& error) {
+    std::fprintf(stderr,
+                 "Irida::Context: destroyed with a failure that was never reported; call "
+                 "Context::fence to catch it.\n%s\n",
+                 error.what());
+    std::abort();
+  }
+}
+
+Region ContextState::board_scratch() const {
+  return m_segments->board_scratch();
+}
+
+Block* ContextState::allocate(const AllocationRequest& request, std::string_view function) {
+  if (is_broken()) check();
+  const std::string what = text("Irida::", function, " \"", request.label, '"');
+  const std::uint64_t number = ++std::atomic_ref(m_status->allocations);
+  try {
+    return m_heap->allocate(*m_comm, request, what);
+  } catch (const Timeout& error) {
+    // MPI does not say who is missing, but the board does, for peers.
+    std::string message = error.what();
+    for (std::size_t i = 0; i < m_peers->ranks.size(); ++i) {
+      if (std::atomic_ref(m_segments->statuses()[i].allocations).load() < number) {
+        message += text("; rank ", m_peers->ranks[i], " has not arrived");
+      }
+    }
+    throw Timeout(message);
+  }
+}
+
+void ContextState::check(std::string_view detail) {
+  if (!has_failed()) return;
+  const std::span<RankStatus> statuses = m_segments->statuses();
+  const int me = m_peers->index;
+  const bool broken = is_broken();
+  m_fatal_reported = m_fatal_reported || broken;
+
+  // This rank's own failure is the best account, unless it only followed from another.
+  if (is_filled(m_status->access)) {
+    const Failure failure = m_status->access.failure;
+    std::atomic_ref(m_status->access.state).store(FailureSlot::empty, std::memory_order_release);
+    if (failure.fault != Fault::Abandoned) {
+      throw_failure(failure, statuses, m_peers->ranks, me, size(), {});
+    }
+  }
+  if (!broken) return;
+  for (const bool causes_only : {true, false}) {
+    for (int step = 0; step < m_peers->size(); ++step) {
+      const int index = wrap(me + step, m_peers->size());
+      FailureSlot& slot = statuses[static_cast<std::size_t>(index)].fatal;
+      if (is_filled(slot) && !(causes_only && slot.failure.fault == Fault::Abandoned)) {
+        throw_failure(slot.failure, statuses, m_peers->ranks, index, size(),
+                      index == me ? detail : "");
+      }
+    }
+  }
+  throw Error("Irida::Context: a collective has failed; create a new context");
+}
+
+}  // namespace Irida::Impl

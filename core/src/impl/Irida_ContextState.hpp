@@ -1,0 +1,95 @@
+#pragma once
+
+#include <Irida_ContextOptions.hpp>
+#include <impl/Irida_Communicator.hpp>
+#include <impl/Irida_Handles.hpp>
+#include <impl/Irida_Heap.hpp>
+#include <impl/Irida_PeerGroup.hpp>
+#include <impl/Irida_Platform.hpp>
+#include <impl/Irida_Settings.hpp>
+
+#include <mpi.h>
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string_view>
+
+namespace Irida::Impl {
+
+/// Everything behind a Context that does not depend on its memory space.
+class ContextState {
+ public:
+  /// Collective.
+  ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform);
+  ContextState(const ContextState&) = delete;
+  ContextState& operator=(const ContextState&) = delete;
+  /// Waits for this rank's kernels, and aborts if one failed and nobody was told.
+  ~ContextState();
+
+  /// Collective; see Heap::allocate.
+  Block* allocate(const AllocationRequest& request, std::string_view function);
+
+  /// Whether a collective has failed on some peer. These two are cheap enough for every call.
+  bool is_broken() const {
+    return __atomic_load_n(&m_board.header.host->broken, __ATOMIC_ACQUIRE) != 0;
+  }
+  /// Whether there is anything for check() to look at.
+  bool has_failed() const {
+    return is_broken() || __atomic_load_n(&m_status->access.state, __ATOMIC_ACQUIRE) != 0;
+  }
+
+  /// Throws a failure of this rank's kernels, once, or of any peer's collective, every time.
+  /// `detail` is added to the name of a collective that failed on this rank.
+  void check(std::string_view detail = {});
+
+  int rank() const { return m_comm->rank(); }
+  int size() const { return m_comm->size(); }
+  bool is_peer(int rank) const {
+    return rank >= 0 && rank < size() && m_table.offsets.host[rank] != PeerTable::unmapped;
+  }
+  bool all_are_peers() const { return m_peers->size() == size(); }
+
+  Communicator& communicator() const { return *m_comm; }
+  const Settings& settings() const { return m_settings; }
+  const Platform& platform() const { return m_platform; }
+  const PeerGroup& peers() const { return *m_peers; }
+  const PeerTable& peer_table() const { return m_table; }
+  const BoardHandle& board() const { return m_board; }
+  RankStatus& status() const { return *m_status; }
+  const Region& heap_region() const { return m_heap_region; }
+
+  /// Zeroed memory for the collectives: beside the heap, and in host memory on the board.
+  const Region& workspace() const { return m_workspace; }
+  Region board_scratch() const;
+
+  /// What the collectives keep between calls, made on first use. It goes before the memory does.
+  void* attachment(std::shared_ptr<void> (*make)(const ContextState&)) {
+    if (void* made = m_attached.load(std::memory_order_acquire)) return made;
+    std::call_once(m_attach_once, [&] { m_attachment = make(*this); });
+    m_attached.store(m_attachment.get(), std::memory_order_release);
+    return m_attachment.get();
+  }
+
+ private:
+  void settle(const ContextOptions& options);
+  void create_memory();
+
+  Platform m_platform;
+  Settings m_settings;
+  std::unique_ptr<Communicator> m_comm;
+  std::unique_ptr<PeerGroup> m_peers;
+  std::shared_ptr<Segments> m_segments;
+  std::shared_ptr<Heap> m_heap;
+  PeerTable m_table;
+  BoardHandle m_board;
+  RankStatus* m_status = nullptr;
+  Region m_heap_region;
+  Region m_workspace;
+  bool m_fatal_reported = false;
+  std::shared_ptr<void> m_attachment;
+  std::atomic<void*> m_attached = nullptr;
+  std::once_flag m_attach_once;
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,117 @@
+#include <impl/Irida_Heap.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Arithmetic.hpp>
+#include <impl/Irida_Identity.hpp>
+#include <impl/Irida_Segments.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace Irida::Impl {
+namespace {
+
+std::string describe(const AllocationRequest& request) {
+  return text(format_extents(request.extents), " of ", request.type, " in ", request.layout);
+}
+
+std::size_t bytes_of(const AllocationRequest& request) {
+  if (request.problem != nullptr) throw InvalidArgument(request.problem);
+  // Extents of zero are passed over, since the strides of an empty view must still fit.
+  auto bytes = static_cast<std::int64_t>(request.element_bytes);
+  for (const std::int64_t extent : request.extents) {
+    if (extent < 0) {
+      throw InvalidArgument(
+          text("the extents ", format_extents(request.extents), " must not be negative"));
+    }
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) {
+      throw InvalidArgument(text("the size of ", describe(request), " overflows 64 bits"));
+    }
+  }
+  return std::ranges::count(request.extents, 0) > 0 ? 0 : static_cast<std::size_t>(bytes);
+}
+
+}  // namespace
+
+void destroy(Block* block) noexcept {
+  const std::unique_ptr<Block> owned(block);
+  if (block->bytes == 0) return;
+  Heap& heap = *block->heap;
+  const std::scoped_lock lock(heap.m_mutex);
+  const auto offset = static_cast<std::size_t>(block->data - heap.region().data);
+  heap.m_extents.find(offset)->second.released = true;
+}
+
+Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes)
+    : m_segments(std::move(segments)), m_offset(offset), m_bytes(bytes) {}
+
+Region Heap::region() const {
+  return {m_segments->base() + m_offset, m_bytes};
+}
+
+Block* Heap::allocate(Communicator& comm, const AllocationRequest& request, std::string_view what) {
+  const std::scoped_lock lock(m_mutex);
+  agree_and_reclaim(comm, request, what);
+
+  std::size_t offset = 0;
+  std::size_t bytes = 0;
+  comm.fail_together(what, [&] {
+    bytes = round_up(bytes_of(request), granule);
+    if (bytes == 0) return;
+    offset = find_room(bytes, std::max(request.alignment, granule));
+    m_segments->prepare(m_offset + offset, bytes);
+  });
+  if (bytes > 0) m_extents.emplace(offset, Extent{bytes, false});
+  return new Block{1, shared_from_this(), region().data + offset, bytes, request.label};
+}
+
+void Heap::agree_and_reclaim(Communicator& comm, const AllocationRequest& request,
+                             std::string_view what) {
+  std::uint64_t hash =
+      mix(mix(hash_of(request.type), hash_of(request.layout)), request.element_bytes);
+  for (const std::int64_t extent : request.extents) {
+    hash = mix(hash, static_cast<std::uint64_t>(extent));
+  }
+  if (!comm.agree(hash, what))
+    throw Disagreement(comm.describe_disagreement(hash, describe(request), what));
+
+  // One bit for each block, which stays set if every rank has released it.
+  constexpr std::size_t bits = 64;
+  std::vector<std::uint64_t> released(divide_up(m_extents.size(), bits));
+  std::size_t i = 0;
+  for (const auto& [offset, extent] : m_extents) {
+    if (extent.released) released[i / bits] |= std::uint64_t{1} << (i % bits);
+    ++i;
+  }
+  comm.all_reduce(released, MPI_BAND, what);
+  i = 0;
+  for (auto at = m_extents.begin(); at != m_extents.end(); ++i) {
+    at = (released[i / bits] >> (i % bits) & 1) != 0 ? m_extents.erase(at) : std::next(at);
+  }
+}
+
+std::size_t Heap::find_room(std::size_t bytes, std::size_t alignment) const {
+  std::size_t gap = 0;
+  std::size_t free = 0;
+  std::size_t largest = 0;
+  const auto fits_before = [&](std::size_t end) {
+    free += end - gap;
+    largest = std::max(largest, end - gap);
+    gap = round_up(gap, alignment);
+    return gap + bytes <= end;
+  };
+  for (const auto& [offset, extent] : m_extents) {
+    if (fits_before(offset)) return gap;
+    gap = offset + extent.bytes;
+  }
+  if (fits_before(m_bytes)) return gap;
+  throw OutOfMemory(text("it needs ", format_bytes(bytes), ", but the heap of ",
+                         format_bytes(m_bytes), " has ", format_bytes(free), " free, at most ",
+                         format_bytes(largest),
+                         " in one piece. Raise heap_bytes or IRIDA_HEAP_SIZE, or release views on "
+                         "all ranks"));
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,42 @@
+#pragma once
+
+// Names and hashes with which ranks check that they are making the same call.
+
+#include <Kokkos_Macros.hpp>
+
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+namespace Irida::Impl {
+
+/// For a given hash, different values give different results.
+KOKKOS_FORCEINLINE_FUNCTION constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
+  hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
+  return hash ^ (hash >> 29);
+}
+
+constexpr std::uint64_t hash_of(std::string_view name) {
+  std::uint64_t hash = name.size();
+  for (const char c : name) hash = mix(hash, static_cast<unsigned char>(c));
+  return hash;
+}
+
+template <class T>
+constexpr std::string_view type_name() {
+  if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
+    // long and long long hold the same values.
+    return std::is_signed_v<T> ? "int64_t" : "uint64_t";
+  } else {
+    const std::string_view function = static_cast<const char*>(__PRETTY_FUNCTION__);
+    const std::size_t first = function.find("T = ") + 4;
+    const std::size_t semicolon = function.find(';', first);
+    const std::size_t last = semicolon == std::string_view::npos ? function.size() - 1 : semicolon;
+    return function.substr(first, last - first);
+  }
+}
+
+template <class T>
+inline constexpr std::uint64_t type_hash = mix(hash_of(type_name<T>()), sizeof(T));
+
+}  // namespace Irida::Impl

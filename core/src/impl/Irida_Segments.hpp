@@ -1,0 +1,71 @@
+#pragma once
+
+#include <Host/Irida_Runtime.hpp>
+#include <impl/Irida_Communicator.hpp>
+#include <impl/Irida_Handles.hpp>
+#include <impl/Irida_PeerGroup.hpp>
+#include <impl/Irida_Platform.hpp>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <vector>
+
+namespace Irida::Impl {
+
+/// This rank's segment of memory, its mappings of its peers' segments, and the board.
+class Segments {
+ public:
+  /// Collective over `comm`; fails on all ranks or on none. Each rank also gets
+  /// `board_scratch_bytes` of zeroed host memory on the board.
+  Segments(Communicator& comm, const PeerGroup& peers, Platform platform, std::size_t bytes,
+           std::size_t board_scratch_bytes);
+  Segments(const Segments&) = delete;
+  Segments& operator=(const Segments&) = delete;
+  /// Not collective.
+  ~Segments();
+
+  /// Zeroes a part of this rank's segment, which is needed before its first use.
+  void prepare(std::size_t offset, std::size_t bytes);
+
+  std::byte* base() const { return m_base; }
+  PeerTable peer_table() const;
+  BoardHandle board() const { return m_board_handle; }
+  std::span<RankStatus> statuses() const { return m_statuses; }
+  RankStatus& status() const { return m_statuses[static_cast<std::size_t>(m_board_handle.index)]; }
+  /// The scratch areas of consecutive peers follow each other.
+  Region board_scratch() const { return m_board_scratch; }
+
+ private:
+  struct Handles {
+    MemoryHandle segment;
+    MemoryHandle board;
+  };
+
+  Handles create(std::size_t board_bytes, int peers);
+  void open_board(const MemoryHandle& handle, std::size_t board_bytes, int peers);
+  void open_peer(int rank, const MemoryHandle& handle);
+  std::byte* pin(std::byte* memory, std::size_t bytes);
+  void pin_segment(std::byte* memory);
+  void reserve_up_to(std::size_t end);
+  void release() noexcept;
+
+  Platform m_platform;
+  std::size_t m_bytes;
+  int m_ranks_on_node;
+  std::byte* m_base = nullptr;
+  std::size_t m_reserved = 0;
+  std::vector<std::ptrdiff_t> m_offsets;
+  std::byte* m_device_offsets = nullptr;
+
+  std::vector<SharedMemory> m_host_segments;  ///< this rank's first
+  std::vector<std::byte*> m_opened_on_gpu;
+  std::vector<std::byte*> m_pinned;
+
+  SharedMemory m_board;
+  BoardHandle m_board_handle;
+  std::span<RankStatus> m_statuses;
+  Region m_board_scratch;
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,120 @@
+#include <impl/Irida_Settings.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+#include <memory>
+#include <string>
+
+namespace Irida::Impl {
+namespace {
+
+constexpr std::size_t most_bytes = std::size_t{1} << 46;
+constexpr std::size_t least_workspace = std::size_t{1} << 20;
+constexpr std::string_view blanks = " \t\r\n";
+
+/// A number that is finite and not negative, and what follows it in lower case.
+struct Quantity {
+  bool valid = false;
+  double number = 0;
+  std::string unit;
+};
+
+std::string_view trim(std::string_view value) {
+  const std::size_t first = value.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return value.substr(first, value.find_last_not_of(blanks) - first + 1);
+}
+
+Quantity parse_quantity(std::string_view value) {
+  value = trim(value);
+  Quantity quantity;
+  const char* end = std::to_address(value.end());
+  const auto [rest, status] = std::from_chars(std::to_address(value.begin()), end, quantity.number);
+  quantity.valid = status == std::errc{} && std::isfinite(quantity.number) && quantity.number >= 0;
+  for (const char c : trim({rest, end})) {
+    quantity.unit += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  }
+  return quantity;
+}
+
+[[noreturn]] void refuse(std::string_view name, std::string_view value, const char* wanted) {
+  throw InvalidArgument(text(name, " is \"", value, "\"; expected ", wanted));
+}
+
+/// The option if it is set, else the variable if it is not blank, else `value` stays.
+template <class T, class Parse>
+void choose(T& value, const std::optional<T>& option, const char* variable, Parse parse) {
+  const char* environment = std::getenv(variable);
+  if (option) {
+    value = *option;
+  } else if (environment != nullptr && !trim(environment).empty()) {
+    value = parse(variable, environment);
+  }
+}
+
+}  // namespace
+
+std::size_t parse_bytes(std::string_view name, std::string_view value) {
+  const Quantity quantity = parse_quantity(value);
+  std::string_view unit = quantity.unit;
+  double bytes = quantity.number;
+  const std::size_t power =
+      unit.empty() ? std::string_view::npos : std::string_view("kmgt").find(unit[0]);
+  if (power != std::string_view::npos) {
+    bytes = std::ceil(std::ldexp(bytes, 10 * static_cast<int>(power + 1)));
+    unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
+  }
+  if (!quantity.valid || (!unit.empty() && unit != "b") || bytes != std::floor(bytes) ||
+      bytes > static_cast<double>(most_bytes)) {
+    refuse(name, value, "a size of at most 64 TiB, such as 4096, 512M or 1.5GiB");
+  }
+  return static_cast<std::size_t>(bytes);
+}
+
+int parse_count(std::string_view name, std::string_view value) {
+  const Quantity quantity = parse_quantity(value);
+  if (!quantity.valid || !quantity.unit.empty() || quantity.number != std::floor(quantity.number) ||
+      quantity.number > std::numeric_limits<int>::max()) {
+    refuse(name, value, "a whole number that is not negative");
+  }
+  return static_cast<int>(quantity.number);
+}
+
+double parse_seconds(std::string_view name, std::string_view value) {
+  const Quantity quantity = parse_quantity(value);
+  if (!quantity.valid || (!quantity.unit.empty() && quantity.unit != "s")) {
+    refuse(name, value, "seconds, such as 30 or 0.5, or 0 for no limit");
+  }
+  return quantity.number;
+}
+
+Settings resolve(const ContextOptions& options) {
+  Settings settings;
+  choose(settings.heap_bytes, options.heap_bytes, "IRIDA_HEAP_SIZE", parse_bytes);
+  choose(settings.timeout_seconds, options.timeout_seconds, "IRIDA_TIMEOUT", parse_seconds);
+  choose(settings.max_peers, options.max_peers, "IRIDA_MAX_PEERS", parse_count);
+  choose(settings.workspace_bytes, options.workspace_bytes, "IRIDA_WORKSPACE_SIZE", parse_bytes);
+
+  if (settings.heap_bytes > most_bytes) {
+    refuse("heap_bytes", text(settings.heap_bytes), "at most 64 TiB");
+  }
+  if (!(settings.timeout_seconds >= 0)) {
+    refuse("timeout_seconds", text(settings.timeout_seconds), "seconds, or 0 for no limit");
+  }
+  if (settings.max_peers < 0) {
+    refuse("max_peers", text(settings.max_peers), "a number of ranks, or 0 for the whole node");
+  }
+  if (settings.workspace_bytes < least_workspace) {
+    refuse("workspace_bytes (IRIDA_WORKSPACE_SIZE)", text(settings.workspace_bytes),
+           "at least 1 MiB");
+  }
+  return settings;
+}
+
+}  // namespace Irida::Impl

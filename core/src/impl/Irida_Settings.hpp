@@ -1,0 +1,26 @@
+#pragma once
+
+#include <Irida_ContextOptions.hpp>
+
+#include <cstddef>
+#include <string_view>
+
+namespace Irida::Impl {
+
+/// ContextOptions with the environment and the defaults filled in.
+struct Settings {
+  std::size_t heap_bytes = std::size_t{1} << 30;
+  double timeout_seconds = 300;
+  int max_peers = 0;
+  std::size_t workspace_bytes = std::size_t{64} << 20;
+};
+
+/// All of these throw InvalidArgument, which quotes `name` and the text.
+Settings resolve(const ContextOptions& options);
+/// Takes "4096", "512M", "2gb" and " 1.5 GiB ". Every unit is a power of 1024.
+std::size_t parse_bytes(std::string_view name, std::string_view value);
+int parse_count(std::string_view name, std::string_view value);
+/// Takes "30", "0.5" and "30 s".
+double parse_seconds(std::string_view name, std::string_view value);
+
+}  // namespace Irida::Impl
