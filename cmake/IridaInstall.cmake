@@ -1,0 +1,21 @@
+# The installed package: the library, its headers, and the files for find_package(Irida).
+
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Irida")
+set(header_sets "")
+get_target_property(names irida INTERFACE_HEADER_SETS)
+foreach(name IN LISTS names)
+  list(APPEND header_sets FILE_SET ${name} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/irida")
+endforeach()
+
+install(TARGETS irida EXPORT IridaTargets ${header_sets})
+install(EXPORT IridaTargets NAMESPACE Irida:: DESTINATION "${package_dir}")
+
+configure_package_config_file(cmake/IridaConfig.cmake.in "${PROJECT_BINARY_DIR}/IridaConfig.cmake"
+                              INSTALL_DESTINATION "${package_dir}")
+write_basic_package_version_file("${PROJECT_BINARY_DIR}/IridaConfigVersion.cmake"
+                                 COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/IridaConfig.cmake"
+              "${PROJECT_BINARY_DIR}/IridaConfigVersion.cmake" DESTINATION "${package_dir}")
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")

@@ -1,0 +1,67 @@
+#pragma once
+
+// Collectives that combine. docs/collectives.md has the rules that all collectives share.
+
+#include <Irida_CollectiveConfig.hpp>
+#include <Irida_Context.hpp>
+#include <Irida_Operations.hpp>
+#include <impl/Irida_Dispatch.hpp>
+#include <impl/Irida_Reduction.hpp>
+
+namespace Irida {
+namespace Impl {
+
+template <class T, class Op>
+void combine_on_host(const void* op, const Peer* peers, int size, std::int64_t length) {
+  combine<T>(Workers<false>{0, 1}, *static_cast<const Op*>(op), peers, size, {0, 1}, 0, length);
+}
+
+template <Collective Kind, class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
+void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+            const In& in, const Op& op, int dim, int root, const CollectiveConfig& config) {
+  using T = typename In::non_const_value_type;
+  constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
+  static constexpr std::string_view operation = type_name<Op>();
+  require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
+                 typename In::memory_space>();
+
+  CallRequest request = make_request<max_view_rank>(Kind, out, in, dim, root, config);
+  set_operation<T, Op>(request);
+  CallNames names = names_of(out, in);
+  names.operation = operation;
+  const auto run = [&](const auto& step) {
+    run_collective(ctx.impl_state(), instance_of(exec), request, names, any_step<on_gpu>(step),
+                   {&op, &combine_on_host<T, Op>});
+  };
+  if constexpr (Kind == Collective::AllReduce) {
+    if (passes_partial_results(config.algorithm)) return run(PartialsStep<T, Op>{op});
+  }
+  run(ReduceStep<T, Op>{op});
+}
+
+}  // namespace Impl
+
+/// Every rank's `out` becomes `op` over all ranks' `in`, element by element. `out` may be `in`.
+template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
+void all_reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                const In& in, const Op& op = {}, const CollectiveConfig& config = {}) {
+  Impl::reduce<Collective::AllReduce>(exec, ctx, out, in, op, 0, 0, config);
+}
+
+/// The same with the result on `root` alone. The other ranks' `out` is not looked at.
+template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
+void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+            const In& in, const Op& op, int root, const CollectiveConfig& config = {}) {
+  Impl::reduce<Collective::Reduce>(exec, ctx, out, in, op, 0, root, config);
+}
+
+/// `in` is size() times longer than `out` along `dim`, and rank r gets `op` over all ranks' block
+/// r. `out` may be this rank's block of `in`.
+template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
+void reduce_scatter(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                    const In& in, const Op& op = {}, int dim = 0,
+                    const CollectiveConfig& config = {}) {
+  Impl::reduce<Collective::ReduceScatter>(exec, ctx, out, in, op, dim, 0, config);
+}
+
+}  // namespace Irida

@@ -1,0 +1,111 @@
+#pragma once
+
+// Collectives on one tile, for use inside a kernel. They take the arguments of the host-level calls
+// after a team and a TeamWorkspace, or one of its slots. All threads of the team make the call,
+// which begins and ends with a team barrier. False means that it failed; Context::fence says why.
+
+#include <Irida_CollectiveConfig.hpp>
+#include <Irida_Operations.hpp>
+#include <Irida_TeamWorkspace.hpp>
+#include <impl/Irida_Driver.hpp>
+#include <impl/Irida_MoveStep.hpp>
+#include <impl/Irida_Reduction.hpp>
+
+namespace Irida {
+namespace Impl {
+
+template <class Member>
+KOKKOS_FORCEINLINE_FUNCTION TeamWorkspace::Slot slot_for(const Member& team,
+                                                         const TeamWorkspace& workspace) {
+  return workspace.slot(team.league_rank());
+}
+
+template <class Member>
+KOKKOS_FORCEINLINE_FUNCTION TeamWorkspace::Slot slot_for(const Member&,
+                                                         const TeamWorkspace::Slot& slot) {
+  return slot;
+}
+
+template <class Member, int MaxRank, class Step>
+KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorkspace::Slot& slot,
+                                             const Request<MaxRank>& request, const Step& step) {
+  const Workspace& space = slot.impl_space;
+  require_board(space.board);
+  Failure failure{Activity::TeamCollective, Fault::BadArgument, space.rank, 0, 0, 0};
+  const Verdict verdict = check_request(request, space.rank, space.peers.size, space.has_atomics);
+  if (slot.impl_index < 0 || slot.impl_index >= space.lanes) {
+    failure.fault = Fault::NoSlot;
+    failure.expected = static_cast<std::uint64_t>(space.lanes);
+    failure.seen = static_cast<std::uint64_t>(slot.impl_index);
+  } else if (verdict.problem == Problem::Extents || verdict.problem == Problem::Indivisible) {
+    failure.fault = Fault::Extents;
+    failure.expected = static_cast<std::uint64_t>(verdict.expected);
+    failure.seen = static_cast<std::uint64_t>(verdict.seen);
+  } else if (verdict.problem == Problem::None) {
+    Plan<MaxRank> plan;
+    make_plan(plan, request, space, 0, 0);
+    if (!plan.in_place && plainly_overlap(request.in, request.out)) {
+      failure.fault = Fault::Overlap;
+    } else if (plan.schedule.tile > 0) {
+      plan.schedule.per_lane = plan.count;
+      Lane<Member> lane(team, space, slot.impl_index, plan.call);
+      const bool succeeded = lane.ok() && run_tiles(lane, plan, {0, plan.count}, step);
+      team.team_barrier();
+      return succeeded;
+    }
+  }
+  // Fatal, since the other ranks' teams may be waiting for this one.
+  post_fatal_failure(space.board, failure);
+  return false;
+}
+
+}  // namespace Impl
+
+namespace Team {
+
+template <Impl::TeamHandle Member, class Slot, class Out, class In, class Op = Sum>
+KOKKOS_FORCEINLINE_FUNCTION bool all_reduce(const Member& team, const Slot& workspace,
+                                            const Out& out, const In& in, const Op& op = {},
+                                            const CollectiveConfig& config = {}) {
+  using T = typename In::non_const_value_type;
+  auto request = Impl::make_request<In::rank()>(Collective::AllReduce, out, in, 0, 0, config);
+  Impl::set_operation<T, Op>(request);
+  const TeamWorkspace::Slot slot = Impl::slot_for(team, workspace);
+  return Impl::passes_partial_results(config.algorithm)
+             ? Impl::run_in_team(team, slot, request, Impl::PartialsStep<T, Op>{op})
+             : Impl::run_in_team(team, slot, request, Impl::ReduceStep<T, Op>{op});
+}
+
+template <Impl::TeamHandle Member, class Slot, class Out, class In, class Op = Sum>
+KOKKOS_FORCEINLINE_FUNCTION bool reduce_scatter(const Member& team, const Slot& workspace,
+                                                const Out& out, const In& in, const Op& op = {},
+                                                int dim = 0, const CollectiveConfig& config = {}) {
+  using T = typename In::non_const_value_type;
+  auto request = Impl::make_request<In::rank()>(Collective::ReduceScatter, out, in, dim, 0, config);
+  Impl::set_operation<T, Op>(request);
+  return Impl::run_in_team(team, Impl::slot_for(team, workspace), request,
+                           Impl::ReduceStep<T, Op>{op});
+}
+
+template <Impl::TeamHandle Member, class Slot, class Out, class In>
+KOKKOS_FORCEINLINE_FUNCTION bool all_gather(const Member& team, const Slot& workspace,
+                                            const Out& out, const In& in, int dim = 0,
+                                            const CollectiveConfig& config = {}) {
+  return Impl::run_in_team(
+      team, Impl::slot_for(team, workspace),
+      Impl::make_request<In::rank()>(Collective::AllGather, out, in, dim, 0, config),
+      Impl::MoveStep{});
+}
+
+template <Impl::TeamHandle Member, class Slot, class Out, class In>
+KOKKOS_FORCEINLINE_FUNCTION bool all_to_all(const Member& team, const Slot& workspace,
+                                            const Out& out, const In& in, int dim = 0,
+                                            const CollectiveConfig& config = {}) {
+  return Impl::run_in_team(
+      team, Impl::slot_for(team, workspace),
+      Impl::make_request<In::rank()>(Collective::AllToAll, out, in, dim, 0, config),
+      Impl::MoveStep{});
+}
+
+}  // namespace Team
+}  // namespace Irida

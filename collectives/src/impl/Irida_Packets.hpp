@@ -1,0 +1,204 @@
+#pragma once
+
+// OneShot for short messages on a GPU, where a call's time is its count of instructions and fences.
+//
+// It is one exchange of the lane, under Irida_Lane.hpp's rules, in which every word of data travels
+// with the exchange's number as its own flag. A thread sends a packet to one rank and receives
+// one from it. Packets have memory of their own, so no old data can pass for a flag. The headers go
+// to the usual mailboxes, so a rank that is in another call is noticed whichever path it took.
+//
+// Elements are always numbered with the last index fastest, which needs no agreement.
+
+#include <impl/Irida_Plan.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// A team's memory for what it has received: a row of words from each rank.
+struct PacketRows {
+  alignas(Workspace::margin) std::uint64_t words[Workspace::packets];
+  Peer rows[max_gpu_peers];
+};
+
+/// Up to 8 bytes of a block, from `offset` in the numbering of its elements. They are `Whole` if
+/// they are known to be an aligned word of a view without gaps.
+template <bool Whole, int MaxRank>
+struct BlockWord {
+  const Operand<MaxRank>& operand;
+  int block;
+  std::int64_t offset;
+  int bytes;
+
+  /// Reads the word, or writes `word`.
+  template <bool Write>
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t move(std::uint64_t word) const {
+    std::byte* data = operand.block.data + block * operand.block_stride;
+    if constexpr (Whole) {
+      std::uint64_t& whole = reinterpret_cast<Raw<std::uint64_t>*>(data + offset)->bits;
+      return Write ? whole = word : whole;
+    } else {
+      return move_parts<Write>(data, word);
+    }
+  }
+
+ private:
+  template <bool Write>
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t move_parts(std::byte* data, std::uint64_t word) const {
+    const bool dense = operand.is_dense(Order::LastFastest);
+    const bool halves = (operand.block.alignment_bits() | address_of(data)) % 4 == 0;
+    const std::int64_t size = operand.block.element_bytes;
+    IRIDA_IMPL_UNROLL(1)
+    for (int b = 0; b < bytes; b += halves ? 4 : 1) {
+      const std::int64_t at = offset + b;
+      std::byte* part =
+          data +
+          (dense ? at : operand.block.row_at(at / size, Order::LastFastest).offset + at % size);
+      word |= halves ? move_part<Write, std::uint32_t>(part, word, b)
+                     : move_part<Write, std::uint8_t>(part, word, b);
+    }
+    return word;
+  }
+
+  /// GPUs are little-endian.
+  template <bool Write, class Part>
+  KOKKOS_FORCEINLINE_FUNCTION static std::uint64_t move_part(std::byte* at, std::uint64_t word,
+                                                             int byte) {
+    Part& part = reinterpret_cast<Raw<Part>*>(at)->bits;
+    if (Write) part = static_cast<Part>(word >> (8 * byte));
+    return Write ? 0 : std::uint64_t{part} << (8 * byte);
+  }
+};
+
+/// Runs one lane. `fallback` is the team's memory on a CPU.
+template <bool Whole, class Team, int MaxRank, class Step>
+KOKKOS_FORCEINLINE_FUNCTION bool run_packets(const Team& team, const LaneSite& lane,
+                                             const Plan<MaxRank>& plan, std::int64_t first,
+                                             const Step& step, PacketRows* fallback) {
+  auto& shared = *reinterpret_cast<PacketRows*>(
+      Arch::team_memory<sizeof(PacketRows)>(reinterpret_cast<std::byte*>(fallback)));
+  const auto workers = workers_of(team);
+  const Pattern pattern = plan.pattern;
+  const int me = lane.rank();
+  const int shift = plan.schedule.packet_shift;
+  const int header_word = (1 << shift) - 1;
+  const int threads = lane.size() << shift;
+  const auto length = static_cast<int>(least(plan.schedule.per_lane, plan.count - first));
+  const int bytes = length * static_cast<int>(plan.element_bytes);
+  const auto word_of = [&](const Operand<MaxRank>& operand, int block, int word) {
+    return BlockWord<Whole, MaxRank>{operand, block, first * plan.element_bytes + 8 * word,
+                                     least(bytes - 8 * word, 8)};
+  };
+  const auto sends = [&](int from, int to) {
+    return pattern.from_root ? from == plan.root : !pattern.to_root || to == plan.root;
+  };
+
+  const auto word_for = [&](int thread) {
+    const int other = thread >> shift;
+    const int word = thread & header_word;
+    const bool has_data = thread < threads && 8 * word < bytes && sends(me, other);
+    return has_data ? word_of(plan.in, other, word).template move<false>(0) : lane.signature();
+  };
+
+  // These loads do not depend on each other, and so take the time of one.
+  std::uint64_t data = word_for(workers.index);
+  std::ptrdiff_t distance =
+      here(lane.space().peers.offsets)[least(workers.index >> shift, lane.size() - 1)];
+  const std::uint64_t exchange = lane.head().exchanges + 1;
+  const bool poisoned = lane.is_poisoned();
+
+  auto* packets = reinterpret_cast<Packet*>(lane.memory() + lane.space().packets_offset) +
+                  (exchange & 1) * Workspace::packets;
+  const auto packet_from = [&](int sender, int word) {
+    return word == header_word ? reinterpret_cast<Packet*>(lane.mailbox(sender, exchange))
+                               : packets + (sender << lane.space().packet_shift) + word;
+  };
+
+  IRIDA_IMPL_UNROLL(1)
+  for (int thread = workers.index; thread < threads; thread += workers.count) {
+    const int other = thread >> shift;
+    const int word = thread & header_word;
+    if (thread != workers.index) {
+      data = word_for(thread);
+      distance = here(lane.space().peers.offsets)[other];
+    }
+    if (other == me) {
+      shared.words[thread] = data;
+    } else if (!poisoned && (word == header_word || (8 * word < bytes && sends(me, other)))) {
+      if (plan.count == 0) Arch::fence(MemoryOrder::Release, MemoryScope::System);  // a barrier
+      Arch::store_packet(shifted(packet_from(me, word), distance), {exchange, data});
+    }
+  }
+
+  IRIDA_IMPL_UNROLL(1)
+  for (int thread = workers.index; thread < threads; thread += workers.count) {
+    const int other = thread >> shift;
+    const int word = thread & header_word;
+    const bool is_header = word == header_word;
+    bool arrived = !poisoned;
+    if (arrived && other != me && (is_header || (8 * word < bytes && sends(other, me)))) {
+      const Packet* source = packet_from(other, word);
+      Packet packet{};
+      arrived = lane.await(other, exchange, [&] {
+        packet = Arch::load_packet(source, exchange);
+        return packet.flag;
+      }) && (!is_header || lane.agrees(other, packet.data));
+      shared.words[thread] = packet.data;
+      if (plan.count == 0)
+        static_cast<void>(Arch::load(&source->flag, MemoryOrder::Acquire, MemoryScope::System));
+    }
+    if (is_header) {
+      auto* row = reinterpret_cast<std::byte*>(&shared.words[other << shift]);
+      shared.rows[other] = {row, row, arrived ? 0 : Trait::failed};
+    }
+  }
+  team.team_barrier();
+
+  std::uint32_t traits = 0;
+  IRIDA_IMPL_UNROLL(1)
+  for (int other = 0; other < lane.size(); ++other) traits |= shared.rows[other].traits;
+  if (traits != 0) return false;
+  if (workers.index == 0) lane.head().exchanges = exchange;
+  if (!plan.out.present) return true;
+
+  if (pattern.reduces) {
+    step.combine_rows(workers, &shared.rows[0], lane.size(), length);
+    team.team_barrier();
+  }
+  IRIDA_IMPL_UNROLL(1)
+  for (int thread = workers.index; thread < threads; thread += workers.count) {
+    const int row = thread >> shift;
+    const int word = thread & header_word;
+    if (8 * word < bytes && (pattern.reduces ? row == 0 : sends(row, me))) {
+      word_of(plan.out, row, word).template move<true>(shared.words[thread]);
+    }
+  }
+  return true;
+}
+
+/// Whether every word that this rank moves is whole, which keeps the kernel short.
+template <int MaxRank>
+bool has_whole_words(const Plan<MaxRank>& plan) {
+  auto bits = static_cast<std::uintptr_t>((plan.count * plan.element_bytes) |
+                                          (plan.schedule.per_lane * plan.element_bytes));
+  for (const Operand<MaxRank>* operand : {&plan.in, &plan.out}) {
+    if (!operand->present) continue;
+    if (!operand->is_dense(Order::LastFastest)) return false;
+    bits |= address_of(operand->block.data) | static_cast<std::uintptr_t>(operand->block_stride);
+  }
+  return bits % 8 == 0;
+}
+
+template <bool Whole, class Team, int MaxRank, class Step>
+KOKKOS_FORCEINLINE_FUNCTION void run_packet_lanes(const Team& team, int team_index, int teams,
+                                                  const Workspace& space, const Plan<MaxRank>& plan,
+                                                  const Step& step, PacketRows* fallback) {
+  for (int index = team_index; index < plan.schedule.lanes; index += teams) {
+    if (index != team_index) team.team_barrier();  // all threads are done with the last lane's rows
+    if (!run_packets<Whole>(team, LaneSite(space, index, plan.call), plan,
+                            index * plan.schedule.per_lane, step, fallback))
+      return;
+  }
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,74 @@
+#include <impl/Irida_Workspace.hpp>
+
+#include <impl/Irida_Arithmetic.hpp>
+#include <impl/Irida_AtomicOp.hpp>
+#include <impl/Irida_ContextState.hpp>
+
+#include <algorithm>
+#include <bit>
+
+namespace Irida::Impl {
+
+// docs/performance.md says how these were measured.
+Tuning tuning_for(HeapKind kind, int size) {
+  constexpr std::int64_t kibibyte = 1024;
+  if (kind == HeapKind::Host) {
+    return {.eager = kibibyte,
+            .one_shot = size <= 2 ? kibibyte : 512,
+            .grain = 128 * kibibyte,
+            .stage = 128 * kibibyte,
+            .push = false};
+  }
+  return {.eager = 1024 * kibibyte,
+          .one_shot = 256 * kibibyte,
+          .grain = 8 * kibibyte,
+          .stage = 256 * kibibyte,
+          .push = true};
+}
+
+Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
+                            std::int64_t slot_bytes, bool with_packets) {
+  const auto for_each_rank = [&](std::size_t bytes) {
+    return round_up(static_cast<std::int64_t>(bytes) * state.size(), Workspace::margin);
+  };
+  Workspace space{};
+  space.heap = state.heap_region();
+  space.peers = state.peer_table();
+  space.board = state.board();
+  space.tuning = tuning_for(kind, state.size());
+  space.rank = state.rank();
+  space.lanes = lanes;
+  space.dies = state.peers().dies;
+  space.posts_in_slot = kind == HeapKind::Host;
+  space.has_atomics = state.peers().has_atomics;
+  space.mailboxes_offset =
+      static_cast<std::int64_t>(sizeof(LaneHead)) + Workspace::margin + for_each_rank(sizeof(Peer));
+  space.packets_offset =
+      space.mailboxes_offset + (space.posts_in_slot ? 0 : for_each_rank(2 * sizeof(Header)));
+  space.slots_offset = space.packets_offset;
+  if (with_packets) {
+    space.packet_shift =
+        std::countr_zero(Workspace::packets / std::bit_ceil(static_cast<unsigned>(state.size())));
+    space.slots_offset +=
+        std::int64_t{2} * Workspace::packets * static_cast<std::int64_t>(sizeof(Packet));
+  }
+  space.slot_bytes = round_up(slot_bytes, Workspace::margin);
+  space.lane_bytes = space.slots_offset + 2 * (Workspace::margin + space.slot_bytes);
+  return space;
+}
+
+Workspace fit_workspace(const ContextState& state, HeapKind kind, Region memory, int lanes) {
+  constexpr std::int64_t useful_slot = 32 << 10;
+  // A rank may use a pinned heap from the host, which runs no packet kernel.
+  const bool with_packets = kind == HeapKind::Device;
+  const std::int64_t room = static_cast<std::int64_t>(memory.bytes) - Workspace::margin;
+  const std::int64_t overhead = lay_out_workspace(state, kind, 1, 0, with_packets).lane_bytes;
+  lanes = static_cast<int>(std::clamp<std::int64_t>(room / (overhead + 2 * useful_slot), 1, lanes));
+  const std::int64_t slot_bytes = round_down((room / lanes - overhead) / 2, Workspace::margin);
+  Workspace space =
+      lay_out_workspace(state, kind, lanes, std::max<std::int64_t>(slot_bytes, 0), with_packets);
+  space.base = memory.data;
+  return space;
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,93 @@
+#pragma once
+
+// The memory through which collectives synchronise and stage data. It is a row of lanes, each of
+// which one team uses at a time, together with the same lane of every other rank.
+
+#include <impl/Irida_Handles.hpp>
+#include <impl/Irida_Platform.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace Irida::Impl {
+
+class ContextState;
+
+/// Where Auto changes its mind. All sizes are bytes.
+struct Tuning {
+  /// Up to this much input is staged even where peers could read it in place, which saves the
+  /// exchange that would tell this rank that they are done with it.
+  std::int64_t eager;
+  /// Up to this size all_reduce and reduce are OneShot.
+  std::int64_t one_shot;
+  /// A message gets another lane for each this much that a rank moves.
+  std::int64_t grain;
+  /// The most that is staged at a time, so that it stays in the cache.
+  std::int64_t stage;
+  /// Whether writing to peers is faster than reading from them.
+  bool push;
+};
+
+Tuning tuning_for(HeapKind kind, int size);
+
+/// What a rank tells another in one exchange. `flag` is written last. It starts like a Packet.
+struct alignas(32) Header {
+  std::uint64_t flag;
+  std::uint64_t signature;
+  std::int64_t in_and_traits;
+  std::int64_t out;
+};
+
+/// A team's record of a rank's last header.
+struct Peer {
+  const std::byte* in;
+  std::byte* out;
+  std::uint32_t traits;
+};
+
+/// The start of a lane. A table of Peers for host teams, the mailboxes, the packets and two slots
+/// follow.
+struct LaneHead {
+  alignas(128) std::uint64_t exchanges;  ///< completed so far; private to this rank
+  alignas(128) std::uint64_t next_ticket;
+  std::uint64_t now_serving;
+};
+
+struct Workspace {
+  /// The space before the first lane, and before the data in a slot.
+  static constexpr std::int64_t margin = 128;
+
+  /// The packets of one exchange on a lane. A GPU's team has a thread for one in every 4.
+  static constexpr int packets = 2048;
+  static constexpr int packets_per_thread_shift = 2;
+
+  std::byte* base;
+  Region heap;  ///< where peers can reach a user's data
+  PeerTable peers;
+  BoardHandle board;
+  Tuning tuning;
+  std::int64_t lane_bytes;
+  std::int64_t mailboxes_offset;
+  std::int64_t packets_offset;
+  std::int64_t slots_offset;
+  std::int64_t slot_bytes;  ///< for data
+  int rank;
+  int lanes;
+  int dies;
+  /// Each rank has 2 to this power of a lane's packets; 0 if the lanes have none.
+  int packet_shift;
+  /// On a CPU a rank posts one header for all, in the cache line that starts its slot, so that a
+  /// short message travels with its flag. A GPU should poll only its own memory, and gets a header
+  /// from each rank in a mailbox.
+  bool posts_in_slot;
+  bool has_atomics;
+};
+
+/// A workspace of `lanes` lanes that each stage `slot_bytes`, without its `base` yet.
+Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
+                            std::int64_t slot_bytes, bool with_packets = false);
+
+/// A workspace of up to `lanes` lanes that fills `memory`, which must be zeroed on all ranks.
+Workspace fit_workspace(const ContextState& state, HeapKind kind, Region memory, int lanes);
+
+}  // namespace Irida::Impl

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <Irida_Context.hpp>
+#include <Irida_DeviceContext.hpp>
+#include <Irida_Error.hpp>
+#include <Irida_SymmetricView.hpp>
+
+#include <Irida_ChooseConfig.hpp>
+#include <Irida_CollectiveConfig.hpp>
+#include <Irida_Movements.hpp>
+#include <Irida_Operations.hpp>
+#include <Irida_Reductions.hpp>
+#include <Irida_Team.hpp>
