@@ -1,0 +1,6 @@
+foreach(name all_reduce halo producer_consumer fused_all_reduce)
+  irida_add_program(irida_example_${name} ${name}.cpp)
+  foreach(ranks 2 3 4)
+    irida_add_test(example.${name} RANKS ${ranks} COMMAND irida_example_${name})
+  endforeach()
+endforeach()

@@ -1,0 +1,49 @@
+find_package(Catch2 3 REQUIRED)
+find_package(KokkosKernels QUIET)
+
+add_library(irida_test_main OBJECT support/main.cpp)
+target_link_libraries(irida_test_main PUBLIC Irida::irida Catch2::Catch2)
+target_include_directories(irida_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+irida_set_warnings(irida_test_main)
+
+foreach(part core collectives)
+  file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
+  if(Irida_GPU_BACKEND)
+    list(FILTER sources EXCLUDE REGEX "TestGpuLoops") # it plays a GPU on the host
+  endif()
+  irida_add_program(irida_test_${part} ${sources})
+  target_link_libraries(irida_test_${part} PRIVATE irida_test_main)
+endforeach()
+
+foreach(target Kokkos::kokkoskernels KokkosKernels::all_libs)
+  if(TARGET ${target})
+    target_link_libraries(irida_test_core PRIVATE ${target})
+    target_compile_definitions(irida_test_core PRIVATE IRIDA_TEST_KOKKOS_KERNELS)
+    break()
+  endif()
+endforeach()
+
+set(thread_counts 1)
+if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND)
+  list(APPEND thread_counts 2)
+endif()
+foreach(threads IN LISTS thread_counts)
+  foreach(ranks 1 2 3 4 7)
+    foreach(part core collectives)
+      irida_add_test(${part} RANKS ${ranks} THREADS ${threads} COMMAND irida_test_${part})
+    endforeach()
+  endforeach()
+endforeach()
+foreach(ranks 5 6 8)
+  irida_add_test(collectives RANKS ${ranks} COMMAND irida_test_collectives)
+endforeach()
+
+irida_add_program(irida_test_misbehave programs/misbehave.cpp)
+irida_add_python_test(processes programs/test_processes.py irida_test_misbehave)
+
+foreach(how installed fetched)
+  irida_add_script_test(
+    package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"
+    "${MPIEXEC_EXECUTABLE}" "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
+    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}")
+endforeach()

@@ -1,0 +1,125 @@
+#include <support/Cases.hpp>
+
+#include <impl/Irida_Call.hpp>
+
+using namespace Test;
+
+namespace {
+
+template <std::size_t Bytes>
+struct Blob {
+  std::array<std::byte, Bytes> bytes;
+};
+
+void check_everything(const Context& ctx, int repeats) {
+  Checker<float> checker(ctx, case_capacity());
+  CaseMaker cases(static_cast<std::uint64_t>(repeats));
+  for_each_algorithm([&](Collective collective, Algorithm algorithm) {
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      checker.check(cases.next(collective, algorithm), summing_or_moving(ctx), samples<float>,
+                    MPI_FLOAT, MPI_SUM);
+    }
+  });
+}
+
+template <class T>
+void check_bit_exact(const Context& ctx, const typename Checker<T>::Values& values) {
+  MPI_Datatype type = MPI_DATATYPE_NULL;
+  MPI_Type_contiguous(sizeof(T), MPI_BYTE, &type);
+  MPI_Type_commit(&type);
+  Checker<T> checker(ctx, case_capacity());
+  CaseMaker cases(sizeof(T));
+  for (const Collective collective : movements) {
+    for (int repeat = 0; repeat < 8; ++repeat)
+      checker.check(cases.next(collective, Algorithm::Auto), moving(ctx), values, type,
+                    MPI_OP_NULL);
+  }
+  MPI_Type_free(&type);
+}
+
+/// Zeros of both signs, a subnormal, infinities, quiet and signalling NaN, and all bits set.
+std::vector<float> special_values(std::int64_t count, int rank, int round) {
+  constexpr std::array<std::uint32_t, 8> bits{0,          0x80000000, 1,          0x7F800000,
+                                              0xFF800000, 0x7FC00000, 0x7F800001, 0xFFFFFFFF};
+  std::vector<float> values;
+  values.reserve(static_cast<std::size_t>(count));
+  for (std::int64_t i = 0; i < count; ++i)
+    values.push_back(std::bit_cast<float>(bits[noise(rank, i, round) % 8]));
+  return values;
+}
+
+void check_counts(const Context& ctx, const std::vector<std::int64_t>& counts,
+                  bool every_algorithm) {
+  Checker<float> checker(ctx,
+                         static_cast<std::size_t>(std::ranges::max(counts) * ctx.size() + 200));
+  for_each_algorithm([&](Collective collective, Algorithm algorithm) {
+    if (!every_algorithm && algorithm != Algorithm::Auto) return;
+    for (const std::int64_t count : counts) {
+      for (const bool symmetric : {true, false}) {
+        const Case c{collective,  {1, 1, count}, 2,           ctx.size() / 2,
+                     {algorithm}, false,         {symmetric}, {symmetric}};
+        checker.check(c, summing_or_moving(ctx), samples<float>, MPI_FLOAT, MPI_SUM);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+TEST_CASE("every collective and algorithm agrees with MPI in random calls") {
+  check_everything(make_context(), 30);
+}
+
+TEST_CASE("they also agree where some or all ranks are not peers") {
+  require_ranks(2);
+  for (const int max_peers : {1, 2, 3}) {
+    check_everything(Context(MPI_COMM_WORLD, {.heap_bytes = 8 * mebibyte, .max_peers = max_peers}),
+                     max_peers);
+  }
+}
+
+TEST_CASE("copies are bit-exact for any element") {
+  const Context ctx = make_context(16 * mebibyte);
+  check_bit_exact<float>(ctx, special_values);
+  check_bit_exact<char>(ctx, noisy_values<char>);
+  check_bit_exact<Blob<6>>(ctx, noisy_values<Blob<6>>);
+  check_bit_exact<Blob<24>>(ctx, noisy_values<Blob<24>>);
+}
+
+TEST_CASE("awkward counts are exact") {
+  const std::int64_t n = world_size();
+  check_counts(make_context(), {0, 1, n - 1, n + 1, 255, 257, 4099}, true);
+}
+
+TEST_CASE("counts around every threshold are exact") {
+  const Context ctx = make_context(64 * mebibyte);
+  const Irida::Impl::Tuning tuning =
+      Irida::Impl::tuning_for(ctx.impl_state().platform().kind, ctx.size());
+  std::vector<std::int64_t> counts;
+  for (const std::int64_t bytes :
+       {std::int64_t{32}, tuning.eager, tuning.one_shot, tuning.grain, tuning.stage}) {
+    for (const std::int64_t count : {bytes / 4, bytes / 4 / ctx.size()}) {
+      counts.insert(counts.end(), {count - 1, count, count + 1});
+    }
+  }
+  // The most that goes in packets: on one lane, and on all.
+  const Irida::Impl::Workspace& space = Irida::Impl::CollectiveState::of(ctx.impl_state()).space;
+  for (int shift = space.packet_shift; shift > std::max(space.packet_shift - 3, 0); --shift) {
+    for (const std::int64_t lanes : {1, space.lanes}) {
+      const std::int64_t count = lanes * ((2 << shift) - 2);
+      counts.insert(counts.end(), {count - 1, count, count + 1});
+    }
+  }
+  std::ranges::sort(counts);
+  counts.erase(std::ranges::unique(counts).begin(), counts.end());
+  check_counts(ctx, counts, false);
+}
+
+TEST_CASE("messages far larger than the workspace pass through it") {
+  for (const int max_peers : {0, 1}) {
+    const Context ctx(MPI_COMM_WORLD, {32 * mebibyte, 60, max_peers, mebibyte});
+    CHECK(ctx.impl_state().workspace().bytes <= mebibyte);
+    check_counts(ctx, {600'001 / ctx.size() + 140'000}, max_peers == 0);
+  }
+  CHECK(make_context().impl_state().workspace().bytes <= 64 * mebibyte);
+}

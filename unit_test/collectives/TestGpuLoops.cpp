@@ -1,0 +1,113 @@
+// The loops in the shape that GPUs run, with one host thread playing every worker in turn.
+
+#include <support/Cases.hpp>
+#include <support/FakeGpu.hpp>
+
+#include <impl/Irida_Call.hpp>
+
+using namespace Test;
+using namespace Irida::Impl;
+
+TEST_CASE("interleaved copies are exact for every alignment and length") {
+  Random random(3);
+  const std::vector<std::byte> source = noisy_values<std::byte>(3000, 0, 0);
+  for (int round = 0; round < 3000; ++round) {
+    const int workers = 1 + pick(random, 70), bytes = pick(random, round % 2 == 0 ? 40 : 2900);
+    const int from = pick(random, 17), step = 1 << pick(random, 5);
+    const std::array<int, 2> to{from + step * pick(random, 4),
+                                3200 + from + step * pick(random, 4)};
+    std::vector<std::byte> found = noisy_values<std::byte>(6400, 1, round);
+    std::vector<std::byte> expected = found;
+    const auto target = [&](int t) { return found.data() + to[static_cast<std::size_t>(t)]; };
+    for (int w = 0; w < workers; ++w)
+      copy_to_each(Workers<true>{w, workers}, target, 2, source.data() + from, bytes);
+    for (const int at : to) std::copy_n(source.begin() + from, bytes, expected.begin() + at);
+    REQUIRE((found == expected));
+  }
+}
+
+TEST_CASE("interleaved reductions combine in rank order for every alignment and length") {
+  Random random(4);
+  for (int round = 0; round < 1000; ++round) {
+    const int ranks = 1 + pick(random, 9), workers = 1 + pick(random, 40);
+    const int first = 2 * pick(random, 3), length = pick(random, 300);
+    std::vector<std::vector<float>> data;
+    std::vector<Peer> peers;
+    std::vector<float> expected(static_cast<std::size_t>(length));
+    for (int r = 0; r < ranks; ++r) {
+      const int shift = round % 2 * pick(random, 4);
+      float* values = data.emplace_back(310).data() + shift;
+      for (int i = 0; i < length; ++i) {
+        values[first + i] = 1.0F / static_cast<float>(sample(r, i, round));
+        expected[static_cast<std::size_t>(i)] += values[first + i];
+      }
+      peers.push_back(
+          {reinterpret_cast<std::byte*>(values), reinterpret_cast<std::byte*>(values), 0});
+    }
+    const Receivers receivers{pick(random, ranks), ranks};
+    for (int w = 0; w < workers; ++w)
+      combine<float>(Workers<true>{w, workers}, Irida::Sum{}, peers.data(), ranks, receivers, first,
+                     length);
+    for (const Peer& peer : peers)
+      REQUIRE(
+          std::equal(expected.begin(), expected.end(), reinterpret_cast<float*>(peer.out) + first));
+  }
+}
+
+TEST_CASE("interleaved workers transpose, and share small pieces, exactly once each") {
+  const Kokkos::View<int**, Kokkos::LayoutLeft, Kokkos::HostSpace> left("left", 13, 7);
+  const Kokkos::View<int**, Kokkos::LayoutRight, Kokkos::HostSpace> right("right", 13, 7);
+  for (int i = 0; i < 91; ++i) left(i / 7, i % 7) = sample(0, i);
+  for (int w = 0; w < 32; ++w)
+    copy_lattice(Workers<true>{w, 32}, lattice_of<2>(right), lattice_of<2>(left));
+  for (int i = 0; i < 91; ++i) REQUIRE(right.data()[i] == sample(0, i));
+
+  for (const int workers : {1, 48, 512}) {
+    for (int pieces = 1; pieces <= 20; ++pieces) {
+      std::vector<int> visits(static_cast<std::size_t>(pieces) * 100);
+      for (int w = 0; w < workers; ++w) {
+        for_each_piece(Workers<true>{w, workers}, pieces, 100, pieces / 2,
+                       [&](auto group, int piece) {
+                         for_each(group, 100, [&](std::int64_t i) {
+                           ++visits[static_cast<std::size_t>(std::int64_t{100} * piece + i)];
+                         });
+                       });
+      }
+      REQUIRE(std::ranges::count(visits, 1) == std::ssize(visits));
+    }
+  }
+}
+
+TEST_CASE("a GPU's packets and mailboxes give MPI's results") {
+  ContextState state(MPI_COMM_WORLD, {mebibyte, 60, 0, 4 * mebibyte},
+                     {HeapKind::Device, std::make_shared<FakeGpu>(world_rank())});
+  const Workspace& space = CollectiveState::of(state).space;
+  std::array<int, 2> calls_by_path{};
+  const auto call = [&](const Case& c, const Arena<float>::View& out,
+                        const Arena<float>::View& in) {
+    CallPlan plan;
+    const auto& source = c.collective == Collective::Broadcast ? out : in;
+    make_plan(plan, make_request<max_view_rank>(c.collective, out, source, c.dim, c.root, c.config),
+              space, 0, 1);
+    const bool as_packets = plan.schedule.packet_shift != 0;
+    ++calls_by_path[as_packets ? 1 : 0];
+    const auto run = [&](const auto& step) {
+      PacketRows rows{};
+      if (!as_packets) return run_lanes(Alone{}, 0, 1, space, plan, step);
+      if (has_whole_words(plan))
+        return run_packet_lanes<true>(Alone{}, 0, 1, space, plan, step, &rows);
+      run_packet_lanes<false>(Alone{}, 0, 1, space, plan, step, &rows);
+    };
+    plan.pattern.reduces ? run(ReduceStep<float, Irida::Sum>{}) : run(MoveStep{});
+    state.check();
+  };
+
+  Checker<float> checker(make_context(), case_capacity());
+  CaseMaker cases(8);
+  for_each_algorithm([&](Collective collective, Algorithm algorithm) {
+    for (int repeat = 0; algorithm == Algorithm::Auto && repeat < 30; ++repeat) {
+      checker.check(cases.next(collective, algorithm), call, samples<float>, MPI_FLOAT, MPI_SUM);
+    }
+  });
+  CHECK(std::ranges::min(calls_by_path) > 20);
+}

@@ -1,0 +1,56 @@
+// Does one thing that a test must watch from outside the process; see test_processes.py.
+
+#include <Irida.hpp>
+
+#include <csignal>
+#include <cstdio>
+#include <string_view>
+
+namespace {
+
+using Exec = Kokkos::DefaultExecutionSpace;
+
+/// Sums `seed` many times over; a heap shared with another job would mix their seeds.
+bool keeps_its_data(const Irida::Context<>& ctx, int seed) {
+  constexpr int count = 1 << 20;
+  const Irida::SymmetricView<int*> u(ctx, "u", count);
+  int wrong = 0;
+  for (int round = 0; round < 50 && wrong == 0; ++round) {
+    const int size = ctx.size();
+    Kokkos::parallel_for(count, KOKKOS_LAMBDA(int i) { u(i) = seed + round + i; });
+    Irida::all_reduce(Exec(), ctx, u, u);
+    Kokkos::parallel_reduce(
+        count, KOKKOS_LAMBDA(int i, int& sum) { sum += u(i) == size * (seed + round + i) ? 0 : 1; },
+        wrong);
+  }
+  return wrong == 0;
+}
+
+bool run(std::string_view what, int seed) {
+  const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 128 << 20});
+  const Irida::SymmetricView<int*> u(ctx, "u", 24 << 20);
+  const auto dev = ctx.device();
+  if (what == "unreported") {
+    Kokkos::parallel_for(1, KOKKOS_LAMBDA(int) { dev.store(&u(0), 1, dev.size()); });
+  } else if (what == "bad-rank") {
+    Kokkos::parallel_for(1, KOKKOS_LAMBDA(int) { u.remote(dev.size())(0) = 1; });
+    Kokkos::fence();
+  } else if (what == "killed") {
+    std::raise(SIGKILL);
+  } else {
+    return keeps_its_data(ctx, seed);
+  }
+  return true;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  MPI_Init(&argc, &argv);
+  Kokkos::initialize(argc, argv);
+  const bool right = argc > 1 && run(argv[1], static_cast<int>(std::string_view(argv[1]).size()));
+  Kokkos::finalize();
+  MPI_Finalize();
+  std::puts(right ? "finished" : "WRONG");
+  return right ? 0 : 1;
+}

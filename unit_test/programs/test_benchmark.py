@@ -1,0 +1,80 @@
+"""The benchmark's command line and reports. Arguments: mpiexec, and irida_perf_collectives."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+MPIEXEC, PROGRAM = sys.argv[1:3]
+PLOT = Path(__file__).resolve().parents[2] / "scripts" / "plot.py"
+BRIEFLY = ["-b", "1K", "-e", "16 KiB", "-n2", "-w", "0", "--samples=1"]
+
+
+def run(*arguments):
+    command = [MPIEXEC, "-n", "2", PROGRAM, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+
+
+class Benchmark(unittest.TestCase):
+    def setUp(self):
+        folder = tempfile.TemporaryDirectory()
+        self.addCleanup(folder.cleanup)
+        self.folder = Path(folder.name)
+
+    def test_help_lists_the_usual_flags(self):
+        result = run("--help")
+        self.assertEqual(result.returncode, 0)
+        for flag in "befnwdorc":
+            self.assertEqual(result.stdout.count(f"  -{flag}, --"), 1)
+
+    def test_mistakes_are_named_and_spare_an_earlier_report(self):
+        report = self.folder / "report.json"
+        report.write_text("earlier")
+        for arguments, words in [
+            (["allreduce"], "all_reduce"),
+            (["gather", "-b", "lots"], '-b is "lots"'),
+            (["gather", "-b", "1G"], "-b is 1073741824"),
+            (["gather", "-r", "2"], "-r is 2"),
+            (["gather", "-f", "1"], "-f is 1"),
+            (["gather", "-d"], "needs a value"),
+            (["gather", "--algorithm", "ring"], "no algorithm"),
+            (["gather", "--json", self.folder / "absent" / "x"], "cannot write"),
+        ]:
+            result = run("--json", report, *arguments)
+            self.assertEqual(result.returncode, 2, arguments)
+            self.assertIn(words, result.stderr)
+        self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["earlier"])
+
+    def test_json_has_the_usual_sizes_and_keeps_text_as_text(self):
+        name = 'a "b"\\\t é\u2028'
+        report = self.folder / os.fsdecode(name.encode() + b"\xff.json")
+        result = run("all_reduce,all_gather,reduce", "-d", "double", "-J", report, *BRIEFLY)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        found = json.loads(report.read_text(encoding="utf-8"))
+        self.assertIn(f"{self.folder}/{name}\xff.json", found["arguments"])
+        for table, blocks, factor in zip(found["tables"], [1, 2, 1], [1, 0.5, 1], strict=True):
+            self.assertEqual([row["size"] for row in table["rows"]], [1024, 4096, 16384])
+            for row in table["rows"]:
+                self.assertEqual((row["count"] * 8 * blocks, row["wrong"]), (row["size"], 0))
+                self.assertAlmostEqual(row["busbw"] / row["algbw"], factor, 3)
+                self.assertAlmostEqual(row["algbw"] * row["time"] * 1000 / row["size"], 1, 3)
+                self.assertAlmostEqual(row["vs_mpi"] * row["time"] / row["mpi"], 1, 3)
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_the_report_can_be_plotted(self):
+        report, picture = self.folder / "report.json", self.folder / "picture.png"
+        self.assertEqual(
+            run("barrier,broadcast", "-r", "all", "-J", report, *BRIEFLY).returncode, 0
+        )
+        subprocess.run([sys.executable, PLOT, report, picture], check=True)
+        self.assertEqual(picture.read_bytes()[1:4], b"PNG")
+        refused = subprocess.run([sys.executable, PLOT, picture, report], capture_output=True)
+        self.assertEqual(refused.returncode, 2)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1], verbosity=2)

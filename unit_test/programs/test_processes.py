@@ -1,0 +1,58 @@
+"""Faults that end a process or involve several jobs. Arguments: mpiexec, and the program."""
+
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+MPIEXEC, PROGRAM = sys.argv[1:3]
+
+
+def start(what, prefix=()):
+    command = [*prefix, MPIEXEC, "-n", "2", PROGRAM, what]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def finish(job):
+    output, _ = job.communicate(timeout=120)
+    return job.returncode, output
+
+
+def files_in_shared_memory():
+    """Those of at least the size of the program's view, which leaves out MPI's own."""
+    return {path for path in Path("/dev/shm").iterdir() if path.stat().st_size >= 96 << 20}
+
+
+class Processes(unittest.TestCase):
+    def test_an_unreported_failure_aborts_with_its_message(self):
+        status, output = finish(start("unreported"))
+        self.assertNotEqual(status, 0)
+        self.assertIn("never reported", output)
+        self.assertIn("rank 2 is out of range", output)
+
+    def test_a_bad_rank_in_a_kernel_stops_the_program(self):
+        status, output = finish(start("bad-rank"))
+        self.assertNotEqual(status, 0)
+        self.assertRegex(output, "SymmetricView::remote.*out of range")
+
+    def test_killed_ranks_leave_nothing_behind(self):
+        before = files_in_shared_memory()
+        status, _ = finish(start("killed"))
+        self.assertNotEqual(status, 0)
+        self.assertLessEqual(files_in_shared_memory(), before)
+
+    def test_two_jobs_at_once_have_separate_heaps(self):
+        for status, output in [finish(job) for job in [start("one"), start("another")]]:
+            self.assertEqual((status, output.count("finished")), (0, 2), output)
+
+    def test_a_heap_can_be_larger_than_dev_shm(self):
+        mount = 'mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$@"'
+        small = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
+        if subprocess.run([*small, "true"], capture_output=True, check=False).returncode != 0:
+            self.skipTest("mount namespaces are not allowed here")
+        status, output = finish(start("work", small))
+        self.assertEqual((status, output.count("finished")), (0, 2), output)
+
+
+if __name__ == "__main__":
+    unittest.main(argv=sys.argv[:1], verbosity=2)

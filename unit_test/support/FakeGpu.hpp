@@ -1,0 +1,99 @@
+#pragma once
+
+#include <Host/Irida_Runtime.hpp>
+#include <Irida_Error.hpp>
+#include <impl/Irida_Platform.hpp>
+
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace Test {
+
+/// A GPU run time on shared memory, under which the logic that CUDA and HIP share runs on a CPU.
+class FakeGpu final : public Irida::Impl::GpuRuntime {
+  using SharedMemory = Irida::Impl::SharedMemory;
+
+ public:
+  explicit FakeGpu(int device) {
+    std::snprintf(description.bus_id.data(), description.bus_id.size(), "fake:%d", device);
+    description.compute_units = 12;
+    description.visible_devices = 64;
+  }
+
+  Irida::Impl::GpuInfo description;
+  bool linked_with_atomics = true;
+  bool pins_elsewhere = false;
+  std::string failing_call;
+  int pinned = 0;
+  std::vector<std::string> stream_calls;
+  std::map<std::byte*, SharedMemory> allocated;
+  std::map<std::byte*, SharedMemory> opened;
+
+  Irida::Impl::GpuInfo info() override {
+    fail_if_asked("info");
+    return description;
+  }
+  bool has_atomics_on(const Irida::Impl::GpuInfo&) override { return linked_with_atomics; }
+
+  std::byte* allocate(std::size_t bytes) override {
+    fail_if_asked("allocate");
+    SharedMemory memory = SharedMemory::create(bytes);
+    std::memset(memory.data(), 0xEE, bytes);
+    return allocated.emplace(memory.data(), std::move(memory)).first->first;
+  }
+  std::byte* allocate_shareable(std::size_t bytes) override {
+    fail_if_asked("allocate_shareable");
+    m_segment_bytes = bytes;
+    return allocate(bytes);
+  }
+  void deallocate(std::byte* memory) noexcept override { allocated.erase(memory); }
+
+  Irida::Impl::MemoryHandle share(std::byte* memory) override {
+    fail_if_asked("share");
+    return allocated.at(memory).handle();
+  }
+  std::byte* open(const Irida::Impl::MemoryHandle& handle) override {
+    fail_if_asked("open");
+    SharedMemory memory = SharedMemory::open(handle, m_segment_bytes);
+    return opened.emplace(memory.data(), std::move(memory)).first->first;
+  }
+  void close(std::byte* memory) noexcept override { opened.erase(memory); }
+
+  std::byte* pin(std::byte* memory, std::size_t) override {
+    fail_if_asked("pin");
+    ++pinned;
+    return pins_elsewhere ? memory + 1 : memory;
+  }
+  void unpin(std::byte*) noexcept override { --pinned; }
+
+  void zero(std::byte* memory, std::size_t bytes) override {
+    fail_if_asked("zero");
+    std::memset(memory, 0, bytes);
+  }
+  void upload(std::byte* to, const void* from, std::size_t bytes) override {
+    fail_if_asked("upload");
+    std::memcpy(to, from, bytes);
+  }
+  void synchronize() noexcept override {}
+
+  /// A stream here is the address of its name.
+  bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }
+  void mark(void* stream) override { stream_calls.push_back("mark " + name_of(stream)); }
+  void await_mark(void* stream) override { stream_calls.push_back("await " + name_of(stream)); }
+
+ private:
+  static const std::string& name_of(void* stream) {
+    return *static_cast<const std::string*>(stream);
+  }
+
+  void fail_if_asked(const std::string& call) const {
+    if (call == failing_call) throw Irida::Error(call + " failed on purpose");
+  }
+
+  std::size_t m_segment_bytes = 0;
+};
+
+}  // namespace Test

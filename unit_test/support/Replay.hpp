@@ -1,0 +1,44 @@
+#pragma once
+
+// Captures a GPU stream's work as a graph and replays it, which Kokkos has no portable way to do.
+
+#include <support/Testing.hpp>
+
+namespace Test {
+
+#if defined(KOKKOS_ENABLE_CUDA)
+#define IRIDA_TEST_GPU(name) cuda##name
+#elif defined(KOKKOS_ENABLE_HIP)
+#define IRIDA_TEST_GPU(name) hip##name
+#endif
+
+inline constexpr bool can_replay = on_gpu;
+
+/// Has enqueue(exec) captured, and runs the graph `times` times.
+template <class Enqueue>
+void replay([[maybe_unused]] int times, [[maybe_unused]] const Enqueue& enqueue) {
+#if defined(IRIDA_TEST_GPU)
+  const auto require = [](IRIDA_TEST_GPU(Error_t) status) {
+    REQUIRE(status == IRIDA_TEST_GPU(Success));
+  };
+  const Exec exec = Kokkos::Experimental::partition_space(Exec(), std::vector{1}).front();
+  const auto stream =
+      static_cast<IRIDA_TEST_GPU(Stream_t)>(Irida::Impl::ExecutionBackend<Exec>::stream(exec));
+  IRIDA_TEST_GPU(Graph_t) graph = nullptr;
+  IRIDA_TEST_GPU(GraphExec_t) executable = nullptr;
+  Kokkos::fence();
+  require(IRIDA_TEST_GPU(StreamBeginCapture)(stream, IRIDA_TEST_GPU(StreamCaptureModeRelaxed)));
+  enqueue(exec);
+  require(IRIDA_TEST_GPU(StreamEndCapture)(stream, &graph));
+  require(IRIDA_TEST_GPU(GraphInstantiateWithFlags)(&executable, graph, 0));
+  for (int round = 0; round < times; ++round) {
+    skew(round);
+    require(IRIDA_TEST_GPU(GraphLaunch)(executable, stream));
+  }
+  exec.fence();
+  require(IRIDA_TEST_GPU(GraphExecDestroy)(executable));
+  require(IRIDA_TEST_GPU(GraphDestroy)(graph));
+#endif
+}
+
+}  // namespace Test
