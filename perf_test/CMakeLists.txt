@@ -1,0 +1,51 @@
+add_library(irida_perf_support OBJECT support/Flags.cpp support/Harness.cpp support/Report.cpp)
+target_link_libraries(irida_perf_support PUBLIC Irida::irida)
+target_include_directories(irida_perf_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+irida_set_warnings(irida_perf_support)
+
+irida_add_program(
+  irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
+  collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
+irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
+target_link_libraries(irida_perf_collectives PRIVATE irida_perf_support)
+target_link_libraries(irida_perf_remote_access PRIVATE irida_perf_support)
+
+foreach(name plain all_reduce)
+  add_library(irida_compile_${name} OBJECT EXCLUDE_FROM_ALL compile_time/${name}.cpp)
+  target_link_libraries(irida_compile_${name} PRIVATE Irida::irida)
+endforeach()
+
+# Builds `source` into `program` and defines IRIDA_PERF_<name>, if the header and the library are
+# found. <name>_ROOT, and any further arguments, say where to look.
+function(irida_add_peer name program source header library)
+  option(Irida_ENABLE_${name} "Time ${name} in the benchmarks, where it is found" ON)
+  if(NOT Irida_ENABLE_${name})
+    return()
+  endif()
+  set(hints ${${name}_ROOT} $ENV{${name}_ROOT} ${ARGN})
+  find_path(Irida_${name}_INCLUDE_DIR ${header} HINTS ${hints} PATH_SUFFIXES include)
+  find_library(Irida_${name}_LIBRARY ${library} HINTS ${hints} PATH_SUFFIXES lib lib64)
+  if(Irida_${name}_INCLUDE_DIR AND Irida_${name}_LIBRARY)
+    message(STATUS "Benchmarks: found ${name}")
+    target_sources(${program} PRIVATE ${source})
+    target_compile_definitions(${program} PRIVATE IRIDA_PERF_${name})
+    target_include_directories(${program} SYSTEM PRIVATE "${Irida_${name}_INCLUDE_DIR}")
+    target_link_libraries(${program} PRIVATE "${Irida_${name}_LIBRARY}")
+  endif()
+endfunction()
+
+list(TRANSFORM MPI_CXX_INCLUDE_DIRS APPEND "/.." OUTPUT_VARIABLE mpi_prefixes)
+irida_add_peer(SHMEM irida_perf_remote_access remote_access/ShmemHeap.cpp shmem.h oshmem ${mpi_prefixes})
+if(Irida_GPU_BACKEND STREQUAL "Cuda")
+  irida_add_peer(NCCL irida_perf_collectives collectives/NcclPeer.cpp nccl.h nccl "${CUDAToolkit_BIN_DIR}/..")
+  irida_add_peer(NVSHMEM irida_perf_collectives collectives/NvshmemPeer.cpp nvshmem_host.h nvshmem_host)
+elseif(Irida_GPU_BACKEND STREQUAL "HIP")
+  irida_add_peer(RCCL irida_perf_collectives collectives/NcclPeer.cpp rccl/rccl.h rccl $ENV{ROCM_PATH} /opt/rocm)
+endif()
+
+# These check the results and the reports, never a time.
+set(briefly -e 64K -f 16 -n 1 -w 0 --samples 1)
+irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d all -o all --algorithm all -r 1
+               --peers mpi,copy ${briefly})
+irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
+irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives)

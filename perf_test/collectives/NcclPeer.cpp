@@ -1,0 +1,96 @@
+// NCCL, or RCCL, which has the same interface.
+
+#include <collectives/Job.hpp>
+
+#include <Irida_Error.hpp>
+
+#include <mpi.h>
+
+#if defined(IRIDA_PERF_RCCL)
+#include <rccl/rccl.h>
+using Stream = hipStream_t;
+#else
+#include <nccl.h>
+using Stream = cudaStream_t;
+#endif
+
+#include <string>
+
+namespace Perf {
+namespace {
+
+using enum Irida::Collective;
+
+void check(ncclResult_t status) {
+  if (status != ncclSuccess) throw Irida::Error(std::string("NCCL: ") + ncclGetErrorString(status));
+}
+
+class NcclPeer final : public Peer {
+ public:
+  explicit NcclPeer(const PeerSetup& setup) : m_stream(static_cast<Stream>(setup.stream)) {
+    MPI_Comm_rank(MPI_COMM_WORLD, &m_rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &m_size);
+    ncclUniqueId id{};
+    if (m_rank == 0) check(ncclGetUniqueId(&id));
+    MPI_Bcast(&id, sizeof id, MPI_BYTE, 0, MPI_COMM_WORLD);
+    if (ncclCommInitRank(&m_comm, m_size, id, m_rank) != ncclSuccess) {
+      throw Irida::InvalidArgument("--peers nccl: it did not start; it needs a GPU for each rank");
+    }
+  }
+  ~NcclPeer() override { ncclCommDestroy(m_comm); }
+
+  std::function<void()> prepare(const Job& job) override {
+    if (job.collective == Barrier || job.collective == AllToAllV) return {};
+    return [this, job] { call(job); };
+  }
+
+ private:
+  void call(const Job& job) const {
+    const ncclDataType_t type =
+        std::array{ncclInt8,     ncclInt32,   ncclInt64,  ncclFloat16,
+                   ncclBfloat16, ncclFloat32, ncclFloat64}[static_cast<std::size_t>(job.type)];
+    const ncclRedOp_t op =
+        std::array{ncclSum, ncclProd, ncclMin, ncclMax}[static_cast<std::size_t>(job.operation)];
+    const std::size_t bytes = job.count * job.element_bytes;
+    switch (job.collective) {
+      case AllReduce:
+        return check(ncclAllReduce(job.in, job.out, job.count, type, op, m_comm, m_stream));
+      case Reduce:
+        return check(ncclReduce(job.in, job.out, job.count, type, op, job.root, m_comm, m_stream));
+      case ReduceScatter:
+        return check(ncclReduceScatter(job.in, job.out, job.count, type, op, m_comm, m_stream));
+      case AllGather:
+        return check(ncclAllGather(job.in, job.out, bytes, ncclInt8, m_comm, m_stream));
+      case Broadcast:
+        return check(ncclBroadcast(job.in, job.in, bytes, ncclInt8, job.root, m_comm, m_stream));
+      default:
+        break;
+    }
+    check(ncclGroupStart());
+    for (int r = 0; r < m_size; ++r) {
+      const std::size_t offset = static_cast<std::size_t>(r) * bytes;
+      if (job.in_bytes > 0 && (job.collective != Gather || r == job.root)) {
+        check(ncclSend(job.in + (job.collective == Gather ? 0 : offset), bytes, ncclInt8, r, m_comm,
+                       m_stream));
+      }
+      if (job.out_bytes > 0 && (job.collective != Scatter || r == job.root)) {
+        check(ncclRecv(job.out + (job.collective == Scatter ? 0 : offset), bytes, ncclInt8, r,
+                       m_comm, m_stream));
+      }
+    }
+    check(ncclGroupEnd());
+  }
+
+  Stream m_stream;
+  ncclComm_t m_comm = nullptr;
+  int m_rank = 0;
+  int m_size = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Peer> make_nccl_peer(const PeerSetup& setup) {
+  return std::make_unique<NcclPeer>(setup);
+}
+
+}  // namespace Perf

@@ -1,0 +1,322 @@
+#include <collectives/Calls.hpp>
+#include <collectives/Data.hpp>
+#include <support/Harness.hpp>
+
+#include <impl/Irida_Text.hpp>
+
+#include <map>
+
+namespace Perf {
+namespace {
+
+using Irida::Collective;
+using Names = std::vector<std::string>;
+
+constexpr const char* usage =
+    R"(Usage: mpirun -n RANKS irida_perf_collectives COLLECTIVE [FLAG...]
+
+COLLECTIVE is barrier, all_reduce, reduce, reduce_scatter, all_gather, all_to_all, all_to_all_v,
+broadcast, gather or scatter; or several with commas; or all. As in nccl-tests, size is the larger
+of a rank's input and output, count is the elements of one block, algbw is size / time, and busbw
+scales that to the load on a link. vs_PEER is the peer's time over Irida's: above 1, Irida is faster.
+)";
+
+template <class Enum>
+Names names_up_to(Enum last) {
+  Names names;
+  for (int i = 0; i <= static_cast<int>(last); ++i)
+    names.emplace_back(Irida::to_string(static_cast<Enum>(i)));
+  return names;
+}
+
+template <class Enum, class List>
+Enum named(const List& names, const std::string& name) {
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
+
+struct Options : CommonOptions {
+  Names collectives;
+  Names types{"float"};
+  Names operations{"sum"};
+  Names algorithms{"auto"};
+  Names peers{"mpi"};
+  std::string views = "symmetric";
+  std::string ownership = "block";
+  int root = 0;
+  int check = 1;
+  bool rotate = false;
+  bool rewrite = false;
+  Irida::CollectiveConfig config;
+};
+
+using PeerMaker = std::function<std::unique_ptr<Peer>(const PeerSetup&)>;
+
+std::map<std::string, PeerMaker> peer_makers() {
+  std::map<std::string, PeerMaker> makers;
+  makers["mpi"] = [](const PeerSetup& setup) { return make_mpi_peer(setup, false); };
+  makers["gpu_mpi"] = [](const PeerSetup& setup) { return make_mpi_peer(setup, true); };
+  makers["copy"] = [](const PeerSetup&) { return make_copy_peer(); };
+#if defined(IRIDA_PERF_NCCL) || defined(IRIDA_PERF_RCCL)
+  makers["nccl"] = make_nccl_peer;
+#endif
+#if defined(IRIDA_PERF_NVSHMEM)
+  makers["nvshmem"] = make_nvshmem_peer;
+#endif
+  return makers;
+}
+
+void add_flags(Flags& flags, Options& options) {
+  Names peers{"none"};
+  std::string peer_list = "none";
+  for (const auto& [name, make] : peer_makers()) {
+    peers.push_back(name);
+    peer_list += ", " + name;
+  }
+  options.add_flags(flags);
+  flags.add("-d", "--datatype", "LIST",
+            "int8, int32, int64, half, bfloat16, float, double or all (float)",
+            Flags::some_of(options.types, {type_names.begin(), type_names.end()}));
+  flags.add("-o", "--op", "LIST", "sum, prod, min, max or all (sum)",
+            Flags::some_of(options.operations, {operation_names.begin(), operation_names.end()}));
+  flags.add("-r", "--root", "RANK", "the root (0); or all, for the next rank in each call",
+            [&](std::string_view flag, std::string_view value) {
+              options.rotate = value == "all";
+              Flags::count(options.root, 0)(flag, options.rotate ? "0" : value);
+            });
+  flags.add("-c", "--check", "N", "calls whose results are checked, at each size (1)",
+            Flags::count(options.check, 0));
+  flags.add("", "--peers", "LIST", peer_list + " (mpi)", Flags::some_of(options.peers, peers));
+  flags.add("", "--views", "KIND", "symmetric or ordinary (symmetric)",
+            Flags::one_of(options.views, {"symmetric", "ordinary"}));
+  flags.add("", "--rewrite", "", "write the input before every call, and time that too",
+            [&](std::string_view, std::string_view) { options.rewrite = true; });
+  flags.add("", "--algorithm", "LIST",
+            "auto, one_shot, two_shot, ring, atomic, spinlock or all (auto)",
+            Flags::some_of(options.algorithms, names_up_to(Irida::Algorithm::Spinlock)));
+  flags.add("", "--teams", "N", "the most teams (chosen)", Flags::count(options.config.teams, 0));
+  flags.add("", "--tile", "SIZE", "size of a tile (chosen)",
+            Flags::bytes(options.config.tile_bytes));
+  flags.add("", "--ownership", "KIND", "block or strided (block)",
+            Flags::one_of(options.ownership, {"block", "strided"}));
+  flags.add("", "--rings", "N", "rings of the ring algorithm (1)",
+            Flags::count(options.config.rings, 1));
+}
+
+double bus_factor(Collective collective, int size) {
+  const double others = (size - 1.0) / size;
+  if (collective == Collective::Broadcast || collective == Collective::Reduce) return 1;
+  return collective == Collective::AllReduce ? 2 * others : others;
+}
+
+class Benchmark {
+ public:
+  Benchmark(const Options& options, int size, Report& report)
+      : m_options(options),
+        m_report(report),
+        m_capacity(Irida::Impl::round_up(
+            std::max(options.max_bytes, sizeof(double) * static_cast<std::size_t>(size)),
+            std::size_t{4096})),
+        m_ctx(MPI_COMM_WORLD, {.heap_bytes = 2 * m_capacity}),
+        m_symmetric(m_ctx, "Irida's buffers", options.views == "symmetric" ? 2 * m_capacity : 0),
+        m_ordinary("ordinary buffers", 2 * m_capacity),
+        m_pristine("copy of the input", options.rewrite ? m_capacity : 0) {
+    for (const std::string& name : options.peers) {
+      if (name == "none") continue;
+      m_peers.emplace_back(
+          name,
+          peer_makers()[name]({m_capacity, Irida::Impl::ExecutionBackend<Exec>::stream(Exec())}));
+    }
+  }
+
+  void run_table(Collective collective, Type type, Operation operation,
+                 const Irida::CollectiveConfig& config) {
+    m_report.begin_table(
+        Irida::to_string(collective),
+        Irida::Impl::text(m_options.views, " views, algorithm ", Irida::to_string(config.algorithm),
+                          m_options.rotate ? ", rotating root" : "",
+                          m_options.rewrite ? ", input rewritten for every call" : ""));
+    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
+    const int roots = m_options.rotate && (pattern.from_root || pattern.to_root) ? m_ctx.size() : 1;
+    std::size_t previous = 0;
+    for (const std::size_t bytes : m_options.sizes()) {
+      std::vector<Job> jobs;
+      jobs.reserve(static_cast<std::size_t>(roots));
+      for (int r = 0; r < roots; ++r)
+        jobs.push_back(make_job(collective, type, operation, m_options.root + r, bytes));
+      if (std::exchange(previous, jobs[0].count + 1) != jobs[0].count + 1) run_row(jobs, config);
+    }
+    m_report.end_table();
+  }
+
+  bool all_right() const { return m_wrong == 0; }
+
+ private:
+  /// Sizes are rounded down to whole blocks, but not to nothing.
+  Job make_job(Collective collective, Type type, Operation operation, int root,
+               std::size_t bytes) const {
+    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
+    const auto size = static_cast<std::size_t>(m_ctx.size());
+    const std::size_t element = bytes_of(type);
+    const std::size_t count =
+        collective == Collective::Barrier
+            ? 0
+            : std::max<std::size_t>(
+                  1, bytes / element / (pattern.split_in || pattern.split_out ? size : 1));
+    const bool is_root = m_ctx.rank() == root;
+    const bool has_out =
+        collective == Collective::Broadcast ? !is_root : !pattern.to_root || is_root;
+    const auto side = [&](bool present, bool split) {
+      return present ? count * element * (split ? size : 1) : 0;
+    };
+    return {collective,
+            type,
+            operation,
+            root,
+            element,
+            count,
+            side(!pattern.from_root || is_root, pattern.split_in),
+            side(has_out, pattern.split_out),
+            m_ordinary.data(),
+            m_ordinary.data() + m_capacity};
+  }
+
+  using Prepare = std::function<std::function<void()>(const Job&)>;
+
+  /// It takes the jobs, which differ in their root, in turn.
+  Contestant contestant(const std::string& name, const std::vector<Job>& jobs,
+                        const Prepare& prepare) const {
+    std::vector<std::function<void()>> calls;
+    for (const Job& job : jobs) {
+      fill(job, m_ctx.rank(), 0);
+      calls.push_back(prepare(job));
+    }
+    if (!calls[0]) return {name, {}};
+    return {name, [=, this](int times) {
+              for (std::size_t j = 0; times-- > 0; j = j + 1 < jobs.size() ? j + 1 : 0) {
+                if (m_options.rewrite) copy(jobs[j].in, m_pristine.data(), jobs[j].in_bytes);
+                calls[j]();
+              }
+              m_ctx.fence(Exec());
+            }};
+  }
+
+  void run_row(const std::vector<Job>& theirs, const Irida::CollectiveConfig& config) {
+    std::vector<Job> jobs = theirs;
+    for (Job& job : jobs) {
+      if (m_symmetric.size() > 0) job.in = m_symmetric.data();
+      job.out = job.in + m_capacity;
+      Job pristine = job;
+      pristine.in = m_pristine.data();
+      if (m_options.rewrite) fill(pristine, m_ctx.rank(), 0);
+    }
+    const Job& ours = jobs[0];
+    const Prepare irida = [&](const Job& job) {
+      return (job.type <= Type::Int64 ? prepare_on_integers : prepare_on_reals)(m_ctx, job, config);
+    };
+    std::vector<Contestant> contestants{contestant("irida", jobs, irida)};
+    for (const auto& [name, peer] : m_peers)
+      contestants.push_back(contestant(name, theirs, std::bind_front(&Peer::prepare, peer.get())));
+    const std::vector<double> times = measure(contestants, m_options);
+
+    std::int64_t wrong = 0;
+    for (int round = 1; round <= m_options.check; ++round) {
+      for (const Job& job : jobs) {
+        fill(job, m_ctx.rank(), round);
+        irida(job)();
+        wrong += count_wrong(job, m_ctx.rank(), m_ctx.size(), round);
+      }
+    }
+    m_ctx.fence(Exec());
+    MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+    m_wrong += wrong;
+
+    Row row = describe(ours, config, times[0]);
+    row.push_back({"#wrong", "", {}});
+    if (m_options.check > 0) row.back().value = wrong;
+    add_peers(row, contestants, times);
+    m_report.add(row);
+  }
+
+  Row describe(const Job& job, const Irida::CollectiveConfig& config, double time) const {
+    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(job.collective);
+    const std::size_t block = job.count * job.element_bytes;
+    const auto size = static_cast<std::int64_t>(block) *
+                      (pattern.split_in || pattern.split_out ? m_ctx.size() : 1);
+    const double algbw = 1e-3 * static_cast<double>(size) / time;
+    return {
+        {"size", "B", size},
+        {"count", "", static_cast<std::int64_t>(job.count)},
+        {"type", "", type_names[static_cast<std::size_t>(job.type)]},
+        {"redop", "",
+         pattern.reduces ? operation_names[static_cast<std::size_t>(job.operation)] : "none"},
+        {"root", "",
+         std::int64_t{(pattern.from_root || pattern.to_root) && !m_options.rotate ? job.root : -1}},
+        {"algorithm", "",
+         Irida::to_string(Irida::choose_config(m_ctx, job.collective, block, config).algorithm)},
+        {"time", "us", time},
+        {"algbw", "GB/s", algbw},
+        {"busbw", "GB/s", algbw * bus_factor(job.collective, m_ctx.size())}};
+  }
+
+  const Options& m_options;
+  Report& m_report;
+  std::size_t m_capacity;
+  Context m_ctx;
+  Irida::SymmetricView<std::byte*> m_symmetric;
+  Kokkos::View<std::byte*> m_ordinary;
+  Kokkos::View<std::byte*> m_pristine;
+  std::vector<std::pair<std::string, std::unique_ptr<Peer>>> m_peers;
+  std::int64_t m_wrong = 0;
+};
+
+bool run(const Options& options, int argc, char** argv) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (options.root >= size)
+    throw Irida::InvalidArgument(
+        Irida::Impl::text("-r is ", options.root, "; the ranks are 0 to ", size - 1));
+  Report report(argc, argv, options.json_path, Exec::memory_space::name());
+  Benchmark benchmark(options, size, report);
+
+  Irida::CollectiveConfig config = options.config;
+  config.ownership =
+      options.ownership == "block" ? Irida::Ownership::Block : Irida::Ownership::Strided;
+  for (const std::string& name : options.collectives) {
+    const auto collective = named<Collective>(names_up_to(Collective::Scatter), name);
+    for (const std::string& algorithm : options.algorithms) {
+      config.algorithm =
+          named<Irida::Algorithm>(names_up_to(Irida::Algorithm::Spinlock), algorithm);
+      // Of several algorithms, each collective takes those that it has.
+      if (options.algorithms.size() > 1 &&
+          Irida::Impl::check_config(collective, config) != Irida::Impl::Problem::None)
+        continue;
+      for (const std::string& type : options.types) {
+        for (const std::string& operation :
+             Irida::Impl::pattern_of(collective).reduces ? options.operations : Names{"sum"}) {
+          benchmark.run_table(collective, named<Type>(type_names, type),
+                              named<Operation>(operation_names, operation), config);
+        }
+      }
+    }
+  }
+  report.finish();
+  return benchmark.all_right();
+}
+
+}  // namespace
+}  // namespace Perf
+
+int main(int argc, char** argv) {
+  Perf::Options options;
+  Perf::Flags flags;
+  Perf::add_flags(flags, options);
+  const auto prepare = [&](const Perf::Names& words) {
+    if (words.size() != 1)
+      throw Irida::InvalidArgument("name one collective, such as all_reduce; see --help");
+    Perf::Flags::some_of(options.collectives, Perf::names_up_to(Irida::Collective::Scatter))(
+        "the collective", words[0]);
+    options.sizes();
+  };
+  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
+                              [&] { return Perf::run(options, argc, argv); });
+}

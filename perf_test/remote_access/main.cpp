@@ -1,0 +1,265 @@
+#include <remote_access/Kernels.hpp>
+#include <remote_access/OneSided.hpp>
+#include <support/Harness.hpp>
+
+#include <cstring>
+
+namespace Perf {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_remote_access [TEST] [FLAG...]
+
+TEST is one of these, several with commas, or all, which is the default. It takes 2 or more ranks.
+  put, get              rank 0 copies to or from rank 1 with team-wide calls
+  all_store, all_load   every rank does that with every rank, `size` for each pair
+  store, load           rank 0 runs a loop over remote(1), beside the same loop over plain Views,
+                        and beside one that calls remote(1) anew for each element
+  atomic                rank 0 adds to each word of an array on rank 1, and keeps the old values
+  signal                the round trip of a signal between kernels on ranks 0 and 1
+vs_PEER is the peer's time over Irida's. MPI and OpenSHMEM work on host memory, also beside a GPU.
+)";
+
+struct Options : CommonOptions {
+  Names tests{"put", "get", "all_store", "all_load", "store", "load", "atomic", "signal"};
+  Names peers{"mpi"};
+};
+
+class Benchmark {
+ public:
+  Benchmark(const Options& options, int size, Report& report)
+      : m_options(options),
+        m_report(report),
+        m_most(Irida::Impl::round_up(options.max_bytes, std::size_t{4096}) / word),
+        m_ctx(MPI_COMM_WORLD,
+              {.heap_bytes = (static_cast<std::size_t>(size) + 2) * m_most * word + 4096}),
+        m_symmetric(m_ctx, "symmetric", m_most * static_cast<std::size_t>(size)),
+        m_x(m_ctx, "x", m_most),
+        m_y(m_ctx, "y", m_most),
+        m_flag(m_ctx, "flag", 1),
+        m_local("local", m_symmetric.size()),
+        m_other("other", m_symmetric.size()),
+        m_on_host(m_symmetric.size()) {
+    for (std::size_t i = 0; i < m_on_host.size(); ++i) m_on_host[i] = word_at(m_ctx.rank(), i);
+    for (const std::string& name : options.peers) {
+      // The last word is the flag.
+      if (name == "mpi") m_peers.emplace_back(name, make_mpi_window(m_on_host.size() + 1));
+#if defined(IRIDA_PERF_SHMEM)
+      if (name == "shmem") m_peers.emplace_back(name, make_shmem_heap(m_on_host.size() + 1));
+#endif
+    }
+    for (const auto& [name, peer] : m_peers) *std::ranges::copy(m_on_host, peer->memory()).out = 0;
+  }
+
+  void run(const std::string& test) {
+    m_report.begin_table(test, test == "signal" ? "round trip" : "bandwidth of one rank");
+    for (const std::size_t bytes : test == "signal" ? std::vector{word} : m_options.sizes()) {
+      const std::size_t words = Irida::Impl::divide_up(bytes, word);
+      refill();
+      if (test == "signal") {
+        signal();
+      } else if (test == "atomic") {
+        atomic(words);
+      } else if (test == "load" || test == "store") {
+        loop(words, test == "store");
+      } else if (test == "put" || test == "all_store") {
+        transfer<true>(words, test != "put");
+      } else {
+        transfer<false>(words, test != "get");
+      }
+    }
+    m_report.end_table();
+  }
+
+  bool all_right() const { return m_wrong == 0; }
+
+ private:
+  static constexpr std::size_t word = sizeof(std::uint64_t);
+
+  void refill() {
+    fill(m_symmetric, m_ctx.rank());
+    fill(m_local, m_ctx.rank());
+    fill(m_other, m_ctx.rank());
+    fill(m_x, m_ctx.rank());
+    Irida::barrier(Exec(), m_ctx);
+    m_ctx.fence();
+  }
+
+  /// Repeats `once` on rank 0 or on all ranks, and fences.
+  Contestant repeated(const std::string& name, bool all_ranks,
+                      const std::function<void()>& once) const {
+    return {name, [=, this](int times) {
+              for (int i = 0; (all_ranks || m_ctx.rank() == 0) && i < times; ++i) once();
+              m_ctx.fence(Exec());
+            }};
+  }
+
+  /// Times the contestants; then has check() count what is wrong after Irida's has run afresh.
+  void add_row(std::size_t bytes, std::size_t blocks, const std::vector<Contestant>& contestants,
+               const std::function<std::int64_t()>& check) {
+    const std::vector<double> times = measure(contestants, m_options);
+    refill();
+    contestants[0].run(1);
+    Irida::barrier(Exec(), m_ctx);
+    std::int64_t wrong = check();
+    MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
+    m_wrong += wrong;
+    Row row{{"size", "B", static_cast<std::int64_t>(bytes)},
+            {"time", "us", times[0]},
+            {"algbw", "GB/s", 1e-3 * static_cast<double>(bytes * blocks) / times[0]},
+            {"#wrong", "", wrong}};
+    add_peers(row, contestants, times);
+    m_report.add(row);
+  }
+
+  template <bool Put>
+  void transfer(std::size_t words, bool all) {
+    const int me = m_ctx.rank(), ranks = all ? m_ctx.size() : 1;
+    const auto blocks = static_cast<std::size_t>(ranks);
+    const auto at = [=](int block) { return static_cast<std::size_t>(block) * words; };
+    Transfer<Put> kernel{m_ctx.device(), m_symmetric, m_local, words, 0, me + 1, ranks};
+    std::vector<Contestant> contestants{repeated("irida", all, [&] { kernel.launch(); })};
+    contestants.push_back(repeated("memcpy", all, [&] {
+      if constexpr (on_gpu) {
+        Kokkos::deep_copy(Exec(), Plain(m_other.data(), words * blocks),
+                          Plain(m_local.data(), words * blocks));
+      } else {
+        for (int r = 0; r < ranks; ++r)
+          std::memcpy(m_other.data() + at(r), m_local.data() + at(r), words * word);
+        asm volatile("" ::: "memory");
+      }
+    }));
+    for (const auto& [name, peer] : m_peers) {
+      contestants.push_back(repeated(name, all, [&, library = peer.get()] {
+        for (int step = 1; step <= ranks; ++step) {
+          const int r = (me + step) % m_ctx.size();
+          Put ? library->put(at(me), &m_on_host[at(r)], words, r)
+              : library->get(&m_on_host[at(r)], at(me), words, r);
+        }
+        library->complete();
+      }));
+    }
+    add_row(words * word, blocks, contestants, [&] {
+      std::int64_t wrong = 0;
+      for (int r = 0; r < m_ctx.size(); ++r) {
+        if (all || (Put ? r == 0 && me == 1 : r == 1 && me == 0)) {
+          wrong += count_wrong(Put ? m_symmetric.local() : Plain(m_local), at(r), words, r, at(me));
+        }
+      }
+      return wrong;
+    });
+  }
+
+  void loop(std::size_t words, bool store) {
+    const Kokkos::View<double*> x("x", words), y("y", words);
+    fill(x, 0);
+    const auto hoisted = [&] {
+      store ? scale(m_y.remote(1), m_x.local(), words) : scale(m_y.local(), m_x.remote(1), words);
+    };
+    const auto inside = [&] { (store ? scale_to_remote : scale_from_remote)(m_y, m_x, words, 1); };
+    Kokkos::deep_copy(m_y.local(), -1.0);
+    add_row(
+        words * word, 1,
+        {repeated("irida", false, hoisted), repeated("view", false, [&] { scale(y, x, words); }),
+         repeated("unhoisted", false, inside)},
+        [&]() -> std::int64_t {
+          if (m_ctx.rank() != (store ? 1 : 0)) return 0;
+          const auto found = Kokkos::create_mirror_view_and_copy(
+              Kokkos::HostSpace(), Kokkos::subview(m_y.local(), Part(0, words)));
+          std::int64_t wrong = 0;
+          for (std::size_t i = 0; i < words; ++i)
+            wrong += found(i) == 2 * static_cast<double>(word_at(store ? 0 : 1, i)) ? 0 : 1;
+          return wrong;
+        });
+  }
+
+  void atomic(std::size_t words) {
+    const Irida::DeviceContext dev = m_ctx.device();
+    std::vector<Contestant> contestants{
+        repeated("irida", false, [&] { add_atomically(dev, m_symmetric, m_local, words, 1); })};
+    for (const auto& [name, peer] : m_peers) {
+      const auto adds = [&, library = peer.get()] {
+        for (std::size_t i = 0; i < words; ++i) m_on_host[i] = library->fetch_add(i, i + 1, 1);
+      };
+      // One call for each word would take too long beyond this.
+      contestants.push_back(words <= 1 << 17 ? repeated(name, false, adds) : Contestant{name, {}});
+    }
+    add_row(words * word, 1, contestants,
+            [&] { return m_ctx.rank() == 0 ? count_wrong(m_local, 0, words, 1, 0) : 0; });
+  }
+
+  void signal() {
+    const int me = m_ctx.rank();
+    std::uint64_t sent = 0;
+    std::vector<Contestant> contestants{{"irida", [&](int times) {
+                                           if (me < 2)
+                                             ping_pong(m_ctx.device(), m_flag, sent, times);
+                                           sent += static_cast<std::uint64_t>(times);
+                                           m_ctx.fence(Exec());
+                                         }}};
+    for (const auto& [name, peer] : m_peers) {
+      contestants.push_back(repeated(
+          name, true, [=, this, library = peer.get(), count = std::make_shared<std::uint64_t>(0)] {
+            std::uint64_t& value = *count;
+            if (me == 0) library->signal(m_on_host.size(), ++value, 1);
+            if (me < 2) library->wait_for(m_on_host.size(), me == 0 ? value : ++value);
+            if (me == 1) library->signal(m_on_host.size(), value, 0);
+          }));
+    }
+    add_row(word, 1, contestants, [&]() -> std::int64_t {
+      return me < 2 && Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(),
+                                                           m_flag.local())(0) != sent
+                 ? 1
+                 : 0;
+    });
+  }
+
+  const Options& m_options;
+  Report& m_report;
+  std::size_t m_most;  ///< words in the largest size
+  Irida::Context<> m_ctx;
+  Words m_symmetric;
+  Reals m_x, m_y;
+  Words m_flag;
+  Kokkos::View<std::uint64_t*> m_local, m_other;
+  std::vector<std::uint64_t> m_on_host;
+  std::vector<std::pair<std::string, std::unique_ptr<OneSided>>> m_peers;
+  std::int64_t m_wrong = 0;
+};
+
+bool run(const Options& options, int argc, char** argv) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size < 2)
+    throw Irida::InvalidArgument("this benchmark takes 2 or more ranks; start it with mpirun -n 2");
+  Report report(argc, argv, options.json_path, Exec::memory_space::name());
+  Benchmark benchmark(options, size, report);
+  for (const std::string& test : options.tests) benchmark.run(test);
+  report.finish();
+  return benchmark.all_right();
+}
+
+}  // namespace
+}  // namespace Perf
+
+int main(int argc, char** argv) {
+  Perf::Options options;
+  options.min_bytes = 4 << 10;
+  Perf::Flags flags;
+  options.add_flags(flags);
+  Perf::Names peers{"none", "mpi"};
+#if defined(IRIDA_PERF_SHMEM)
+  peers.emplace_back("shmem");
+#endif
+  flags.add("", "--peers", "LIST", "none, mpi, and shmem if it was found (mpi)",
+            Perf::Flags::some_of(options.peers, peers));
+  const auto prepare = [&](const Perf::Names& words) {
+    if (words.size() > 1)
+      throw Irida::InvalidArgument("name the tests in one word, with commas; see --help");
+    if (!words.empty()) Perf::Flags::some_of(options.tests, options.tests)("the test", words[0]);
+    options.sizes();
+  };
+  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
+                              [&] { return Perf::run(options, argc, argv); });
+}

@@ -1,0 +1,134 @@
+#include <support/Harness.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <Kokkos_Core.hpp>
+
+#include <mpi.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+
+namespace Perf {
+namespace {
+
+double microseconds_of(const Contestant& contestant, int times) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  const auto start = std::chrono::steady_clock::now();
+  contestant.run(times);
+  double elapsed =
+      std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+  return elapsed / times;
+}
+
+/// Enough for a sample of about 4 ms. Few iterations overstate the time, so it asks again.
+int choose_iterations(const Contestant& contestant) {
+  int iterations = 1;
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    iterations =
+        static_cast<int>(std::clamp(4000 / microseconds_of(contestant, iterations), 1.0, 20'000.0));
+    if (iterations == 1) break;
+  }
+  return iterations;
+}
+
+}  // namespace
+
+void CommonOptions::add_flags(Flags& flags) {
+  flags.add("-b", "--minbytes", "SIZE", "first size (" + Irida::Impl::format_bytes(min_bytes) + ")",
+            Flags::bytes(min_bytes));
+  flags.add("-e", "--maxbytes", "SIZE",
+            "limit of the sizes (" + Irida::Impl::format_bytes(max_bytes) + ")",
+            Flags::bytes(max_bytes));
+  flags.add("-f", "--stepfactor", "N", "factor between sizes (4)", Flags::count(factor, 2));
+  flags.add("-n", "--iters", "N", "iterations in a sample (enough for 4 ms)",
+            Flags::count(iterations, 1));
+  flags.add("-w", "--warmup_iters", "N", "iterations before timing (3)", Flags::count(warm_up, 0));
+  flags.add("", "--samples", "N", "samples, of which the median is shown (11)",
+            Flags::count(samples, 1));
+  flags.add("-J", "--json", "FILE", "also write the results as JSON", Flags::word(json_path));
+}
+
+std::vector<std::size_t> CommonOptions::sizes() const {
+  if (min_bytes == 0 || min_bytes > max_bytes) {
+    throw Irida::InvalidArgument(
+        Irida::Impl::text("-b is ", min_bytes, "; expected from 1 to -e, which is ", max_bytes));
+  }
+  std::vector<std::size_t> result{min_bytes};
+  const auto step = static_cast<std::size_t>(factor);
+  while (result.back() <= max_bytes / step) result.push_back(result.back() * step);
+  // The limit is a size that the user asked about, even where the steps pass over it.
+  if (result.back() < max_bytes) result.push_back(max_bytes);
+  return result;
+}
+
+std::vector<double> measure(const std::vector<Contestant>& contestants,
+                            const CommonOptions& options) {
+  std::vector<int> iterations(contestants.size());
+  std::vector<std::vector<double>> samples(contestants.size());
+  for (int sample = 0; sample < options.samples; ++sample) {
+    for (std::size_t c = 0; c < contestants.size(); ++c) {
+      if (!contestants[c].run) continue;
+      if (sample == 0) {
+        if (options.warm_up > 0) microseconds_of(contestants[c], options.warm_up);
+        iterations[c] =
+            options.iterations > 0 ? options.iterations : choose_iterations(contestants[c]);
+      }
+      samples[c].push_back(microseconds_of(contestants[c], iterations[c]));
+    }
+  }
+  std::vector<double> medians;
+  for (std::vector<double>& times : samples) {
+    std::ranges::sort(times);
+    medians.push_back(
+        times.empty() ? 0 : (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2);
+  }
+  return medians;
+}
+
+void add_peers(Row& row, const std::vector<Contestant>& contestants,
+               const std::vector<double>& times) {
+  for (std::size_t c = 1; c < contestants.size(); ++c) {
+    Cell time{contestants[c].name, "us", {}};
+    Cell ratio{"vs_" + contestants[c].name, "x", {}};
+    if (contestants[c].run) {
+      time.value = times[c];
+      ratio.value = times[c] / times[0];
+    }
+    row.insert(row.end(), {time, ratio});
+  }
+}
+
+int benchmark_main(int argc, char** argv, Flags& flags, const std::string& usage,
+                   const std::function<void(const std::vector<std::string>&)>& prepare,
+                   const std::function<bool()>& run) {
+  MPI_Init(nullptr, nullptr);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  int status = 0;
+  try {
+    const std::vector<std::string> words = flags.parse(argc, argv);
+    if (flags.wants_help()) {
+      if (rank == 0) std::printf("%s\n%s", usage.c_str(), flags.help().c_str());
+    } else {
+      prepare(words);
+      // Kokkos removes its own flags, and the report wants them all.
+      std::vector<char*> arguments(argv, argv + argc + 1);
+      const Kokkos::ScopeGuard kokkos(argc, arguments.data());
+      status = run() ? 0 : 1;
+    }
+  } catch (const Irida::InvalidArgument& error) {
+    if (rank == 0) std::fprintf(stderr, "error: %s\n", error.what());
+    status = 2;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "error on rank %d: %s\n", rank, error.what());
+    MPI_Abort(MPI_COMM_WORLD, 1);
+  }
+  MPI_Finalize();
+  return status;
+}
+
+}  // namespace Perf

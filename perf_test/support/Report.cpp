@@ -1,0 +1,163 @@
+#include <support/Report.hpp>
+
+#include <impl/Irida_Communicator.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <Irida_Error.hpp>
+
+#include <mpi.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdio>
+#include <filesystem>
+
+namespace Perf {
+namespace {
+
+using Irida::Impl::text;
+
+/// The length of the UTF-8 character that `rest` starts with, or 0 if it starts with none.
+std::size_t character_length(std::string_view rest) {
+  const auto byte = [&](std::size_t i) {
+    return i < rest.size() ? static_cast<unsigned char>(rest[i]) : 0U;
+  };
+  const unsigned lead = byte(0);
+  if (lead < 0x80) return 1;
+  if (lead < 0xC2 || lead > 0xF4) return 0;
+  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
+  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
+  bool valid = byte(1) >= low && byte(1) <= high;
+  for (std::size_t i = 2; i < length; ++i) valid = valid && (byte(i) & 0xC0) == 0x80;
+  return valid ? length : 0;
+}
+
+/// A byte that is not UTF-8, as in a Latin-1 path, becomes the character with its number.
+std::string json_string(std::string_view rest) {
+  std::string quoted = "\"";
+  while (!rest.empty()) {
+    const std::size_t length = character_length(rest);
+    const auto first = static_cast<unsigned char>(rest[0]);
+    if (length == 0 || first < 0x20 || first == '"' || first == '\\') {
+      std::array<char, 8> escape{};
+      std::snprintf(escape.data(), escape.size(), "\\u%04x", first);
+      quoted += escape.data();
+    } else {
+      quoted += rest.substr(0, length);
+    }
+    rest.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return quoted + '"';
+}
+
+std::string format(const Cell& cell, bool json) {
+  if (const auto* word = std::get_if<std::string>(&cell.value))
+    return json ? json_string(*word) : *word;
+  if (const auto* whole = std::get_if<std::int64_t>(&cell.value)) return std::to_string(*whole);
+  const auto* real = std::get_if<double>(&cell.value);
+  if (real == nullptr || !std::isfinite(*real)) return json ? "null" : "-";
+  std::array<char, 400> digits{};
+  std::snprintf(digits.data(), digits.size(), json ? "%.5g" : "%.2f", *real);
+  return digits.data();
+}
+
+template <class Text>
+void print_line(char start, const Row& row, const Text& text_of) {
+  std::putchar(start);
+  for (const Cell& cell : row) {
+    const int width =
+        std::max(cell.column == "size" ? 10 : 8, static_cast<int>(cell.column.size()));
+    std::printf(" %*s", width, text_of(cell).c_str());
+  }
+  std::putchar('\n');
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+Report::Report(int argc, char** argv, const std::string& json_path,
+               const std::string& memory_space) {
+  Irida::Impl::Communicator world(MPI_COMM_WORLD, 0, "--json");
+  m_speaks = world.rank() == 0;
+  world.fail_together("--json", [&] {
+    if (!m_speaks || json_path.empty()) return;
+    // A device or a pipe is written directly, since it must not be replaced.
+    const bool replaces =
+        !std::filesystem::exists(json_path) || std::filesystem::is_regular_file(json_path);
+    m_path = replaces ? std::filesystem::weakly_canonical(json_path).string() : json_path;
+    if (replaces) m_partial_path = text(m_path, '.', getpid(), ".partial");
+    m_json.open(replaces ? m_partial_path : m_path);
+    if (!m_json) throw Irida::InvalidArgument("cannot write " + json_path);
+  });
+
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  const std::string_view library = version.data();
+  const std::string_view mpi = library.substr(0, library.find_first_of(",\n"));
+  if (m_speaks)
+    std::printf("# %d ranks, heap in %s memory, %s\n", world.size(), memory_space.c_str(),
+                std::string(mpi).c_str());
+
+  m_json << "{\"ranks\": " << world.size() << ", \"memory_space\": " << json_string(memory_space)
+         << ", \"mpi\": " << json_string(mpi) << ", \"arguments\": [";
+  for (int i = 1; i < argc; ++i) m_json << (i > 1 ? ", " : "") << json_string(argv[i]);
+  m_json << "],\n\"tables\": [";
+}
+
+Report::~Report() {
+  if (!m_partial_path.empty()) std::remove(m_partial_path.c_str());
+}
+
+void Report::begin_table(const std::string& name, const std::string& caption) {
+  if (m_speaks) std::printf("#\n# %s: %s\n", name.c_str(), caption.c_str());
+  m_json << (m_tables++ > 0 ? "," : "") << "\n{\"name\": " << json_string(name)
+         << ", \"caption\": " << json_string(caption) << ", \"rows\": [";
+  m_rows = 0;
+  m_ratios.clear();
+}
+
+void Report::add(const Row& row) {
+  if (!m_speaks) return;
+  if (m_rows == 0) {
+    print_line('#', row, [](const Cell& cell) { return cell.column; });
+    print_line('#', row,
+               [](const Cell& cell) { return cell.unit.empty() ? "" : "(" + cell.unit + ")"; });
+  }
+  print_line(' ', row, [](const Cell& cell) { return format(cell, false); });
+
+  m_json << (m_rows++ > 0 ? "," : "") << "\n  {";
+  for (const Cell& cell : row) {
+    const std::string_view key =
+        std::string_view(cell.column).substr(cell.column.starts_with('#') ? 1 : 0);
+    m_json << (&cell != row.data() ? ", " : "") << json_string(key) << ": " << format(cell, true);
+    const auto* ratio = std::get_if<double>(&cell.value);
+    if (ratio != nullptr && key.starts_with("vs_"))
+      m_ratios[cell.column.substr(3)].push_back(*ratio);
+  }
+  m_json << '}';
+}
+
+void Report::end_table() {
+  m_json << "]}";
+  for (const auto& [peer, ratios] : m_ratios) {
+    double logarithms = 0;
+    for (const double ratio : ratios) logarithms += std::log(ratio);
+    std::printf("# Speed against %s: %.2fx in the geometric mean, from %.2fx to %.2fx\n",
+                peer.c_str(), std::exp(logarithms / static_cast<double>(ratios.size())),
+                std::ranges::min(ratios), std::ranges::max(ratios));
+  }
+}
+
+void Report::finish() {
+  if (m_path.empty()) return;
+  m_json << "]}\n";
+  m_json.close();
+  if (!m_json) throw Irida::Error("--json: writing " + m_path + " failed");
+  if (!m_partial_path.empty()) std::filesystem::rename(m_partial_path, m_path);
+}
+
+}  // namespace Perf
