@@ -1,0 +1,155 @@
+"""Checks the AMD assembly on standard input for system scope and for spills.
+
+The instructions looked for are those of the memory model in LLVM's AMDGPU user guide.
+"""
+
+import re
+import sys
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class SystemScope:
+    """Patterns for a target's instructions at system scope."""
+
+    release: str
+    acquire: str
+    flag_store: str
+    flag_load: str
+    atomic: str
+
+
+CDNA3 = SystemScope(
+    release=r"buffer_wbl2 sc0 sc1",
+    acquire=r"buffer_inv sc0 sc1",
+    flag_store=r"(global|flat)_store_dwordx2 .* sc0 sc1",
+    flag_load=r"(global|flat)_load_dwordx2 .* sc0 sc1",
+    atomic=r".* sc1",
+)
+TARGETS = {
+    # On gfx90a the scope shows in the cache operations alone: narrower ones leave the L2 be.
+    "gfx90a": SystemScope(
+        release=r"buffer_wbl2",
+        acquire=r"buffer_invl2",
+        flag_store=r"(global|flat)_store_dwordx2 .*",
+        flag_load=r"(global|flat)_load_dwordx2 .* glc",
+        atomic=r".*",
+    ),
+    "gfx942": CDNA3,
+    "gfx950": CDNA3,
+}
+
+# Parts of the kernels' mangled names.
+EXCHANGES = (
+    "ReduceStep",
+    "PartialsStep",
+    "MoveStep",
+    "RaggedPlan",
+    "PacketKernel",
+    "GpuCheck13TeamAllReduce",
+    "GpuCheck17TeamReduceScatter",
+    "GpuCheck13TeamAllGather",
+    "GpuCheck12TeamAllToAll",
+)
+RELEASES = (*EXCHANGES, "GpuCheck6Signal")
+ACQUIRES = (*EXCHANGES, "GpuCheck4Wait")
+ATOMICS = "GpuCheck7Atomics"
+# SymmetricView::remote calls Kokkos::abort, which takes a stack.
+HAS_STACK = "GpuCheck8Transfer"
+EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, "PackKernel"}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    code: list[str]
+    resources: dict[str, int]
+
+    def is_any(self, parts: tuple[str, ...]) -> bool:
+        return any(part in self.name for part in parts)
+
+
+def read_kernels(assembly: str) -> list[Kernel]:
+    kernels = []
+    for name, fields in re.findall(r"\n +\.name: +(_Z\S+)\n(.*?)\.wavefront_size", assembly, re.S):
+        start = assembly.index(f"\n{name}:")
+        lines = assembly[start : assembly.index("\n.Lfunc_end", start)].splitlines()
+        code = [" ".join(line.split(";")[0].split()) for line in lines if line.startswith("\t")]
+        resources = {key: int(value) for key, value in re.findall(r"\.(\w+): +(\d+)\n", fields)}
+        kernels.append(Kernel(name, code, resources))
+    return [kernel for kernel in kernels if kernel.is_any(tuple(EXPECTED))]
+
+
+def memory_operations(code: list[str]) -> list[str]:
+    return [line for line in code if re.match(r"(global|flat|buffer)_", line)]
+
+
+def count_pairs(operations: list[str], first: str, second: str) -> int:
+    return sum(
+        1
+        for before, after in zip(operations, operations[1:], strict=False)
+        if re.fullmatch(first, before) and re.fullmatch(second, after)
+    )
+
+
+def problems_of(kernel: Kernel, scope: SystemScope) -> list[str]:
+    problems = []
+    operations = memory_operations(kernel.code)
+    # The first atomic of a team kernel is Kokkos's, which locks scratch memory within the device.
+    atomics = [line for line in operations if "_atomic_" in line][1:]
+    # Posting a failure is a claim by compare-and-swap that acquires, then a store that releases.
+    # What is left over belongs to the flags.
+    claims = count_pairs(operations, r"\w+_atomic_cmpswap_x2 .*", scope.acquire)
+    releases = count_pairs(operations, scope.release, scope.flag_store)
+    acquires = sum(1 for line in operations if re.fullmatch(scope.acquire, line))
+
+    if kernel.is_any(RELEASES) and releases <= claims:
+        problems.append("no flag is stored after a release at system scope")
+    polls = any(re.fullmatch(scope.flag_load, line) for line in operations)
+    if kernel.is_any(ACQUIRES) and (acquires <= claims or not polls):
+        problems.append("no flag is polled and then acquired at system scope")
+    if ATOMICS in kernel.name and count_pairs(operations, scope.release, r"\w+_atomic_.*") < 10:
+        problems.append("not all ten atomics release at system scope")
+    for line in operations:
+        if re.match(r"buffer_(wbl2|inv)", line) and not re.fullmatch(
+            f"{scope.release}|{scope.acquire}", line
+        ):
+            problems.append(f"narrower than system scope: {line}")
+    for line in atomics:
+        if not re.fullmatch(scope.atomic, line):
+            problems.append(f"narrower than system scope: {line}")
+        if not re.match(r"\w+_atomic_(add|swap|cmpswap)(_x2)? ", line):
+            problems.append(f"not an atomic that works on every link and memory: {line}")
+
+    if kernel.resources["vgpr_spill_count"] > 0:
+        problems.append("it spills vector registers")
+    if kernel.resources["private_segment_fixed_size"] > 0 and HAS_STACK not in kernel.name:
+        problems.append("it uses scratch memory")
+    return problems
+
+
+def main() -> int:
+    if len(sys.argv) != 2 or sys.argv[1] not in TARGETS:
+        print(f"usage: check_amd_assembly.py {'|'.join(TARGETS)} < assembly", file=sys.stderr)
+        return 2
+    target = sys.argv[1]
+    kernels = read_kernels(sys.stdin.read())
+    problems = [
+        f"no kernel {part}" for part in EXPECTED if all(part not in k.name for k in kernels)
+    ]
+    for kernel in kernels:
+        problems += [f"{kernel.name}: {text}" for text in problems_of(kernel, TARGETS[target])]
+    for problem in problems:
+        print(f"{target}: {problem}", file=sys.stderr)
+    if problems:
+        return 1
+    parked = max(kernel.resources["sgpr_spill_count"] for kernel in kernels)
+    print(
+        f"{target}: {len(kernels)} kernels have system scope and spill nothing to memory; "
+        f"up to {parked} scalar values are kept in vector registers"
+    )
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
