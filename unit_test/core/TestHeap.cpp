@@ -86,7 +86,7 @@ TEST_CASE("a write right after construction survives a slow target") {
   }
 }
 
-TEST_CASE("offsets past 2^31 work") {
+TEST_CASE("offsets and counts past 2^31 work") {
   if (world_size() != 2) SKIP("takes 2 GiB on each rank, so it runs on two");
   constexpr std::size_t at = (std::size_t{1} << 31) + 8;
   const Context ctx = make_context(at + mebibyte);
@@ -102,6 +102,13 @@ TEST_CASE("offsets past 2^31 work") {
   CHECK(target.data() == u.data() + at);
   CHECK(wrong_samples(target, 1 - ctx.rank()) == 0);
   CHECK(wrong_sums(Irida::subview(u, Kokkos::pair(0, 100)), 0, 0) == 0);
+
+  // So do counts.
+  Irida::broadcast(Exec(), ctx, u, 0);
+  CHECK(wrong_samples(target, 1) == 0);
+  fill(target, ctx.rank());
+  Irida::all_reduce(Exec(), ctx, u, u);
+  CHECK(wrong_sums(target, 0, 2) == 0);
 }
 
 TEST_CASE("extents that are impossible or differ between ranks throw on all") {

@@ -25,6 +25,7 @@ inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
 /// Every rank is a peer, whatever the environment says.
 inline Context make_context(std::size_t heap_bytes = 8 * mebibyte, double timeout_seconds = 60) {
+  MPI_Barrier(MPI_COMM_WORLD);  // so that a short time-out does not hit a rank that comes late
   return Context(MPI_COMM_WORLD, {heap_bytes, timeout_seconds, 0});
 }
 
