@@ -6,5 +6,6 @@ target_sources(
           src/impl/Irida_Dispatch.cpp
           src/impl/Irida_MpiStage.cpp
           src/impl/Irida_TeamWorkspace.cpp
+          src/impl/Irida_Turn.cpp
           src/impl/Irida_Validation.cpp
           src/impl/Irida_Workspace.cpp)

@@ -33,7 +33,7 @@ bool run() {
       KOKKOS_LAMBDA(const Team& team) {
         for (int top = team.league_rank() * tile_rows; top < rows; top += teams * tile_rows) {
           const auto tile = Kokkos::subview(y, Kokkos::pair(top, top + tile_rows));
-          Kokkos::parallel_for(Kokkos::TeamVectorRange(team, tile_rows), [&](int i) {
+          Kokkos::parallel_for(Kokkos::TeamVectorRange(team, tile.size()), [&](int i) {
             tile(i) = row_times_x(top + i, first, first + columns);
           });
           Irida::Team::all_reduce(team, workspace, tile, tile, Irida::Sum{});

@@ -32,7 +32,7 @@ bool run() {
     Kokkos::parallel_for(
         "produce", one_team, KOKKOS_LAMBDA(const Team& team) {
           for (int m = 0; m < messages; ++m) {
-            Kokkos::parallel_for(Kokkos::TeamVectorRange(team, length),
+            Kokkos::parallel_for(Kokkos::TeamVectorRange(team, message.size()),
                                  [&](int i) { message(i) = m * length + i; });
             // The buffer is free once the message that it held last has been read.
             if (m >= buffers && !dev.wait_until(team, &read(), Compare::Greater, m - buffers))
@@ -46,7 +46,7 @@ bool run() {
         "consume", one_team, KOKKOS_LAMBDA(const Team& team) {
           for (int m = 0; m < messages; ++m) {
             if (!dev.wait_until(team, &sent(), Compare::Greater, m)) return;
-            Kokkos::parallel_for(Kokkos::TeamVectorRange(team, length), [&](int i) {
+            Kokkos::parallel_for(Kokkos::TeamVectorRange(team, message.size()), [&](int i) {
               if (ring(m % buffers, i) != m * length + i) Kokkos::atomic_inc(&mistakes());
             });
             dev.signal(team, &read(), m + 1, partner);

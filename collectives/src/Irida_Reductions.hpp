@@ -16,27 +16,32 @@ void combine_on_host(const void* op, const Peer* peers, int size, std::int64_t l
   combine<T>(Workers<false>{0, 1}, *static_cast<const Op*>(op), peers, size, {0, 1}, 0, length);
 }
 
-template <Collective Kind, class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
-void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
-            const In& in, const Op& op, int dim, int root, const CollectiveConfig& config) {
-  using T = typename In::non_const_value_type;
-  constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
+/// Adds the operation to `request` and `names`, and runs the call.
+template <Collective Kind, bool OnGpu, class T, class Op>
+void run_reduction(ContextState& state, const Instance& instance, CallRequest& request,
+                   CallNames& names, const Op& op) {
   static constexpr std::string_view operation = type_name<Op>();
-  require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
-                 typename In::memory_space>();
-
-  CallRequest request = make_request<max_view_rank>(Kind, out, in, dim, root, config);
   set_operation<T, Op>(request);
-  CallNames names = names_of(out, in);
   names.operation = operation;
   const auto run = [&](const auto& step) {
-    run_collective(ctx.impl_state(), instance_of(exec), request, names, any_step<on_gpu>(step),
+    run_collective(state, instance, request, names, any_step<OnGpu>(step),
                    {&op, &combine_on_host<T, Op>});
   };
   if constexpr (Kind == Collective::AllReduce) {
-    if (passes_partial_results(config.algorithm)) return run(PartialsStep<T, Op>{op});
+    if (passes_partial_results(request.config.algorithm)) return run(PartialsStep<T, Op>{op});
   }
   run(ReduceStep<T, Op>{op});
+}
+
+template <Collective Kind, class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
+void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+            const In& in, const Op& op, int dim, int root, const CollectiveConfig& config) {
+  require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
+                 typename In::memory_space>();
+  CallRequest request = make_request<max_view_rank>(Kind, out, in, dim, root, config);
+  CallNames names = names_of(out, in);
+  run_reduction<Kind, ExecutionBackend<ExecutionSpace>::is_gpu, typename In::non_const_value_type>(
+      ctx.impl_state(), instance_of(exec), request, names, op);
 }
 
 }  // namespace Impl

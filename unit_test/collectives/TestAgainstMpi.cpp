@@ -105,7 +105,7 @@ TEST_CASE("counts around every threshold are exact") {
   // The most that goes in packets: on one lane, and on all.
   const Irida::Impl::Workspace& space = Irida::Impl::CollectiveState::of(ctx.impl_state()).space;
   for (int shift = space.packet_shift; shift > std::max(space.packet_shift - 3, 0); --shift) {
-    for (const std::int64_t lanes : {1, space.lanes}) {
+    for (const std::int64_t lanes : {1, space.tuning.lanes}) {
       const std::int64_t count = lanes * ((2 << shift) - 2);
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }

@@ -19,7 +19,7 @@ void check_contention(const Context& ctx) {
         dev.atomic_fetch_add(&u(1), 3, 0, MemoryOrder::Relaxed);
         dev.atomic_fetch_sub(&u(1), 1, 0, MemoryOrder::Relaxed, MemoryScope::System);
         if (i < 1000)
-          dev.atomic_fetch_max(&u(2), static_cast<T>(std::int64_t{1000} * dev.rank() + i), 0);
+          dev.atomic_fetch_max(&u(2), T{1000} * static_cast<T>(dev.rank()) + static_cast<T>(i), 0);
       });
   synchronize(ctx);
   const auto found = on_host(u.remote(0));

@@ -83,6 +83,9 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }
   void mark(void* stream) override { stream_calls.push_back("mark " + name_of(stream)); }
   void await_mark(void* stream) override { stream_calls.push_back("await " + name_of(stream)); }
+  void link(void* leader, void* follower) override {
+    stream_calls.push_back("link " + name_of(leader) + " " + name_of(follower));
+  }
 
  private:
   static const std::string& name_of(void* stream) {

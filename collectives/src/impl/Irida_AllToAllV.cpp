@@ -15,30 +15,6 @@ namespace {
 /// Each round sends this many words to each rank.
 constexpr int words = 3;
 
-void exchange_words(Call& call, std::span<std::int64_t> receive, std::span<std::int64_t> send) {
-  if (!call.state().all_are_peers()) {
-    all_to_all_through_mpi(call, receive, send, words);
-    return;
-  }
-  const auto lattice = [](std::span<std::int64_t> values) {
-    return Lattice<max_view_rank>{reinterpret_cast<std::byte*>(values.data()),
-                                  sizeof(std::int64_t),
-                                  1,
-                                  {static_cast<std::int64_t>(values.size())},
-                                  {sizeof(std::int64_t)}};
-  };
-  const Workspace& space =
-      call.state().platform().gpu ? call.shared().board_space : call.shared().space;
-  CallPlan plan;
-  make_plan(
-      plan,
-      CallRequest{Collective::AllToAll, lattice(receive), lattice(send), 0, 0, {}, 0, 0, false},
-      space, 0, 0);
-  plan.call = call.plan().call;
-  run_on_calling_thread(space, plan, move_step(false), 0, 1);
-  call.check();
-}
-
 void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t> send_counts) {
   const auto size = static_cast<std::size_t>(call.state().size());
   if (send_counts.size() != size || recv_size != size) {
@@ -105,7 +81,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
     std::ranges::copy(std::array{count, in_starts[r], longest_here}, &send[words * r]);
     in_starts[r + 1] = in_starts[r] + count * row;
   }
-  exchange_words(call, receive, send);
+  call.exchange_words(call.plan().call, receive, send);
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
@@ -119,7 +95,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   }
   for (std::size_t r = 0; r < size; ++r)
     std::ranges::copy(std::array{needed, request.out.extent[0]}, &send[words * r]);
-  exchange_words(call, receive, send);
+  call.exchange_words(call.plan().call, receive, send);
   for (std::size_t r = 0; r < size; ++r) {
     if (receive[words * r] <= receive[words * r + 1]) continue;
     throw InvalidArgument(

@@ -58,15 +58,17 @@ constexpr void require_access() {
       "Irida: the execution space must be able to access the context's heap and both views");
 }
 
+template <class View>
+LazyLabel label_of(const View& view) {
+  return {&view, [](const void* erased) -> std::string {
+            return static_cast<const View*>(erased)->label();
+          }};
+}
+
 template <class Out, class In>
 CallNames names_of(const Out& out, const In& in) {
   static constexpr std::string_view type = type_name<typename In::non_const_value_type>();
-  return {
-      type,
-      {},
-      {&out,
-       [](const void* view) -> std::string { return static_cast<const Out*>(view)->label(); }},
-      {&in, [](const void* view) -> std::string { return static_cast<const In*>(view)->label(); }}};
+  return {type, {}, label_of(out), label_of(in)};
 }
 
 }  // namespace Irida::Impl

@@ -40,9 +40,10 @@ struct Trait {
 template <class Team>
 class Lane : public LaneSite {
  public:
-  /// Includes a team barrier. Check ok() before anything else.
+  /// Includes a team barrier. Check ok() before anything else. A team that will make no exchange
+  /// can say so, which spares it a read that is slow where the workspace is host memory.
   KOKKOS_FORCEINLINE_FUNCTION Lane(const Team& team, const Workspace& workspace, int index,
-                                   CallId call)
+                                   CallId call, bool will_exchange = true)
       : LaneSite(workspace, index, call),
         m_team(team),
         m_index(index),
@@ -53,8 +54,8 @@ class Lane : public LaneSite {
     m_peers = reinterpret_cast<Peer*>(count + 1);
     // One thread looks, so that the team cannot split over a failure that comes just now.
     if (workers().index == 0) {
-      const std::uint64_t exchanges = head().exchanges;
-      *count = is_poisoned() ? dead : exchanges;
+      const std::uint64_t exchanges = will_exchange ? head().exchanges : 0;
+      *count = will_exchange && is_poisoned() ? dead : exchanges;
     }
     m_team.team_barrier();
     m_exchanges = *count;

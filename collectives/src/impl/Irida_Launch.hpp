@@ -62,13 +62,13 @@ Instance instance_of(const ExecutionSpace& exec) {
 }
 
 /// Does nothing in a build without a GPU, where it is never called.
-template <class Kernel, class ExecutionSpace = Kokkos::DefaultExecutionSpace>
+template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size, class Kernel,
+          class ExecutionSpace = Kokkos::DefaultExecutionSpace>
 void launch_on_gpu([[maybe_unused]] const void* exec, [[maybe_unused]] const std::string& label,
                    [[maybe_unused]] int teams, [[maybe_unused]] const Kernel& kernel) {
-  using Backend = ExecutionBackend<ExecutionSpace>;
-  if constexpr (Backend::is_gpu) {
-    const Kokkos::TeamPolicy<ExecutionSpace, typename Backend::launch_bounds> policy(
-        *static_cast<const ExecutionSpace*>(exec), teams, Backend::team_size);
+  if constexpr (ExecutionBackend<ExecutionSpace>::is_gpu) {
+    const Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<TeamSize, 1>> policy(
+        *static_cast<const ExecutionSpace*>(exec), teams, TeamSize);
     // Without the hint, a large functor goes through constant memory, and the host then waits for
     // the last kernel that used it.
     Kokkos::parallel_for(label,

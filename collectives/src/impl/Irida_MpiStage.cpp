@@ -53,10 +53,7 @@ struct PackKernel {
 
   template <class Member>
   KOKKOS_FUNCTION void operator()(const Member& team) const {
-    const auto mine = workers_of(team);
-    const Workers<true> all{team.league_rank() * mine.count + mine.index,
-                            team.league_size() * mine.count};
-    copy_piece(all, operand, order, piece, packed, pack);
+    copy_piece(all_workers_of(team), operand, order, piece, packed, pack);
   }
 };
 
@@ -168,10 +165,7 @@ void agree_through_mpi(Call& call) {
   call.instance().fence(call.instance().exec);
   Communicator& comm = call.state().communicator();
   CallPlan& plan = call.plan();
-  if (!comm.agree(plan.call.signature, call.function())) {
-    throw Disagreement(
-        comm.describe_disagreement(plan.call.signature, call.description(), call.function()));
-  }
+  call.agree_through_mpi(plan.call.signature, call.description());
   if (call.request().in.rank() > 1 &&
       !comm.agree(static_cast<std::uint64_t>(plan.order), call.function())) {
     plan.order = Order::LastFastest;
@@ -218,17 +212,6 @@ void run_through_mpi(Call& call, const HostRaggedPlan& plan) {
     stage.mpi(MPI_Ialltoallv, stage.send(), sent, starts, MPI_BYTE, stage.receive(), received,
               starts, MPI_BYTE);
   });
-}
-
-void all_to_all_through_mpi(Call& call, std::span<std::int64_t> receive,
-                            std::span<const std::int64_t> send, int words) {
-  Communicator& comm = call.state().communicator();
-  const auto buffer = std::make_shared<std::vector<std::int64_t>>(send.begin(), send.end());
-  comm.complete(call.function(), buffer, [&](MPI_Request* request) {
-    return MPI_Ialltoall(MPI_IN_PLACE, words, MPI_INT64_T, buffer->data(), words, MPI_INT64_T,
-                         comm.handle(), request);
-  });
-  std::ranges::copy(*buffer, receive.begin());
 }
 
 }  // namespace Irida::Impl

@@ -15,8 +15,4 @@ void agree_through_mpi(Call& call);
 void run_through_mpi(Call& call, const CallPlan& plan, const AnyCombiner& combiner);
 void run_through_mpi(Call& call, const HostRaggedPlan& plan);
 
-/// Sends each rank its `words` of `send`, and receives as many from each, whoever is a peer.
-void all_to_all_through_mpi(Call& call, std::span<std::int64_t> receive,
-                            std::span<const std::int64_t> send, int words);
-
 }  // namespace Irida::Impl

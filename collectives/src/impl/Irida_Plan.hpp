@@ -122,7 +122,7 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& space, Colle
     for (int shift = space.packet_shift - Workspace::packets_per_thread_shift;
          shift <= space.packet_shift; ++shift) {
       const std::int64_t each = ((std::int64_t{8} << shift) - 8) / element_bytes;
-      if (each == 0 || count > each * space.lanes) continue;
+      if (each == 0 || count > each * space.tuning.lanes) continue;
       return {Algorithm::OneShot,
               static_cast<int>(divide_up(most<std::int64_t>(count, 1), each)),
               each,
@@ -149,7 +149,7 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& space, Colle
   const std::int64_t lanes =
       asked != 0 ? divide_up(count, schedule.tile) : divide_up(bytes * blocks, space.tuning.grain);
   schedule.per_lane =
-      align_up(divide_up(count, least<std::int64_t>(lanes, space.lanes)), schedule.granule);
+      align_up(divide_up(count, least<std::int64_t>(lanes, space.tuning.lanes)), schedule.granule);
   schedule.lanes = static_cast<int>(divide_up(count, schedule.per_lane));
   return schedule;
 }

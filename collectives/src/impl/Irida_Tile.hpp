@@ -40,14 +40,15 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_piece(Workers<Interleaved> workers,
     copy_bytes(workers, pack ? packed : data, pack ? data : packed, piece.length * size);
     return;
   }
-  const std::uintptr_t alignment =
-      operand.block.alignment_bits() | address_of(piece.data) | address_of(packed);
-  copy_rows(workers, piece.length, size, alignment, [&](std::int64_t i) {
-    const auto row = operand.block.row_at(piece.first + i, order);
-    const RowStart strided{piece.data + row.offset, row.stride};
-    const RowStart dense{packed + i * size, size};
-    return RowPair{pack ? dense : strided, pack ? strided : dense, row.length};
-  });
+  const std::uintptr_t starts = address_of(piece.data) | address_of(packed);
+  const auto ends = static_cast<std::uintptr_t>(piece.first * size | piece.length * size);
+  copy_rows(workers, piece.length, size, operand.block.alignment_bits() | starts,
+            operand.block.row_bits(order) | starts | ends, [&](std::int64_t i) {
+              const auto row = operand.block.row_at(piece.first + i, order);
+              const RowStart strided{piece.data + row.offset, row.stride};
+              const RowStart dense{packed + i * size, size};
+              return RowPair{pack ? dense : strided, pack ? strided : dense, row.length};
+            });
 }
 
 /// Elements `first` to `first + length` of every block.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 
 namespace Irida::Impl {
 
@@ -17,12 +18,14 @@ Tuning tuning_for(HeapKind kind, int size) {
             .one_shot = size <= 2 ? kibibyte : 512,
             .grain = 128 * kibibyte,
             .stage = 128 * kibibyte,
+            .lanes = std::numeric_limits<int>::max(),
             .push = false};
   }
   return {.eager = 1024 * kibibyte,
           .one_shot = 256 * kibibyte,
           .grain = 8 * kibibyte,
           .stage = 256 * kibibyte,
+          .lanes = 64,  // they fill any link, and leave half of an H100 to other kernels
           .push = true};
 }
 
@@ -38,6 +41,7 @@ Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
   space.tuning = tuning_for(kind, state.size());
   space.rank = state.rank();
   space.lanes = lanes;
+  space.tuning.lanes = std::min(space.tuning.lanes, lanes);
   space.dies = state.peers().dies;
   space.posts_in_slot = kind == HeapKind::Host;
   space.has_atomics = state.peers().has_atomics;

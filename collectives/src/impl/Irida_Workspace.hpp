@@ -24,6 +24,8 @@ struct Tuning {
   std::int64_t grain;
   /// The most that is staged at a time, so that it stays in the cache.
   std::int64_t stage;
+  /// The most lanes that a collective uses. The fused GEMMs use one for every team.
+  int lanes;
   /// Whether writing to peers is faster than reading from them.
   bool push;
 };

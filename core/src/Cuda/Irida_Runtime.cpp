@@ -29,6 +29,7 @@ class CudaRuntime final : public GpuRuntime {
   explicit CudaRuntime(int device) : m_device(device) {}
   ~CudaRuntime() override {
     if (m_mark != nullptr) failed(cudaEventDestroy(m_mark));
+    if (m_link != nullptr) failed(cudaEventDestroy(m_link));
   }
 
   GpuInfo info() override {
@@ -63,7 +64,12 @@ class CudaRuntime final : public GpuRuntime {
   std::byte* allocate(std::size_t bytes) override {
     select();
     void* memory = nullptr;
-    check(cudaMalloc(&memory, bytes), "cudaMalloc");
+    // Only in this mode may a thread allocate while it captures a graph.
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+    const cudaError_t status = cudaMalloc(&memory, bytes);
+    check(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
+    check(status, "cudaMalloc");
     return static_cast<std::byte*>(memory);
   }
 
@@ -124,19 +130,27 @@ class CudaRuntime final : public GpuRuntime {
     return status != cudaStreamCaptureStatusNone;
   }
 
-  void mark(void* stream) override {
-    if (m_mark == nullptr) {
-      select();
-      check(cudaEventCreateWithFlags(&m_mark, cudaEventDisableTiming), "cudaEventCreateWithFlags");
-    }
-    check(cudaEventRecord(m_mark, static_cast<cudaStream_t>(stream)), "cudaEventRecord");
-  }
+  void mark(void* stream) override { record(m_mark, stream); }
+  void await_mark(void* stream) override { await(m_mark, stream); }
 
-  void await_mark(void* stream) override {
-    check(cudaStreamWaitEvent(static_cast<cudaStream_t>(stream), m_mark, 0), "cudaStreamWaitEvent");
+  void link(void* leader, void* follower) override {
+    record(m_link, leader);
+    await(m_link, follower);
   }
 
  private:
+  void record(cudaEvent_t& event, void* stream) const {
+    if (event == nullptr) {
+      select();
+      check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreateWithFlags");
+    }
+    check(cudaEventRecord(event, static_cast<cudaStream_t>(stream)), "cudaEventRecord");
+  }
+
+  static void await(cudaEvent_t event, void* stream) {
+    check(cudaStreamWaitEvent(static_cast<cudaStream_t>(stream), event, 0), "cudaStreamWaitEvent");
+  }
+
   void select() const { check(cudaSetDevice(m_device), "cudaSetDevice"); }
 
   int attribute(cudaDeviceAttr which) const {
@@ -147,6 +161,7 @@ class CudaRuntime final : public GpuRuntime {
 
   int m_device;
   cudaEvent_t m_mark = nullptr;
+  cudaEvent_t m_link = nullptr;
 };
 
 }  // namespace

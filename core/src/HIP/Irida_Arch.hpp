@@ -115,9 +115,14 @@ KOKKOS_INLINE_FUNCTION std::uint64_t nanoseconds(std::uint64_t gpu_clock_khz) {
   return static_cast<std::uint64_t>(wall_clock64()) * (period > 0 ? period : 1);
 }
 
+/// The compiler is kept from seeing that this never changes. It would compute all that follows from
+/// it before a persistent kernel's outermost loop, and run out of registers.
 template <class Member>
 KOKKOS_FORCEINLINE_FUNCTION int thread_index(const Member&) {
-  return static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+  auto index = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
+  asm volatile("" : "+v"(index));
+  __builtin_assume(index >= 0 && index < 1024);
+  return index;
 }
 
 template <class Member>

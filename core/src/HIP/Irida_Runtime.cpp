@@ -28,6 +28,7 @@ class HipRuntime final : public GpuRuntime {
   explicit HipRuntime(int device) : m_device(device) {}
   ~HipRuntime() override {
     if (m_mark != nullptr) failed(hipEventDestroy(m_mark));
+    if (m_link != nullptr) failed(hipEventDestroy(m_link));
   }
 
   GpuInfo info() override {
@@ -57,7 +58,12 @@ class HipRuntime final : public GpuRuntime {
   std::byte* allocate(std::size_t bytes) override {
     select();
     void* memory = nullptr;
-    check(hipMalloc(&memory, bytes), "hipMalloc");
+    // Only in this mode may a thread allocate while it captures a graph.
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+    check(hipThreadExchangeStreamCaptureMode(&mode), "hipThreadExchangeStreamCaptureMode");
+    const hipError_t status = hipMalloc(&memory, bytes);
+    check(hipThreadExchangeStreamCaptureMode(&mode), "hipThreadExchangeStreamCaptureMode");
+    check(status, "hipMalloc");
     return static_cast<std::byte*>(memory);
   }
 
@@ -124,19 +130,27 @@ class HipRuntime final : public GpuRuntime {
     return status != hipStreamCaptureStatusNone;
   }
 
-  void mark(void* stream) override {
-    if (m_mark == nullptr) {
-      select();
-      check(hipEventCreateWithFlags(&m_mark, hipEventDisableTiming), "hipEventCreateWithFlags");
-    }
-    check(hipEventRecord(m_mark, static_cast<hipStream_t>(stream)), "hipEventRecord");
-  }
+  void mark(void* stream) override { record(m_mark, stream); }
+  void await_mark(void* stream) override { await(m_mark, stream); }
 
-  void await_mark(void* stream) override {
-    check(hipStreamWaitEvent(static_cast<hipStream_t>(stream), m_mark, 0), "hipStreamWaitEvent");
+  void link(void* leader, void* follower) override {
+    record(m_link, leader);
+    await(m_link, follower);
   }
 
  private:
+  void record(hipEvent_t& event, void* stream) const {
+    if (event == nullptr) {
+      select();
+      check(hipEventCreateWithFlags(&event, hipEventDisableTiming), "hipEventCreateWithFlags");
+    }
+    check(hipEventRecord(event, static_cast<hipStream_t>(stream)), "hipEventRecord");
+  }
+
+  static void await(hipEvent_t event, void* stream) {
+    check(hipStreamWaitEvent(static_cast<hipStream_t>(stream), event, 0), "hipStreamWaitEvent");
+  }
+
   void select() const { check(hipSetDevice(m_device), "hipSetDevice"); }
 
   int attribute(hipDeviceAttribute_t which) const {
@@ -147,6 +161,7 @@ class HipRuntime final : public GpuRuntime {
 
   int m_device;
   hipEvent_t m_mark = nullptr;
+  hipEvent_t m_link = nullptr;
 };
 
 }  // namespace

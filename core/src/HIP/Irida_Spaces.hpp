@@ -27,7 +27,6 @@ struct ExecutionBackend<Kokkos::HIP> {
   static constexpr bool is_gpu = true;
   static constexpr bool is_synchronous = false;
   static constexpr int team_size = 512;
-  using launch_bounds = Kokkos::LaunchBounds<team_size, 1>;
 
   static void* stream(const Kokkos::HIP& exec) { return exec.hip_stream(); }
 };

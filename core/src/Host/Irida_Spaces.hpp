@@ -18,7 +18,6 @@ template <class ExecutionSpace>
 struct ExecutionBackend {
   static constexpr bool is_gpu = false;
   static constexpr int team_size = 1;
-  using launch_bounds = Kokkos::LaunchBounds<>;
 
   /// Only HPX returns from a launch before the kernel has finished.
 #if defined(KOKKOS_ENABLE_HPX)

@@ -58,6 +58,7 @@ class ContextState {
   const BoardHandle& board() const { return m_board; }
   RankStatus& status() const { return *m_status; }
   const Region& heap_region() const { return m_heap_region; }
+  Region unused_heap() const { return m_heap->unused_end(); }
 
   /// Zeroed memory for the collectives: beside the heap, and in host memory on the board.
   const Region& workspace() const { return m_workspace; }

@@ -51,6 +51,13 @@ Region Heap::region() const {
   return {m_segments->base() + m_offset, m_bytes};
 }
 
+Region Heap::unused_end() {
+  const std::scoped_lock lock(m_mutex);
+  const auto last = m_extents.rbegin();
+  const std::size_t used = m_extents.empty() ? 0 : last->first + last->second.bytes;
+  return {region().data + used, m_bytes - used};
+}
+
 Block* Heap::allocate(Communicator& comm, const AllocationRequest& request, std::string_view what) {
   const std::scoped_lock lock(m_mutex);
   agree_and_reclaim(comm, request, what);

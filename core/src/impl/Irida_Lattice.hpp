@@ -106,6 +106,16 @@ struct Lattice {
     for (int d = 0; d < rank(); ++d) bits |= stride[d];
     return address_of(data) | static_cast<std::uintptr_t>(bits);
   }
+
+  /// Bits that are set in the address or the size of some row; all of them if rows have gaps.
+  KOKKOS_FORCEINLINE_FUNCTION std::uintptr_t row_bits(Order order) const {
+    std::int64_t bits = 0;
+    each_dimension(order, [&](std::int64_t length, std::int64_t step) {
+      if (length == 1) return;
+      bits |= bits != 0 ? step : step == element_bytes ? length * step : -1;
+    });
+    return address_of(data) | static_cast<std::uintptr_t>(bits != 0 ? bits : -1);
+  }
 };
 
 /// Takes a Kokkos::View or a SymmetricView.
@@ -125,6 +135,16 @@ KOKKOS_FORCEINLINE_FUNCTION Lattice<MaxRank> lattice_of(const View& view) {
     }
   }
   return lattice;
+}
+
+template <int Rank>
+Lattice<max_view_rank> widened(const Lattice<Rank>& narrow) {
+  Lattice<max_view_rank> wide{narrow.data, narrow.element_bytes, Rank, {}, {}};
+  for (int d = 0; d < Rank; ++d) {
+    wide.extent[d] = narrow.extent[d];
+    wide.stride[d] = narrow.stride[d];
+  }
+  return wide;
 }
 
 template <class Unit>
@@ -153,10 +173,12 @@ struct RowPair {
 };
 
 /// Copies elements 0 to count - 1, where locate(i) gives the rows that start at element i.
+/// `row_bits` are set in the address or the size of some row.
 template <bool Interleaved, class Locate>
 KOKKOS_FORCEINLINE_FUNCTION void copy_rows(Workers<Interleaved> workers, std::int64_t count,
                                            std::int64_t element_bytes,
-                                           std::uintptr_t alignment_bits, const Locate& locate) {
+                                           std::uintptr_t alignment_bits, std::uintptr_t row_bits,
+                                           const Locate& locate) {
   const auto copy = [&](const RowPair& rows, std::int64_t length) {
     const auto [to, from, ignored] = rows;
     if (alignment_bits % 8 == 0) {
@@ -170,7 +192,19 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_rows(Workers<Interleaved> workers, std::in
     }
   };
   if constexpr (Interleaved) {
-    for_each(workers, count, [&](std::int64_t i) { copy(locate(i), 1); });
+    // Finding an element costs far more than moving it, so each worker takes 16 bytes if it can.
+    const auto size = static_cast<std::uint64_t>(element_bytes);
+    const bool wide = row_bits % 16 == 0 && size <= 16 && Kokkos::has_single_bit(size);
+    const int shift = wide ? 4 - Kokkos::countr_zero(size) : 0;
+    for_each(workers, count >> shift, [&](std::int64_t i) {
+      const RowPair rows = locate(i << shift);
+      if (wide) {
+        assign(*reinterpret_cast<Quad*>(rows.to.data),
+               *reinterpret_cast<const Quad*>(rows.from.data));
+      } else {
+        copy(rows, 1);
+      }
+    });
   } else {
     const Range run = run_of(workers, count);
     for (std::int64_t i = run.first; i < run.last;) {
@@ -197,7 +231,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_lattice(Workers<Interleaved> workers,
     return;
   }
   copy_rows(workers, to.size(), to.element_bytes, to.alignment_bits() | from.alignment_bits(),
-            [&](std::int64_t i) {
+            to.row_bits(order) | from.row_bits(order), [&](std::int64_t i) {
               const auto a = to.row_at(i, order);
               const auto b = from.row_at(i, order);
               return RowPair{

@@ -51,6 +51,7 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, int max_peers
   for (int i = first; i < std::min(first + most, node->size()); ++i) {
     const Placement& peer = placements[static_cast<std::size_t>(i)];
     ranks.push_back(peer.rank);
+    share_one_gpu = share_one_gpu && peer.gpu.bus_id == gpu.bus_id;
     has_atomics = has_atomics && atomics_reach(platform, gpu, peer.gpu);
   }
 

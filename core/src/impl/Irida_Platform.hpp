@@ -60,6 +60,8 @@ class GpuRuntime {
   virtual void mark(void* stream) = 0;
   /// Makes later work in `stream` wait for the mark. The host does not wait.
   virtual void await_mark(void* stream) = 0;
+  /// Makes later work in `follower` wait for the work now in `leader`, and leaves the mark alone.
+  virtual void link(void* leader, void* follower) = 0;
 };
 
 enum class HeapKind { Host, Device, Pinned };

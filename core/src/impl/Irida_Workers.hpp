@@ -36,6 +36,13 @@ KOKKOS_FORCEINLINE_FUNCTION auto workers_of(const Alone&) {
   return Workers<Arch::on_device>{0, 1};
 }
 
+/// The calling thread among those of all teams of a GPU's kernel.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION Workers<true> all_workers_of(const Team& team) {
+  const auto mine = workers_of(team);
+  return {team.league_rank() * mine.count + mine.index, team.league_size() * mine.count};
+}
+
 /// A barrier after which a release by any one thread covers the accesses of all.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void barrier_before_release(const Team& team) {

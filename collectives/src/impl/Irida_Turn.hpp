@@ -1,0 +1,122 @@
+#pragma once
+
+// What every host-level operation on a context does around its kernels: it keeps other threads out,
+// reports earlier failures, tells the other ranks what it is doing, and follows the last operation.
+
+#include <impl/Irida_Dispatch.hpp>
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace Irida::Impl {
+
+class MpiBuffers;
+
+/// What the host-level operations of a context keep between calls.
+struct CollectiveState {
+  explicit CollectiveState(const ContextState& state);
+  static CollectiveState& of(ContextState& state);
+
+  Workspace space;
+  /// For what the hosts tell each other when `space` belongs to the GPU's stream.
+  Workspace board_space{};
+  std::vector<std::ptrdiff_t> board_offsets;
+  std::shared_ptr<MpiBuffers> mpi_buffers;
+  std::vector<std::int64_t> ragged_scratch;
+  /// What the fused GEMMs keep, of a type that only they know.
+  std::shared_ptr<void> gemm;
+
+  std::atomic<bool> busy = false;
+  std::uint64_t calls = 0;
+  /// Part of every signature, so that a rank that skipped a call cannot pair its next with it.
+  std::uint64_t refusals = 0;
+
+  bool gpu_is_running = false;  ///< the last call went to `last_stream`
+  void* last_stream = nullptr;
+};
+
+class Turn {
+ public:
+  /// Throws if the context has failed or is in use. `function`, as in "Irida::all_reduce", must
+  /// outlive the turn.
+  Turn(ContextState& state, const Instance& instance, const std::string& function);
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() = default;
+
+  /// Throws InvalidArgument, and lets the other ranks know that this one will not come.
+  [[noreturn]] void refuse(const std::string& reason);
+  /// The second half of that, for a caller that throws something else.
+  void withdraw(const std::string& reason);
+
+  /// Leaves describe() where a peer that is in another call can quote it.
+  template <class Describe>
+  void leave_note(std::uint64_t signature, const Describe& describe) const {
+    auto& notes = m_state.status().notes;
+    CallNote& note = notes[signature % notes.size()];
+    if (note.signature == signature) return;
+    note.words[describe().copy(note.words.data(), note.words.size() - 1)] = '\0';
+    note.signature = signature;
+  }
+
+  /// Where some ranks are not peers: throws on all ranks unless they have the same signature.
+  void agree_through_mpi(std::uint64_t signature, const std::string& description) const;
+
+  /// An all-to-all between the hosts, which does not wait for the instance. Among peers it throws
+  /// unless all are in `call`.
+  void exchange_words(CallId call, std::span<std::int64_t> receive,
+                      std::span<std::int64_t> send) const;
+
+  /// Kernels that use the context's workspace go between these two.
+  void wait_for_earlier_calls();
+  void note_gpu_launch();
+  /// After the first of them: whether the instance is being captured into a graph.
+  bool is_captured() const { return m_captured; }
+
+  /// Lets `collective` make host-level calls as a part of this one.
+  template <class Nested>
+  void lend(const Nested& collective) {
+    m_scope.lent = true;
+    m_shared.busy.store(false, std::memory_order_release);
+    collective();
+    m_scope.enter(m_function);
+  }
+
+  ContextState& state() const { return m_state; }
+  CollectiveState& shared() const { return m_shared; }
+  const Instance& instance() const { return m_instance; }
+  const std::string& function() const { return m_function; }
+
+ private:
+  /// Keeps other threads out of the context, and opens the profiling region.
+  struct Scope {
+    Scope(CollectiveState& state, const std::string& function);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+    void enter(const std::string& function);
+
+    CollectiveState& shared;
+    bool profiled;
+    bool lent = false;
+  };
+
+  ContextState& m_state;
+  CollectiveState& m_shared;
+  const Instance& m_instance;
+  const std::string& m_function;
+  Scope m_scope;
+  bool m_captured = false;
+};
+
+/// The work of one host team.
+void run_on_calling_thread(const Workspace& space, const CallPlan& plan, const AnyStep& step,
+                           int team, int teams);
+
+AnyStep move_step(bool on_gpu);
+
+}  // namespace Irida::Impl
