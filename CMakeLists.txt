@@ -8,6 +8,8 @@ project(
 option(Irida_ENABLE_TESTS "Build the tests (needs Catch2 3)" OFF)
 option(Irida_ENABLE_EXAMPLES "Build the examples" OFF)
 option(Irida_ENABLE_BENCHMARKS "Build the benchmarks" OFF)
+option(Irida_ENABLE_BLAS "Use BLAS for matrix products on the host, where it is found" ON)
+option(Irida_ENABLE_KOKKOS_KERNELS "Use Kokkos Kernels, where it is found" ON)
 option(Irida_ENABLE_WERROR "Treat warnings in Irida's own targets as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -29,6 +31,7 @@ irida_set_warnings(irida)
 
 add_subdirectory(core)
 add_subdirectory(collectives)
+add_subdirectory(gemm)
 irida_add_headers(umbrella include)
 include(cmake/IridaInstall.cmake)
 

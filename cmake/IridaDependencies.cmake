@@ -1,4 +1,4 @@
-# Finds Kokkos and MPI, and sets Irida_GPU_BACKEND to Cuda, HIP or nothing.
+# Finds Kokkos, MPI and the optional libraries, and sets Irida_GPU_BACKEND to Cuda, HIP or nothing.
 
 if(NOT TARGET Kokkos::kokkos)
   find_package(Kokkos REQUIRED)
@@ -27,3 +27,27 @@ if(Kokkos_ENABLE_CUDA)
 elseif(Kokkos_ENABLE_HIP)
   set(Irida_GPU_BACKEND HIP)
 endif()
+
+set(Irida_BLAS_LIBRARIES "")
+if(Irida_ENABLE_BLAS)
+  block(PROPAGATE Irida_BLAS_LIBRARIES)
+    set(BLA_SIZEOF_INTEGER 4)
+    find_package(BLAS QUIET)
+    if(BLAS_FOUND)
+      set(Irida_BLAS_LIBRARIES ${BLAS_LIBRARIES} ${BLAS_LINKER_FLAGS})
+    endif()
+  endblock()
+endif()
+
+set(Irida_KOKKOS_KERNELS_TARGET "")
+if(Irida_ENABLE_KOKKOS_KERNELS)
+  if(NOT TARGET Kokkos::kokkoskernels)
+    find_package(KokkosKernels QUIET)
+  endif()
+  foreach(target KokkosKernels::all_libs Kokkos::kokkoskernels)
+    if(TARGET ${target})
+      set(Irida_KOKKOS_KERNELS_TARGET ${target})
+    endif()
+  endforeach()
+endif()
+message(STATUS "Irida: BLAS is '${Irida_BLAS_LIBRARIES}', Kokkos Kernels is '${Irida_KOKKOS_KERNELS_TARGET}'")

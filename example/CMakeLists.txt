@@ -1,4 +1,4 @@
-foreach(name all_reduce halo producer_consumer fused_all_reduce)
+foreach(name all_reduce halo producer_consumer fused_all_reduce matrix_product flash_decode)
   irida_add_program(irida_example_${name} ${name}.cpp)
   foreach(ranks 2 3 4)
     irida_add_test(example.${name} RANKS ${ranks} COMMAND irida_example_${name})

@@ -11,3 +11,6 @@
 #include <Irida_Operations.hpp>
 #include <Irida_Reductions.hpp>
 #include <Irida_Team.hpp>
+
+#include <Irida_Gemm.hpp>
+#include <Irida_GemmConfig.hpp>

@@ -7,8 +7,10 @@ irida_add_program(
   irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
   collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
-target_link_libraries(irida_perf_collectives PRIVATE irida_perf_support)
-target_link_libraries(irida_perf_remote_access PRIVATE irida_perf_support)
+irida_add_program(irida_perf_gemm gemm/main.cpp)
+foreach(name collectives remote_access gemm)
+  target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support)
+endforeach()
 
 foreach(name plain all_reduce)
   add_library(irida_compile_${name} OBJECT EXCLUDE_FROM_ALL compile_time/${name}.cpp)
@@ -39,7 +41,9 @@ irida_add_peer(SHMEM irida_perf_remote_access remote_access/ShmemHeap.cpp shmem.
 if(Irida_GPU_BACKEND STREQUAL "Cuda")
   irida_add_peer(NCCL irida_perf_collectives collectives/NcclPeer.cpp nccl.h nccl "${CUDAToolkit_BIN_DIR}/..")
   irida_add_peer(NVSHMEM irida_perf_collectives collectives/NvshmemPeer.cpp nvshmem_host.h nvshmem_host)
+  irida_add_peer(CUBLAS irida_perf_gemm gemm/GpuBlas.cpp cublas_v2.h cublas "${CUDAToolkit_BIN_DIR}/..")
 elseif(Irida_GPU_BACKEND STREQUAL "HIP")
+  irida_add_peer(ROCBLAS irida_perf_gemm gemm/GpuBlas.cpp rocblas/rocblas.h rocblas $ENV{ROCM_PATH} /opt/rocm)
   irida_add_peer(RCCL irida_perf_collectives collectives/NcclPeer.cpp rccl/rccl.h rccl $ENV{ROCM_PATH} /opt/rocm)
 endif()
 
@@ -48,4 +52,5 @@ set(briefly -e 64K -f 16 -n 1 -w 0 --samples 1)
 irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d all -o all --algorithm all -r 1
                --peers mpi,copy ${briefly})
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
+irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
 irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives)

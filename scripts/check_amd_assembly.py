@@ -1,4 +1,4 @@
-"""Checks the AMD assembly on standard input for system scope and for spills.
+"""Checks the AMD assembly on standard input for system scope, spills and the GEMM pipeline.
 
 The instructions looked for are those of the memory model in LLVM's AMDGPU user guide.
 """
@@ -39,13 +39,26 @@ TARGETS = {
     "gfx950": CDNA3,
 }
 
+LDS_BYTES = {"gfx90a": 64 << 10, "gfx942": 64 << 10, "gfx950": 160 << 10}
+# What Kokkos adds at the launch of a team of 512 threads.
+KOKKOS_LDS_BYTES = 8 * (512 + 2)
+# Instructions without their underscores, for fp32, fp64, fp16 and bf16.
+WIDE_MFMA = {"vmfmaf3216x16x4f32", "vmfmaf6416x16x4f64"}
+MFMA = {
+    "gfx90a": {*WIDE_MFMA, "vmfmaf3216x16x16f16", "vmfmaf3216x16x16bf161k"},
+    "gfx942": {*WIDE_MFMA, "vmfmaf3216x16x16f16", "vmfmaf3216x16x16bf16"},
+    "gfx950": {*WIDE_MFMA, "vmfmaf3216x16x32f16", "vmfmaf3216x16x32bf16"},
+}
+
 # Parts of the kernels' mangled names.
+GEMM = "PipelinedLoop"
 EXCHANGES = (
     "ReduceStep",
     "PartialsStep",
     "MoveStep",
     "RaggedPlan",
     "PacketKernel",
+    GEMM,
     "GpuCheck13TeamAllReduce",
     "GpuCheck17TeamReduceScatter",
     "GpuCheck13TeamAllGather",
@@ -76,6 +89,8 @@ def read_kernels(assembly: str) -> list[Kernel]:
         lines = assembly[start : assembly.index("\n.Lfunc_end", start)].splitlines()
         code = [" ".join(line.split(";")[0].split()) for line in lines if line.startswith("\t")]
         resources = {key: int(value) for key, value in re.findall(r"\.(\w+): +(\d+)\n", fields)}
+        lds = re.compile(r"\.amdhsa_group_segment_fixed_size (\d+)").search(assembly, start)
+        resources["lds_bytes"] = int(lds[1]) if lds else sys.maxsize
         kernels.append(Kernel(name, code, resources))
     return [kernel for kernel in kernels if kernel.is_any(tuple(EXPECTED))]
 
@@ -128,6 +143,29 @@ def problems_of(kernel: Kernel, scope: SystemScope) -> list[str]:
     return problems
 
 
+def pipeline_problems(kernel: Kernel, target: str) -> list[str]:
+    """What is wrong with the loop of gemm/src/HIP/Irida_PipelinedLoop.hpp."""
+    watched = r"s_barrier|s_setprio|s_waitcnt|s_cbranch|v_mfma|ds_|global_|flat_|buffer_"
+    outline = "".join(f"{line};" for line in kernel.code if re.match(watched, line))
+    wanted = {
+        "no matrix stage between two barriers, after a wait for the LDS alone": (
+            r"s_waitcnt lgkmcnt\(0\);s_barrier;s_setprio 0;(v_mfma[^;]*;){16,}s_barrier;"
+        ),
+        "no memory stage at a raised priority": r"s_setprio 1;(ds_read_b128[^;]*;){8}",
+        "only some waves must take a barrier before the loop": (
+            r";s_barrier;s_cbranch_(vcc|scc)[^;]*;s_barrier;"
+        ),
+        "only some waves must take a barrier after the loop": (
+            r"s_setprio 1;.*s_cbranch_(vcc|scc)[^;]*;s_barrier;(s_waitcnt[^;]*;|s_cbranch[^;]*;)*"
+            r"global_store"
+        ),
+    }
+    problems = [text for text, pattern in wanted.items() if not re.search(pattern, outline)]
+    if kernel.resources["lds_bytes"] + KOKKOS_LDS_BYTES > LDS_BYTES[target]:
+        problems.append(f"its {kernel.resources['lds_bytes']} bytes of LDS do not fit")
+    return problems
+
+
 def main() -> int:
     if len(sys.argv) != 2 or sys.argv[1] not in TARGETS:
         print(f"usage: check_amd_assembly.py {'|'.join(TARGETS)} < assembly", file=sys.stderr)
@@ -139,6 +177,10 @@ def main() -> int:
     ]
     for kernel in kernels:
         problems += [f"{kernel.name}: {text}" for text in problems_of(kernel, TARGETS[target])]
+        if GEMM in kernel.name:
+            problems += [f"{kernel.name}: {text}" for text in pipeline_problems(kernel, target)]
+    used = {line.split()[0].replace("_", "") for k in kernels for line in k.code if line}
+    problems += [f"no kernel uses {instruction}" for instruction in MFMA[target] - used]
     for problem in problems:
         print(f"{target}: {problem}", file=sys.stderr)
     if problems:

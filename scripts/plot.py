@@ -1,10 +1,11 @@
 #!/usr/bin/env python3
-"""Plots the JSON of Irida's benchmarks: a panel for each test, with time against size."""
+"""Plots the JSON of Irida's benchmarks: a panel for each test, or for each GEMM shape."""
 
 import argparse
 import json
 import math
 import sys
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from matplotlib.figure import Figure
 Table = dict[str, Any]
 
 COLUMNS = 4
+OURS = "#0072b2"
 PEER_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#555555")
 
 
@@ -34,7 +36,7 @@ def variant_of(table: Table) -> str:
 def draw(axes: Axes, table: Table, title: str) -> None:
     rows = table["rows"]
     peers = [key.removeprefix("vs_") for key in rows[0] if key.startswith("vs_")]
-    lines = [("time", "Irida", "#0072b2")]
+    lines = [("time", "Irida", OURS)]
     lines += [(peer, peer, PEER_COLOURS[i % len(PEER_COLOURS)]) for i, peer in enumerate(peers)]
     for key, label, colour in lines:
         points = [(row["size"], row[key]) for row in rows if row[key] is not None]
@@ -51,18 +53,48 @@ def draw(axes: Axes, table: Table, title: str) -> None:
     axes.legend(frameon=False)
 
 
-def plot(report: dict[str, Any], title: str | None) -> Figure:
-    tables = [t for t in report["tables"] if t["rows"] and t["rows"][0]["size"] > 0]
-    if not tables:
-        raise ValueError("it has no table with sizes")
+def draw_gemm(axes: Axes, table: Table, title: str) -> None:
+    rows = table["rows"]
+    first = rows[0]
+    peers = [key.removeprefix("vs_") for key in first if key.startswith("vs_") and first[key]]
+    names = [row["overlap"] for row in rows] + peers
+    rates = [row["tflops"] for row in rows]
+    rates += [first["tflops"] / first[f"vs_{peer}"] for peer in peers]
+    bars = axes.barh(names, rates, color=[OURS] * len(rows) + list(PEER_COLOURS[: len(peers)]))
+    axes.bar_label(bars, fmt="%.3g", padding=2, fontsize=8)
+    axes.invert_yaxis()
+    axes.margins(x=0.2)
+    axes.tick_params(labelsize=8)
+    axes.set_title(title, fontsize=10, parse_math=False)
+    axes.set_xlabel("TFLOP/s")
+
+
+def panels_of(report: dict[str, Any]) -> list[tuple[Table, str]]:
+    tables = [table for table in report["tables"] if table["rows"]]
     names = [table["name"] for table in tables]
-    columns = min(len(tables), COLUMNS)
-    rows = math.ceil(len(tables) / columns)
-    figure = Figure(figsize=(max(3.6 * columns, 6), 2.9 * rows + 0.4), layout="constrained")
-    for index, table in enumerate(tables, start=1):
+    panels = []
+    for table in tables:
         name = table["name"]
-        panel_title = name if names.count(name) == 1 else f"{name}\n{variant_of(table)}"
-        draw(figure.add_subplot(rows, columns, index), table, panel_title)
+        if "overlap" in table["rows"][0]:
+            for shape, rows in groupby(table["rows"], "{0[type]} {0[m]}×{0[n]}×{0[k]}".format):
+                panels.append(({"rows": list(rows)}, f"{name}\n{shape}"))
+        elif table["rows"][0]["size"] > 0:
+            panels.append(
+                (table, f"{name}\n{variant_of(table)}" if names.count(name) > 1 else name)
+            )
+    return panels
+
+
+def plot(report: dict[str, Any], title: str | None) -> Figure:
+    panels = panels_of(report)
+    if not panels:
+        raise ValueError("it has no table with sizes")
+    columns = min(len(panels), COLUMNS)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(max(3.6 * columns, 6), 2.9 * rows + 0.4), layout="constrained")
+    for index, (table, panel_title) in enumerate(panels, start=1):
+        painter = draw_gemm if "overlap" in table["rows"][0] else draw
+        painter(figure.add_subplot(rows, columns, index), table, panel_title)
     default = f"{report['ranks']} ranks, {report['memory_space']} memory, {report['mpi']}"
     figure.suptitle(title or default, parse_math=False)
     return figure

@@ -21,19 +21,6 @@ of a rank's input and output, count is the elements of one block, algbw is size 
 scales that to the load on a link. vs_PEER is the peer's time over Irida's: above 1, Irida is faster.
 )";
 
-template <class Enum>
-Names names_up_to(Enum last) {
-  Names names;
-  for (int i = 0; i <= static_cast<int>(last); ++i)
-    names.emplace_back(Irida::to_string(static_cast<Enum>(i)));
-  return names;
-}
-
-template <class Enum, class List>
-Enum named(const List& names, const std::string& name) {
-  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
-}
-
 struct Options : CommonOptions {
   Names collectives;
   Names types{"float"};

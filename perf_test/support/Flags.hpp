@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -42,5 +43,19 @@ class Flags {
   std::vector<Flag> m_flags;
   bool m_wants_help = false;
 };
+
+/// The enumerators by the names that to_string() gives them.
+template <class Enum>
+std::vector<std::string> names_up_to(Enum last) {
+  std::vector<std::string> names;
+  for (int i = 0; i <= static_cast<int>(last); ++i)
+    names.emplace_back(to_string(static_cast<Enum>(i)));
+  return names;
+}
+
+template <class Enum, class List>
+Enum named(const List& names, const std::string& name) {
+  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
+}
 
 }  // namespace Perf

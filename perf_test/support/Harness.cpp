@@ -44,6 +44,10 @@ void CommonOptions::add_flags(Flags& flags) {
             "limit of the sizes (" + Irida::Impl::format_bytes(max_bytes) + ")",
             Flags::bytes(max_bytes));
   flags.add("-f", "--stepfactor", "N", "factor between sizes (4)", Flags::count(factor, 2));
+  add_timing_flags(flags);
+}
+
+void CommonOptions::add_timing_flags(Flags& flags) {
   flags.add("-n", "--iters", "N", "iterations in a sample (enough for 4 ms)",
             Flags::count(iterations, 1));
   flags.add("-w", "--warmup_iters", "N", "iterations before timing (3)", Flags::count(warm_up, 0));

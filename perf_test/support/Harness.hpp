@@ -22,6 +22,8 @@ struct CommonOptions {
   std::string json_path;
 
   void add_flags(Flags& flags);
+  /// Those that do not concern sizes.
+  void add_timing_flags(Flags& flags);
   std::vector<std::size_t> sizes() const;
 };
 

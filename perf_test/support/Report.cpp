@@ -68,8 +68,9 @@ template <class Text>
 void print_line(char start, const Row& row, const Text& text_of) {
   std::putchar(start);
   for (const Cell& cell : row) {
-    const int width =
-        std::max(cell.column == "size" ? 10 : 8, static_cast<int>(cell.column.size()));
+    const bool names_pattern = cell.column == "overlap" || cell.column == "ran_as";
+    const int least = names_pattern ? 17 : cell.column == "size" ? 10 : 8;
+    const int width = std::max(least, static_cast<int>(cell.column.size()));
     std::printf(" %*s", width, text_of(cell).c_str());
   }
   std::putchar('\n');

@@ -28,8 +28,8 @@ switch_backend() {
 set_common_flags() {
   local word
   flags=(-std=c++20 -O3 -DNDEBUG -DOMPI_SKIP_MPICXX -DMPICH_SKIP_MPICXX
-    "-I$root/include" "-I$root/core/src" "-I$root/collectives/src" "-I$root/unit_test"
-    "-I$root/perf_test" -isystem "$1" -isystem "$kokkos_headers" -isystem "$deps/catch2/usr/include")
+    "-I$root/include" "-I$root/core/src" "-I$root/collectives/src" "-I$root/gemm/src"
+    "-I$root/unit_test" "-I$root/perf_test" -isystem "$1" -isystem "$kokkos_headers" -isystem "$deps/catch2/usr/include")
   for word in $(mpicxx -show); do
     if [[ $word == -I* ]]; then flags+=(-isystem "${word#-I}"); fi
   done

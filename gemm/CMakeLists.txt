@@ -1,0 +1,39 @@
+irida_add_headers(gemm src)
+target_sources(
+  irida
+  PRIVATE src/Host/Irida_Blas.cpp
+          src/Host/Irida_GemmKernels.cpp
+          src/impl/Irida_GemmChecks.cpp
+          src/impl/Irida_GemmChoices.cpp
+          src/impl/Irida_GemmDispatch.cpp
+          src/impl/Irida_GemmScratch.cpp)
+
+if(Irida_BLAS_LIBRARIES)
+  target_link_libraries(irida PRIVATE ${Irida_BLAS_LIBRARIES})
+  set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_BLAS)
+endif()
+if(Irida_KOKKOS_KERNELS_TARGET)
+  target_link_libraries(irida PRIVATE ${Irida_KOKKOS_KERNELS_TARGET})
+  set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_KOKKOS_KERNELS)
+endif()
+
+# wgmma needs sm_90a where Kokkos asks for sm_90, and nvcc_wrapper takes one architecture. So this
+# file gets all of the library's flags but that one.
+if(Irida_GPU_BACKEND STREQUAL "Cuda" AND (Kokkos_ARCH_HOPPER90 OR "HOPPER90" IN_LIST Kokkos_ARCH))
+  add_library(irida_hopper OBJECT src/Cuda/Irida_HopperKernel.cpp)
+  set_target_properties(irida_hopper PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_features(irida_hopper PRIVATE cxx_std_20)
+  target_include_directories(irida_hopper PRIVATE $<TARGET_PROPERTY:irida,INCLUDE_DIRECTORIES>)
+  target_include_directories(irida_hopper SYSTEM PRIVATE ${MPI_CXX_INCLUDE_DIRS}
+                             $<TARGET_PROPERTY:Kokkos::kokkos,INTERFACE_INCLUDE_DIRECTORIES>)
+  target_compile_definitions(irida_hopper PRIVATE $<TARGET_PROPERTY:irida,COMPILE_DEFINITIONS>)
+  set(architecture -gencode=arch=compute_90a,code=sm_90a)
+  if("${Kokkos_CXX_COMPILER_ID};${KOKKOS_CXX_COMPILER_ID}" MATCHES "Clang")
+    set(architecture --cuda-gpu-arch=sm_90a)
+  endif()
+  target_compile_options(irida_hopper PRIVATE ${architecture}
+                         $<FILTER:$<TARGET_PROPERTY:irida,COMPILE_OPTIONS>,EXCLUDE,sm_90>)
+  target_sources(irida PRIVATE $<TARGET_OBJECTS:irida_hopper>)
+elseif(Irida_GPU_BACKEND)
+  target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_GemmKernels.cpp)
+endif()

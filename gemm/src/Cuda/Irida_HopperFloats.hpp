@@ -1,0 +1,82 @@
+#pragma once
+
+// Sums of floats with plain multiply-adds, since the matrix instructions would round to TF32. A
+// warp's threads are 4 by 8, and each has 8 by 16 elements.
+
+#include <Cuda/Irida_HopperRing.hpp>
+
+namespace Irida::Impl::Hopper {
+
+class FloatSums {
+ public:
+  template <bool XAcross, bool YAcross>
+  __device__ __forceinline__ void add(StageRing& ring, int steps) {
+    for_each_stage(ring, steps, [&](std::uint32_t stage) {
+#pragma unroll 1
+      for (int eight = 0; eight < box<float>; eight += 8) {
+        const std::uint32_t x = stage + offset_in_stage<float, XAcross>(row(XAcross, 0), eight);
+        const std::uint32_t y =
+            stage + y_offset + offset_in_stage<float, YAcross>(column(YAcross, 0), eight);
+#pragma unroll
+        for (int four = 0; four < 8; four += 4) {
+          float a[8][4];
+#pragma unroll
+          for (int i = 0; i < 8; i += 4) read<XAcross, 4>(a + i, x, i, four);
+#pragma unroll
+          for (int j = 0; j < 16; j += 4) {
+            float b[4][4];
+            read<YAcross, 8>(b, y, j, four);
+#pragma unroll
+            for (int n = 0; n < 128; ++n) {
+              const int k = n / 32, e = n / 8 % 4, i = e % 2 == 0 ? n % 8 : 7 - n % 8;
+              m_sums[i][j + e] += a[i][k] * b[e][k];
+            }
+          }
+        }
+      }
+    });
+  }
+
+  __device__ __forceinline__ void store(const StageRing&, const Product& product,
+                                        const Matrix& out) const {
+    const bool x_across = !runs_along_depth(product.x);
+    const bool y_across = !runs_along_depth(product.y);
+#pragma unroll
+    for (int n = 0; n < 128; ++n)
+      store_sum<float>(out, row(x_across, n / 16), column(y_across, n % 16), product.alpha,
+                       m_sums[n / 16][n % 16]);
+  }
+
+ private:
+  /// A thread's `n`th row of an operand. So that one load takes 16 bytes and meets no other in a
+  /// bank, its rows are in runs of 4 where lines run across the depth, and else dealt one by one.
+  template <int Threads>
+  __device__ static int dealt(bool across, unsigned thread, int n) {
+    return static_cast<int>(across ? n / 4 * 4 * Threads + 4 * thread + n % 4
+                                   : n * Threads + thread);
+  }
+  __device__ static int row(bool across, int n) {
+    return static_cast<int>(threadIdx.x / 64 * 32) + dealt<4>(across, threadIdx.x % 32 / 8, n);
+  }
+  __device__ static int column(bool across, int n) {
+    return static_cast<int>(threadIdx.x / 32 % 2 * 128) + dealt<8>(across, threadIdx.x % 8, n);
+  }
+
+  /// values[n][k]: four of the thread's rows from its `first` on, at four depths from `depth` on.
+  template <bool Across, int Threads>
+  __device__ __forceinline__ static void read(float (*values)[4], std::uint32_t place, int first,
+                                              int depth) {
+#pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      const auto loaded = load_beyond<float, Across, float4>(
+          place, dealt<Threads>(Across, 0, first + (Across ? 0 : n)), depth + (Across ? n : 0));
+      const float each[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+#pragma unroll
+      for (int e = 0; e < 4; ++e) (Across ? values[e][n] : values[n][e]) = each[e];
+    }
+  }
+
+  float m_sums[8][16] = {};
+};
+
+}  // namespace Irida::Impl::Hopper

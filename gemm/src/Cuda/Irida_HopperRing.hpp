@@ -1,0 +1,144 @@
+#pragma once
+
+// How operands reach the main loops on Hopper. One warp has the copy engine fill a ring of stages
+// in team memory, running ahead into the next tile, while eight warps multiply from it.
+//
+// Operands arrive in square boxes with lines of 128 bytes, which run along the depth or across it
+// as they do in memory. Chunk c of 16 bytes of line l lies at place c ^ (l % 8), against bank
+// conflicts.
+
+#include <Cuda/Irida_HopperInstructions.hpp>
+#include <impl/Irida_MainLoop.hpp>
+
+namespace Irida::Impl::Hopper {
+
+inline constexpr int line_bytes = 128;
+inline constexpr int tile_rows = 128;
+template <class T>
+inline constexpr int tile_columns = sizeof(T) == 8 ? 128 : 256;
+/// The side of a box, and the depth of a stage.
+template <class T>
+inline constexpr int box = line_bytes / sizeof(T);
+
+/// A stage holds the rows of x, and then those of y.
+inline constexpr int y_offset = tile_rows * line_bytes;
+inline constexpr int stage_bytes = (tile_rows + 256) * line_bytes;
+inline constexpr int stages = 4;
+inline constexpr int multiplying_warps = 8;
+/// Where a warp turns 16 by 64 halves into whole vectors, with padding against bank conflicts.
+inline constexpr int outlet_bytes = 64 * 48;
+inline constexpr int stage_alignment = 1024;
+inline constexpr int memory_bytes =
+    stage_alignment + stages * (stage_bytes + 16) + multiplying_warps * outlet_bytes;
+
+/// One side's place in the ring. Each stage has a barrier that says it is full, and one for empty.
+class StageRing {
+ public:
+  __device__ explicit StageRing(std::uint32_t memory)
+      : m_base(round_up<std::uint32_t>(memory, stage_alignment)) {}
+
+  __device__ void initialize() {
+    for (int stage = 0; stage < stages; ++stage, advance()) {
+      init_barrier(full(), 1);
+      init_barrier(empty(), multiplying_warps);
+    }
+    fence_for_copy_engine();
+  }
+
+  __device__ std::uint32_t data() const { return m_base + m_count % stages * stage_bytes; }
+  __device__ std::uint32_t full() const { return barriers() + m_count % stages * 16; }
+  __device__ std::uint32_t empty() const { return full() + 8; }
+  __device__ std::uint32_t lap() const { return m_count / stages % 2; }
+  __device__ std::uint32_t outlet(int warp) const {
+    return barriers() + stages * 16 + warp * outlet_bytes;
+  }
+  __device__ void advance() { ++m_count; }
+
+ private:
+  __device__ std::uint32_t barriers() const { return m_base + stages * stage_bytes; }
+
+  std::uint32_t m_base;
+  std::uint32_t m_count = 0;
+};
+
+struct OperandMaps {
+  CUtensorMap x;
+  CUtensorMap y;
+};
+
+/// One thread loads everything that a tile needs. Past the edges the copy engine gives zeros.
+template <class T>
+__device__ __forceinline__ void feed(StageRing& ring, const OperandMaps& maps,
+                                     const Product& product, int top, int left) {
+  const bool x_along = runs_along_depth(product.x);
+  const bool y_along = runs_along_depth(product.y);
+  for (int k = 0; k < product.depth(); k += box<T>, ring.advance()) {
+    await_phase(ring.empty(), ring.lap() ^ 1);
+    arrive_expecting(ring.full(), (tile_rows + tile_columns<T>)*line_bytes);
+#pragma unroll
+    for (int line = 0; line < tile_rows + tile_columns<T>; line += box<T>) {
+      const bool is_x = line < tile_rows;
+      const bool along = is_x ? x_along : y_along;
+      const int row = is_x ? top + line : left + line - tile_rows;
+      copy_box(ring.data() + line * line_bytes, is_x ? maps.x : maps.y, along ? k : row,
+               along ? row : k, ring.full());
+    }
+  }
+}
+
+/// Where element (row, k) of an operand is in its part of a stage.
+template <class T, bool Across>
+__device__ __forceinline__ int offset_in_stage(int row, int k) {
+  const unsigned line = Across ? (row & -box<T>)+k : row;
+  const unsigned byte = (Across ? row & (box<T> - 1) : k) * sizeof(T);
+  return static_cast<int>(line * line_bytes + (byte ^ line % 8 * 16));
+}
+
+/// Loads from `row` and `k` beyond a place that offset_in_stage() gave. They are constants that
+/// share no bit with that place's own, so they cost one register for each distinct swizzle and no
+/// more.
+template <class T, bool Across, class Loaded = T>
+__device__ __forceinline__ Loaded load_beyond(std::uint32_t place, int row, int k) {
+  const int offset = offset_in_stage<T, Across>(row, k);
+  const auto* swizzled =
+      static_cast<const std::byte*>(__cvta_shared_to_generic(place ^ (offset & 0x70)));
+  return *reinterpret_cast<const Loaded*>(swizzled + (offset & ~0x70));
+}
+
+/// Calls add(stage) for each of a tile's stages, for loops that read them with ordinary loads.
+template <class Add>
+__device__ __forceinline__ void for_each_stage(StageRing& ring, int steps, const Add& add) {
+#pragma unroll 1
+  for (int step = 0; step < steps; ++step, ring.advance()) {
+    await_phase(ring.full(), ring.lap());
+    add(ring.data());
+    __syncwarp();
+    if (threadIdx.x % 32 == 0) arrive(ring.empty());
+  }
+}
+
+/// The main loop, around `Sums`: a thread's part of a tile, and the instructions for it.
+template <class T, class Sums>
+struct Loop {
+  static constexpr bool has_feeder = true;
+
+  StageRing ring;
+
+  template <class Team>
+  __device__ __forceinline__ void multiply(const Team&, const Product& product, std::int64_t,
+                                           std::int64_t, const Matrix& out) {
+    Sums sums;
+    const int steps = divide_up(product.depth(), box<T>);
+    const bool y_along = runs_along_depth(product.y);
+    if (runs_along_depth(product.x)) {
+      y_along ? sums.template add<false, false>(ring, steps)
+              : sums.template add<false, true>(ring, steps);
+    } else {
+      y_along ? sums.template add<true, false>(ring, steps)
+              : sums.template add<true, true>(ring, steps);
+    }
+    sums.store(ring, product, out);
+  }
+};
+
+}  // namespace Irida::Impl::Hopper

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <Irida_CollectiveConfig.hpp>
+
+namespace Irida {
+
+/// How a matrix product and its communication share the machine.
+enum class Overlap {
+  Auto,              ///< one of the others, by shape, back end and link
+  BulkSynchronous,   ///< the whole product and the whole collective, one after the other
+  ProducerConsumer,  ///< two kernels on two instances, joined by flags
+  FusedSequential,   ///< one kernel, in which each team computes and communicates in turn
+  TeamSpecialized    ///< one kernel, in which some teams compute and the others communicate
+};
+
+/// Who moves the tiles of gemm_all_scatter and all_gather_gemm.
+enum class Transfer {
+  Auto,  ///< Push for gemm_all_scatter, Pull for all_gather_gemm
+  Pull,  ///< each receiver reads the senders' memory
+  Push   ///< each sender writes the receivers' memory
+};
+
+/// All ranks must pass the same values, except for `teams`. Zero leaves a number to Irida.
+struct GemmConfig {
+  Overlap overlap = Overlap::Auto;
+  Transfer transfer = Transfer::Auto;
+  /// For gemm_all_reduce, which takes every algorithm of all_reduce.
+  Algorithm algorithm = Algorithm::Auto;
+  /// The tile of C. A GPU's main loop has one shape, and these choose only which way it lies.
+  int tile_rows = 0;
+  int tile_columns = 0;
+  /// The most teams to launch. Never more than are resident on any rank.
+  int teams = 0;
+  /// How many of them only communicate, in ProducerConsumer and TeamSpecialized.
+  int communication_teams = 0;
+};
+
+/// Leaves a value as it is.
+struct NoEpilogue {};
+
+/// C(i, j) becomes epilogue(alpha * product(i, j) + beta * C(i, j), i, j). With a beta of zero, C
+/// is not read. The epilogue runs in a kernel, on floats where the elements have 16 bits.
+template <class Epilogue = NoEpilogue>
+struct Update {
+  double alpha = 1;
+  double beta = 0;
+  Epilogue epilogue{};
+};
+
+Update(double) -> Update<>;
+Update(double, double) -> Update<>;
+template <class Epilogue>
+Update(double, double, Epilogue) -> Update<Epilogue>;
+
+/// As in "fused_sequential".
+const char* to_string(Overlap overlap);
+/// As in "push".
+const char* to_string(Transfer transfer);
+
+}  // namespace Irida

@@ -1,0 +1,112 @@
+#include <impl/Irida_GemmScratch.hpp>
+
+#include <impl/Irida_Text.hpp>
+
+#include <cstdlib>
+
+namespace Irida::Impl {
+namespace {
+
+/// Runs work(workers) on all threads of all teams.
+template <class Work>
+struct Everywhere {
+  Work work;
+
+  template <class Member>
+  KOKKOS_FUNCTION void operator()(const Member& team) const {
+    work(all_workers_of(team));
+  }
+};
+
+template <class Work>
+void run_everywhere(const Instance& instance, const std::string& label, int teams,
+                    const Work& work) {
+  if (instance.is_gpu) return launch_on_gpu(instance.exec, label, teams, Everywhere<Work>{work});
+  const auto run = [](const void* erased, int team, int count) {
+    (*static_cast<const Work*>(erased))(Workers<false>{team, count});
+  };
+  instance.launch_on_host(instance.exec, label, teams, {run, &work});
+}
+
+template <class Bits>
+struct CopyMatrix {
+  Matrix to;
+  Matrix from;
+
+  template <bool Interleaved>
+  KOKKOS_FUNCTION void operator()(Workers<Interleaved> workers) const {
+    copy_matrix<Bits>(workers, to, [](int) { return 0; }, 1, from);
+  }
+};
+
+struct ZeroQuads {
+  Quad* data;
+  std::int64_t count;
+
+  template <bool Interleaved>
+  KOKKOS_FUNCTION void operator()(Workers<Interleaved> workers) const {
+    for_each(workers, count, [&](std::int64_t i) { assign(data[i], Quad{0, 0}); });
+  }
+};
+
+}  // namespace
+
+GemmScratch& GemmScratch::of(const Turn& turn) {
+  std::shared_ptr<void>& kept = turn.shared().gemm;
+  if (!kept) kept = std::make_shared<GemmScratch>();
+  return *static_cast<GemmScratch*>(kept.get());
+}
+
+std::byte* GemmScratch::reserve(const Turn& turn, std::size_t bytes) {
+  const bool on_gpu = turn.instance().is_gpu;
+  Buffer& buffer = on_gpu ? m_on_gpu : m_on_host;
+  if (bytes > buffer.bytes) {
+    const std::shared_ptr<GpuRuntime>& gpu = turn.state().platform().gpu;
+    if (turn.is_captured()) {
+      m_captured.push_back(buffer.memory);  // freeing it would wait for the GPU
+    } else if (on_gpu) {
+      gpu->synchronize();
+    }
+    buffer = {};
+    if (on_gpu) {
+      buffer.memory = {gpu->allocate(bytes), [gpu](std::byte* memory) { gpu->deallocate(memory); }};
+    } else {
+      auto* memory =
+          static_cast<std::byte*>(std::aligned_alloc(256, round_up<std::size_t>(bytes, 256)));
+      if (memory == nullptr) throw OutOfMemory("the host is out of memory");
+      buffer.memory = {memory, [](std::byte* old) { std::free(old); }};
+    }
+    buffer.bytes = bytes;
+  }
+  if (turn.is_captured() && (m_captured.empty() || m_captured.back() != buffer.memory))
+    m_captured.push_back(buffer.memory);
+  return buffer.memory.get();
+}
+
+const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Turn& turn) {
+  if (!m_second) {
+    const auto& exec = *static_cast<const Kokkos::DefaultExecutionSpace*>(turn.instance().exec);
+    m_second = Kokkos::Experimental::partition_space(exec, std::vector{1}).front();
+  }
+  return *m_second;
+}
+
+void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from) {
+  static const std::string label = "Irida::gemm::copy";
+  if (from.element_bytes == 2) {
+    run_everywhere(instance, label, teams, CopyMatrix<std::uint16_t>{to, from});
+  } else if (from.element_bytes == 4) {
+    run_everywhere(instance, label, teams, CopyMatrix<std::uint32_t>{to, from});
+  } else {
+    run_everywhere(instance, label, teams, CopyMatrix<std::uint64_t>{to, from});
+  }
+}
+
+void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes) {
+  static const std::string label = "Irida::gemm::zero";
+  run_everywhere(
+      instance, label, teams,
+      ZeroQuads{reinterpret_cast<Quad*>(data), divide_up<std::int64_t>(bytes, sizeof(Quad))});
+}
+
+}  // namespace Irida::Impl

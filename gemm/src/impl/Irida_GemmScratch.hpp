@@ -1,0 +1,44 @@
+#pragma once
+
+// What the fused GEMMs of a context keep between calls: memory that only this rank uses, and the
+// second instance of ProducerConsumer.
+
+#include <impl/Irida_Matrix.hpp>
+#include <impl/Irida_Turn.hpp>
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+namespace Irida::Impl {
+
+class GemmScratch {
+ public:
+  static GemmScratch& of(const Turn& turn);
+
+  /// At least `bytes` that the turn's instance can use, aligned to 256. Growing waits for the GPU.
+  std::byte* reserve(const Turn& turn, std::size_t bytes);
+
+  const Kokkos::DefaultExecutionSpace& second_instance(const Turn& turn);
+
+  /// For what the hosts tell each other.
+  std::vector<std::int64_t> words;
+
+ private:
+  struct Buffer {
+    std::shared_ptr<std::byte> memory;
+    std::size_t bytes = 0;
+  };
+
+  Buffer m_on_host;
+  Buffer m_on_gpu;
+  /// A captured graph may be replayed long after a larger call has replaced its memory.
+  std::vector<std::shared_ptr<std::byte>> m_captured;
+  std::optional<Kokkos::DefaultExecutionSpace> m_second;
+};
+
+/// These two run on the instance, and need no lanes.
+void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from);
+void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes);
+
+}  // namespace Irida::Impl

@@ -1,0 +1,134 @@
+#pragma once
+
+// Matrices of any layout with their type erased, and copies between them.
+
+#include <impl/Irida_Lattice.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+using Matrix = Lattice<2>;
+
+struct Rectangle {
+  std::int64_t top;
+  std::int64_t left;
+  std::int64_t rows;
+  std::int64_t columns;
+};
+
+KOKKOS_FORCEINLINE_FUNCTION Matrix transposed(const Matrix& m) {
+  return {m.data, m.element_bytes, 2, {m.extent[1], m.extent[0]}, {m.stride[1], m.stride[0]}};
+}
+
+/// The matrix, or its transpose, such that `order` runs along its rows.
+KOKKOS_FORCEINLINE_FUNCTION Matrix by_lines(const Matrix& m, Order order) {
+  const bool flip = order == Order::FirstFastest;
+  return {m.data,
+          m.element_bytes,
+          2,
+          {flip ? m.extent[1] : m.extent[0], flip ? m.extent[0] : m.extent[1]},
+          {flip ? m.stride[1] : m.stride[0], flip ? m.stride[0] : m.stride[1]}};
+}
+
+KOKKOS_FORCEINLINE_FUNCTION Matrix part_of(const Matrix& m, const Rectangle& part) {
+  return {m.data + part.top * m.stride[0] + part.left * m.stride[1],
+          m.element_bytes,
+          2,
+          {part.rows, part.columns},
+          {m.stride[0], m.stride[1]}};
+}
+
+/// A matrix whose lines follow each other at the next multiple of `alignment`, a power of two.
+KOKKOS_FORCEINLINE_FUNCTION Matrix packed_matrix(std::byte* data, std::int64_t element_bytes,
+                                                 std::int64_t rows, std::int64_t columns,
+                                                 Order order, std::int64_t alignment = 1) {
+  const bool flip = order == Order::FirstFastest;
+  const std::int64_t pitch = ((flip ? rows : columns) * element_bytes + alignment - 1) & -alignment;
+  return {data,
+          element_bytes,
+          2,
+          {rows, columns},
+          {flip ? element_bytes : pitch, flip ? pitch : element_bytes}};
+}
+
+/// Whether each row is without gaps, and starts and ends at multiples of `alignment`.
+KOKKOS_FORCEINLINE_FUNCTION bool has_aligned_rows(const Matrix& m, std::int64_t alignment) {
+  const auto bits = static_cast<std::uintptr_t>(m.stride[0] | m.extent[1] * m.element_bytes);
+  return m.stride[1] == m.element_bytes &&
+         ((address_of(m.data) | bits) & static_cast<std::uintptr_t>(alignment - 1)) == 0;
+}
+
+/// Copies `units` units of each row, `to_step` and `from_step` bytes apart, with InFlight loads
+/// ahead of the stores.
+template <class Unit, int InFlight, class Targets>
+KOKKOS_FORCEINLINE_FUNCTION void copy_matrix_as(Workers<true> workers, const Matrix& to,
+                                                const Targets& distance, int targets,
+                                                const Matrix& from, int units, std::int64_t to_step,
+                                                std::int64_t from_step) {
+  struct Cursor {
+    unsigned row;
+    unsigned unit;
+  };
+  const auto width = static_cast<unsigned>(units);
+  const auto rows = static_cast<unsigned>(from.extent[0]);
+  const auto index = static_cast<unsigned>(workers.index);
+  const auto count = static_cast<unsigned>(workers.count);
+  const Cursor leap{count / width, count % width};
+  const auto advance = [&](Cursor& at) {
+    at = {at.row + leap.row, at.unit + leap.unit};
+    if (at.unit >= width) at = {at.row + 1, at.unit - width};
+  };
+
+  IRIDA_IMPL_UNROLL(1)
+  for (Cursor next{index / width, index % width}; next.row < rows;) {
+    const Cursor first = next;
+    Unit held[InFlight] = {};
+    for (int k = 0; k < InFlight; ++k, advance(next)) {
+      const std::byte* source = from.data + next.row * from.stride[0] + next.unit * from_step;
+      if (next.row < rows) assign(held[k], *reinterpret_cast<const Unit*>(source));
+    }
+    IRIDA_IMPL_UNROLL(1)
+    for (int t = 0; t < targets; ++t) {
+      std::byte* data = to.data + distance(t);
+      Cursor at = first;
+      for (int k = 0; k < InFlight; ++k, advance(at)) {
+        std::byte* target = data + at.row * to.stride[0] + at.unit * to_step;
+        if (at.row < rows) assign(*reinterpret_cast<Unit*>(target), held[k]);
+      }
+    }
+  }
+}
+
+/// Copies to `to` moved by each of distance(0) ... distance(targets - 1) bytes, which are multiples
+/// of 16. Extents are below 2^31. It contains no barrier.
+template <class T, bool Interleaved, class Targets>
+KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const Matrix& to,
+                                             const Targets& distance, int targets,
+                                             const Matrix& from) {
+  if (from.extent[0] <= 0 || from.extent[1] <= 0) return;
+  if constexpr (Interleaved) {
+    const Order order = to.stride[0] < to.stride[1] ? Order::FirstFastest : Order::LastFastest;
+    const Matrix target = by_lines(to, order);
+    const Matrix source = by_lines(from, order);
+    const auto length = static_cast<int>(source.extent[1]);
+    if (has_aligned_rows(target, 16) && has_aligned_rows(source, 16)) {
+      copy_matrix_as<Quad, 8>(workers, target, distance, targets, source,
+                              length / static_cast<int>(16 / sizeof(T)), 16, 16);
+    } else {
+      using Bits =
+          std::conditional_t<sizeof(T) == 2, std::uint16_t,
+                             std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>>;
+      copy_matrix_as<Raw<Bits>, 4>(workers, target, distance, targets, source, length,
+                                   target.stride[1], source.stride[1]);
+    }
+  } else {
+    for (int t = 0; t < targets; ++t) {
+      Matrix target = to;
+      target.data += distance(t);
+      copy_lattice(workers, target, from);
+    }
+  }
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,71 @@
+#pragma once
+
+// The order in which the tiles of a product are computed. Teams take them in rounds.
+
+#include <impl/Irida_Maps.hpp>
+#include <impl/Irida_Matrix.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+struct TileOrder {
+  std::int64_t rows;
+  std::int64_t columns;
+  int tile_rows;
+  int tile_columns;
+  int down;    ///< tiles in a column
+  int across;  ///< tiles in a row
+  /// Rows of tiles that are swept together, so that a round needs little of both operands.
+  int group;
+  /// Rows of tiles are taken from this many runs in turn. With one run for each rank's block, every
+  /// round has tiles for all ranks.
+  int runs;
+  /// The tile that comes first. Ranks that do not wait for each other's tiles start apart.
+  int start;
+
+  KOKKOS_FORCEINLINE_FUNCTION int count() const { return down * across; }
+
+  KOKKOS_FORCEINLINE_FUNCTION Rectangle operator[](int number) const {
+    number = wrap(number + start, count());
+    const int first = number / (group * across) * group;
+    const int height = least(group, down - first);
+    const int within = number - first * across;
+    const std::int64_t top =
+        std::int64_t{part_of_team(first + within % height, down, runs)} * tile_rows;
+    const std::int64_t left = std::int64_t{within / height} * tile_columns;
+    return {top, left, least<std::int64_t>(tile_rows, rows - top),
+            least<std::int64_t>(tile_columns, columns - left)};
+  }
+
+  /// With the rows in `runs` blocks of `block_rows`, and a start of 0: tiles 0 to `number` lie
+  /// within this many first rows of the blocks.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t rows_reached(int number, std::int64_t block_rows) const {
+    if (down < runs) return block_rows;
+    const int last = least((number / (group * across) + 1) * group, down) - 1;
+    std::int64_t reached = 0;
+    IRIDA_IMPL_UNROLL(1)
+    for (int run = 0; run < runs; ++run) {
+      // A run never starts before its block does.
+      const std::int64_t end = part_of_team(run, down, runs) + last / runs + 1;
+      reached = most(reached, end * tile_rows - run * block_rows);
+    }
+    return least(reached, block_rows);
+  }
+};
+
+/// For `teams` teams, and a product that has rows and fewer than 2^30 tiles.
+inline TileOrder make_tile_order(std::int64_t rows, std::int64_t columns, int tile_rows,
+                                 int tile_columns, int teams, int runs) {
+  const auto down = static_cast<int>(divide_up<std::int64_t>(rows, tile_rows));
+  const auto across = static_cast<int>(divide_up<std::int64_t>(columns, tile_columns));
+  // A round should cover about a square.
+  int group = 1;
+  while (group < down &&
+         std::int64_t{group} * group * tile_rows < std::int64_t{teams} * tile_columns)
+    ++group;
+  group = divide_up(down, divide_up(down, group));
+  return {rows, columns, tile_rows, tile_columns, down, across, group, runs, 0};
+}
+
+}  // namespace Irida::Impl

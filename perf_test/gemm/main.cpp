@@ -1,0 +1,232 @@
+#include <gemm/Workload.hpp>
+#include <support/Harness.hpp>
+
+#include <Host/Irida_Blas.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <charconv>
+
+namespace Perf {
+namespace {
+
+using Irida::Impl::text;
+using Names = std::vector<std::string>;
+
+constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_gemm OPERATION [FLAG...]
+
+OPERATION is gemm_all_scatter, gemm_all_reduce, gemm_reduce_scatter or all_gather_gemm; or several
+with commas; or all. A shape is that of the whole product, which the ranks split evenly, and tflops
+counts all ranks. error is relative to sums of doubles. The peers are the vendor's BLAS with Irida's
+collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (blas_copy). vs_PEER is
+the peer's time over Irida's: above 1, Irida is faster.
+)";
+
+const Names operation_names{"gemm_all_scatter", "gemm_all_reduce", "gemm_reduce_scatter",
+                            "all_gather_gemm"};
+const Names type_names{"half", "bfloat16", "float", "double"};
+const Names overlap_names = names_up_to(Irida::Overlap::TeamSpecialized);
+const Names transfer_names = names_up_to(Irida::Transfer::Push);
+const Names algorithm_names = names_up_to(Irida::Algorithm::Spinlock);
+
+using Extents = std::array<std::int64_t, 3>;
+
+struct Options : CommonOptions {
+  Names operations;
+  Names types{"double"};
+  Names overlaps = overlap_names;
+  Names peers{"blas"};
+  std::vector<Extents> shapes{{2048, 2048, 2048}};
+  std::string layouts = "RL";
+  std::string dim = "1";
+  std::string heap = "default";
+  std::string transfer = "auto";
+  std::string algorithm = "auto";
+  Irida::GemmConfig config;
+};
+
+std::vector<Extents> parse_shapes(std::string_view flag, std::string_view value) {
+  std::vector<Extents> shapes;
+  const char* const end = value.data() + value.size();
+  for (const char* at = value.data(); shapes.empty() || at++ != end;) {
+    Extents& shape = shapes.emplace_back();
+    for (std::size_t d = 0; d < shape.size(); ++d) {
+      at = std::from_chars(at, end, shape[d]).ptr;
+      const bool follows = d < 2 ? at != end && *at++ == 'x' : at == end || *at == ',';
+      if (!follows || shape[d] < 1 || shape[d] > 1 << 20)
+        throw Irida::InvalidArgument(text(
+            flag, " is \"", value, "\"; expected extents from 1 to 2^20, as in 4096x4096x8192"));
+    }
+  }
+  return shapes;
+}
+
+void add_flags(Flags& flags, Options& options) {
+  flags.add("-s", "--shapes", "LIST", "MxNxK, with commas between several (2048x2048x2048)",
+            [&](std::string_view flag, std::string_view value) {
+              options.shapes = parse_shapes(flag, value);
+            });
+  flags.add("-d", "--datatype", "LIST", "half, bfloat16, float, double or all (double)",
+            Flags::some_of(options.types, type_names));
+  flags.add("", "--overlap", "LIST",
+            "auto, bulk_synchronous, producer_consumer, fused_sequential, team_specialized (all)",
+            Flags::some_of(options.overlaps, overlap_names));
+  flags.add("", "--peers", "LIST", "none, blas, blas_mpi, blas_copy (blas)",
+            Flags::some_of(options.peers, {"none", "blas", "blas_mpi", "blas_copy"}));
+  options.add_timing_flags(flags);
+  flags.add("", "--dim", "N", "0 or 1: along which C is scattered, or A is sharded (1)",
+            Flags::one_of(options.dim, {"0", "1"}));
+  flags.add("", "--layouts", "AB", "L or R for A and for B; a sharded A follows --dim (RL)",
+            Flags::one_of(options.layouts, {"RL", "RR", "LL", "LR"}));
+  flags.add("", "--heap", "KIND", "default, or pinned host memory beside a GPU (default)",
+            Flags::one_of(options.heap, !std::is_same_v<Exec::memory_space, Kokkos::HostSpace>
+                                            ? Names{"default", "pinned"}
+                                            : Names{"default"}));
+  flags.add("", "--transfer", "KIND", "auto, pull or push (auto)",
+            Flags::one_of(options.transfer, transfer_names));
+  flags.add("", "--algorithm", "KIND", "of gemm_all_reduce, as for all_reduce (auto)",
+            Flags::one_of(options.algorithm, algorithm_names));
+  flags.add("", "--tile_rows", "N", "(chosen)", Flags::count(options.config.tile_rows, 0));
+  flags.add("", "--tile_columns", "N", "(chosen)", Flags::count(options.config.tile_columns, 0));
+  flags.add("", "--teams", "N", "the most teams (chosen)", Flags::count(options.config.teams, 0));
+  flags.add("", "--communication_teams", "N", "(chosen)",
+            Flags::count(options.config.communication_teams, 0));
+}
+
+VendorGemm make_blas() {
+  using namespace Irida::Impl;
+#if defined(IRIDA_PERF_CUBLAS) || defined(IRIDA_PERF_ROCBLAS)
+  return make_gpu_blas(ExecutionBackend<Exec>::stream(Exec()));
+#else
+  if (ExecutionBackend<Exec>::is_gpu) return {};
+  return [](Precision precision, const Matrix& c, const Matrix& a, const Matrix& b) {
+    return multiply_with_blas(precision, {a, transposed(b), 1}, c);
+  };
+#endif
+}
+
+/// Adds a row for each pattern, and says whether all results were right.
+template <class T, class Space>
+bool run_task(const Options& options, const Task& task, const std::string& type,
+              const VendorGemm& blas, int size, Report& report) {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  const Workload<T, Space> workload(task, rank, size);
+  const double tolerance = sizeof(T) == 2 ? 0.02 : sizeof(T) == 4 ? 1e-4 : 1e-12;
+  const auto repeated = [&](const auto& action) {
+    return [&workload, action](int times) {
+      while (times-- > 0) action();
+      workload.fence();
+    };
+  };
+
+  bool right = true;
+  std::vector<Contestant> contestants;
+  std::vector<std::pair<Irida::GemmConfig, double>> outcomes;
+  for (const std::string& overlap : options.overlaps) {
+    Irida::GemmConfig config = options.config;
+    config.overlap = named<Irida::Overlap>(overlap_names, overlap);
+    if (task.fusion == Fusion::AllReduce) {
+      config.algorithm = named<Irida::Algorithm>(algorithm_names, options.algorithm);
+    } else if (task.fusion != Fusion::ReduceScatter) {
+      config.transfer = named<Irida::Transfer>(transfer_names, options.transfer);
+    }
+    auto& [chosen, error] = outcomes.emplace_back();
+    error = workload.error_of([&, &result = chosen] { result = workload.run_irida(config); });
+    right = right && error < tolerance;
+    contestants.push_back({overlap, repeated([&workload, config] { workload.run_irida(config); })});
+  }
+  for (const std::string& peer : options.peers) {
+    if (peer == "none") continue;
+    bool able = false;
+    const double error = workload.error_of([&] { able = workload.run_peer(peer, blas); });
+    if (able && error >= tolerance)
+      throw Irida::Error(text("the peer ", peer, " is off by ", error));
+    contestants.push_back({peer, {}});
+    if (able) contestants.back().run = repeated([&] { workload.run_peer(peer, blas); });
+  }
+
+  const std::vector<double> times = measure(contestants, options);
+  const auto ours = std::ssize(outcomes);
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    const auto& [chosen, error] = outcomes[i];
+    const double flops = 2.0 * static_cast<double>(task.m) * static_cast<double>(task.n) *
+                         static_cast<double>(task.k);
+    Row row{{"m", "", task.m},
+            {"n", "", task.n},
+            {"k", "", task.k},
+            {"type", "", type},
+            {"overlap", "", contestants[i].name},
+            {"ran_as", "", Irida::to_string(chosen.overlap)},
+            {"time", "us", times[i]},
+            {"tflops", "", 1e-6 * flops / times[i]},
+            {"error", "ppm", 1e6 * error}};
+    std::vector<Contestant> compared{contestants[i]};
+    std::vector<double> their_times{times[i]};
+    compared.insert(compared.end(), contestants.begin() + ours, contestants.end());
+    their_times.insert(their_times.end(), times.begin() + ours, times.end());
+    add_peers(row, compared, their_times);
+    report.add(row);
+  }
+  return right;
+}
+
+bool run(const Options& options, int argc, char** argv) {
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  for (const auto& [m, n, k] : options.shapes) {
+    if (m % size != 0 || n % size != 0 || k % size != 0)
+      throw Irida::InvalidArgument(
+          text(m, 'x', n, 'x', k, " cannot be split evenly among ", size, " ranks"));
+  }
+  const bool pinned = options.heap == "pinned";
+  Report report(argc, argv, options.json_path,
+                pinned ? Kokkos::SharedHostPinnedSpace::name() : Exec::memory_space::name());
+  const VendorGemm blas = make_blas();
+  const auto order = [&](std::size_t which) {
+    return options.layouts[which] == 'R' ? Order::LastFastest : Order::FirstFastest;
+  };
+
+  bool right = true;
+  for (const std::string& operation : options.operations) {
+    for (const std::string& type : options.types) {
+      Irida::Impl::visit_precision(
+          named<Irida::Impl::Precision>(type_names, type), [&]<class T>(std::type_identity<T>) {
+            // This build of Kokkos calls float by the name of the 16-bit type.
+            if (sizeof(T) == 4 && type != "float") return;
+            report.begin_table(operation,
+                               text(type, ", layouts ", options.layouts, ", dim ", options.dim));
+            for (const auto& [m, n, k] : options.shapes) {
+              const Task task{named<Fusion>(operation_names, operation),
+                              m,
+                              n,
+                              k,
+                              options.dim == "1",
+                              order(0),
+                              order(1)};
+              right &= (pinned ? run_task<T, Kokkos::SharedHostPinnedSpace>
+                               : run_task<T, Exec::memory_space>)(options, task, type, blas, size,
+                                                                  report);
+            }
+            report.end_table();
+          });
+    }
+  }
+  report.finish();
+  return right;
+}
+
+}  // namespace
+}  // namespace Perf
+
+int main(int argc, char** argv) {
+  Perf::Options options;
+  Perf::Flags flags;
+  Perf::add_flags(flags, options);
+  const auto prepare = [&](const Perf::Names& words) {
+    if (words.size() != 1)
+      throw Irida::InvalidArgument("name one operation, such as gemm_all_scatter; see --help");
+    Perf::Flags::some_of(options.operations, Perf::operation_names)("the operation", words[0]);
+  };
+  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
+                              [&] { return Perf::run(options, argc, argv); });
+}

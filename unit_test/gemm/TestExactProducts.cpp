@@ -1,0 +1,122 @@
+#include <support/Products.hpp>
+
+using namespace Test;
+
+namespace {
+
+/// A GPU's tiles are fixed and large; the host's are made small, so that there are many.
+constexpr int scale = on_gpu ? 6 : 1;
+constexpr std::size_t capacity = std::size_t{30'000} * scale * scale + 400'000;
+
+Context context_for(int max_peers = 0, std::size_t workspace_bytes = 64 * mebibyte) {
+  return Context(MPI_COMM_WORLD, {3 * 8 * capacity + mebibyte, 60, max_peers, workspace_bytes});
+}
+
+/// Half of the calls are what a user with SymmetricViews makes, aligned and alike on all ranks.
+template <class T>
+void check_random_calls(const Context& ctx, int seed, std::size_t every = 1) {
+  ExactProducts<T> products(ctx, capacity);
+  Random shared(static_cast<std::uint64_t>(seed));
+  Random own(noise(ctx.rank(), seed));
+  for (Variant variant : all_variants()) {
+    if (shared() % every != 0) continue;
+    const bool usual = pick(shared, 2) == 0;
+    const auto extent = [&](int most) {
+      return usual ? 8 * (1 + pick(shared, most * scale / 8)) : 1 + pick(shared, most * scale);
+    };
+    const Shape shape{extent(40), extent(48), extent(on_gpu ? 24 : 72)};
+    std::array<Placement, 3> placements;
+    for (Placement& placement : placements)
+      placement =
+          usual ? Placement{true, static_cast<Layout>(pick(shared, 2))} : random_placement(own);
+
+    variant.config.tile_rows = 3 + pick(shared, 30);
+    variant.config.tile_columns = 3 + pick(shared, 30);
+    variant.config.teams = pick(shared, 2) * (2 + pick(own, 4));
+    variant.config.communication_teams = pick(shared, 3);
+    const bool scales = pick(shared, 3) == 0;
+    products.check(variant, shape, placements, {scales ? 0.5 : 1, scales ? pick(own, 3) - 1.0 : 0});
+  }
+}
+
+}  // namespace
+
+TEST_CASE("every operation and pattern is exact on small integers") {
+  const Context ctx = context_for();
+  check_random_calls<float>(ctx, 1);
+  check_random_calls<double>(ctx, 2);
+  check_random_calls<Irida::Impl::Half>(ctx, 3);
+  check_random_calls<Irida::Impl::BFloat>(ctx, 4);
+}
+
+TEST_CASE("awkward shapes are exact") {
+  const Context ctx = context_for();
+  ExactProducts<Irida::Impl::Half> halves(ctx, capacity);
+  Random random(5);
+  for (const Shape shape : {Shape{100, 576, 33}, Shape{1, 1, 1}, Shape{2, 130, 7}, Shape{0, 5, 5},
+                            Shape{5, 0, 5}, Shape{5, 5, 0}}) {
+    if (shape.m * shape.n * ctx.size() > 400'000) continue;
+    for (const Variant& variant : all_variants()) {
+      if (pick(random, shape.n > 500 ? 8 : 3) != 0) continue;
+      const Placement placement{true, static_cast<Layout>(pick(random, 2))};
+      halves.check(variant, shape, {placement, placement, placement});
+    }
+  }
+}
+
+TEST_CASE("all eight combinations of layouts are exact") {
+  const auto check = [&]<class T>(std::type_identity<T>) {
+    ExactProducts<T> products(context_for(), capacity);
+    for (int layouts = 0; layouts < 16; ++layouts) {
+      const auto layout = [&](int bit) {
+        return Placement{true, static_cast<Layout>(layouts >> bit & 1)};
+      };
+      const Irida::GemmConfig lying{.tile_rows = layouts < 8 ? 16 : 32, .tile_columns = 24};
+      products.check({Fused::AllReduce, 0, lying}, {48 * scale, 48 * scale, 56 * scale},
+                     {layout(0), layout(1), layout(2)});
+    }
+  };
+  check(std::type_identity<Irida::Impl::Half>());
+  check(std::type_identity<float>());
+  check(std::type_identity<double>());
+}
+
+TEST_CASE("tiles larger than a lane's slots pass through them") {
+  const Context ctx = context_for(0, mebibyte);
+  ExactProducts<double> products(ctx, capacity);
+  Random random(6);
+  for (const Variant& variant : all_variants()) {
+    if (variant.config.overlap < Overlap::ProducerConsumer || pick(random, 4) != 0) continue;
+    const Placement ordinary{false, static_cast<Layout>(pick(random, 2))};
+    const Shape shape = variant.fused == Fused::AllGather ? Shape{140, 9, 300} : Shape{150, 300, 3};
+    products.check(variant, shape, {ordinary, ordinary, ordinary});
+  }
+}
+
+TEST_CASE("ranks that are not peers multiply in bulk") {
+  require_ranks(2);
+  for (const int max_peers : {1, 2, 3}) {
+    if (max_peers >= world_size()) continue;
+    const Context ctx = context_for(max_peers);
+    check_random_calls<float>(ctx, 10 + max_peers, 3);
+    ExactProducts<float> products(ctx, capacity);
+    CHECK(
+        products.check({Fused::AllReduce, 0, {Overlap::FusedSequential}}, {9, 9, 9}, {}).overlap ==
+        Overlap::BulkSynchronous);
+  }
+}
+
+TEST_CASE("a call returns what it ran with, and one team finishes every pattern") {
+  const Context ctx = context_for();
+  ExactProducts<float> products(ctx, capacity);
+  for (Variant variant : all_variants()) {
+    if (variant.config.algorithm != Irida::Algorithm::Auto) continue;
+    const Overlap asked = variant.config.overlap;
+    const Irida::GemmConfig chosen = products.check(variant, {20 * scale, 45 * scale, 16}, {});
+    CHECK(chosen.overlap != Overlap::Auto);
+    if (asked != Overlap::Auto && ctx.resident_teams() > 1) CHECK(chosen.overlap == asked);
+    CHECK(chosen.tile_rows * chosen.tile_columns > 0);
+    variant.config.teams = 1;
+    products.check(variant, {30 * scale, 45 * scale, 16}, {}, {0, 1});
+  }
+}

@@ -1,0 +1,221 @@
+// Views as users have them: real numbers, epilogues, and calls that follow each other closely.
+
+#include <support/Products.hpp>
+#include <support/Replay.hpp>
+
+#include <cmath>
+
+using namespace Test;
+
+namespace {
+
+template <class View>
+void upload(const View& view, Dense dense) {
+  const auto mirror = Kokkos::create_mirror_view(view);
+  for (std::int64_t i = 0; i < dense.rows; ++i) {
+    for (std::int64_t j = 0; j < dense.columns; ++j)
+      mirror(i, j) = rounded<typename View::value_type>(dense(i, j));
+  }
+  Kokkos::deep_copy(view, mirror);
+}
+
+/// The norm of the difference over that of `expected`.
+template <class View>
+double relative_error(const View& view, Dense expected) {
+  const auto found = on_host(view);
+  double difference = 0;
+  double norm = 0;
+  for (std::int64_t i = 0; i < expected.rows; ++i) {
+    for (std::int64_t j = 0; j < expected.columns; ++j) {
+      using Sum = Irida::Impl::SumOf<typename View::value_type>;
+      difference += std::pow(static_cast<Sum>(found(i, j)) - expected(i, j), 2);
+      norm += std::pow(expected(i, j), 2);
+    }
+  }
+  return std::sqrt(difference / norm);
+}
+
+template <class T>
+struct BiasAndRelu {
+  Kokkos::View<float*> bias;
+
+  KOKKOS_FUNCTION T operator()(T value, std::int64_t row, std::int64_t column) const {
+    return Kokkos::max(value + bias(column) * static_cast<T>(row % 3) / 1000, T{0});
+  }
+};
+
+template <class T, class Space = Memory>
+void check_reals(double tolerance, int every) {
+  const Irida::Context<Space> ctx(MPI_COMM_WORLD, {32 * mebibyte, 60, 0});
+  const auto real = [](std::uint64_t bits) -> double {
+    return static_cast<Irida::Impl::SumOf<T>>(
+        rounded<T>(static_cast<double>(bits >> 11) * 0x1p-52 - 1));
+  };
+  int round = 0;
+  for (const Variant& variant : all_variants()) {
+    if (++round % every != 0 || (variant.config.algorithm >= Irida::Algorithm::Atomic &&
+                                 !ctx.impl_state().peers().has_atomics))
+      continue;
+    CAPTURE(round, sizeof(T));
+    Operands operands =
+        make_operands(variant, on_gpu ? Shape{264, 280, 600} : Shape{24, 40, 600}, round, real);
+    // SymmetricViews need the same extents on all ranks.
+    const Irida::SymmetricView<T**, Kokkos::LayoutLeft, Space> whole_c(ctx, "C", operands.old.rows,
+                                                                       on_gpu ? 280 * 8 : 40 * 8);
+    const auto c = Irida::subview(
+        whole_c, Kokkos::ALL, Kokkos::pair<std::int64_t, std::int64_t>(0, operands.old.columns));
+    const Kokkos::View<T**, Kokkos::LayoutRight> a("A", operands.a.rows, operands.a.columns);
+    const Kokkos::View<T**, Kokkos::LayoutLeft> b("B", operands.b.rows, operands.b.columns);
+    const Kokkos::View<float*> bias("bias", c.extent(1));
+    upload(a, operands.a);
+    upload(b, operands.b);
+    upload(c.local(), operands.old);
+    fill(bias, 0);
+
+    multiply(Exec(), ctx, variant, c, Kokkos::View<const T**, Kokkos::LayoutRight>(a), b,
+             Irida::Update{0.75, -2.0, BiasAndRelu<Irida::Impl::SumOf<T>>{bias}});
+    ctx.fence(Exec());
+    for (std::int64_t i = 0; i < operands.old.rows; ++i) {
+      for (std::int64_t j = 0; j < operands.old.columns; ++j) {
+        const double shift = sample(0, j) * static_cast<double>(i % 3) / 1000;
+        operands.old(i, j) =
+            std::max(0.75 * operands.product(i, j) - 2 * operands.old(i, j) + shift, 0.0);
+      }
+    }
+    CHECK(relative_error(c.local(), operands.old) < tolerance);
+  }
+}
+
+using Matrix = Irida::SymmetricView<float**, Kokkos::LayoutRight>;
+
+KOKKOS_INLINE_FUNCTION float entry(int rank, int i, int j, int round) {
+  return static_cast<float>(noise(rank, 4096 * i + j, round) % 7);
+}
+
+/// A step that sets the operands, multiplies, checks C and spoils all three, without a fence.
+class Steps {
+ public:
+  static constexpr int m = on_gpu ? 300 : 20;
+  static constexpr int n = on_gpu ? 264 : 24;
+  static constexpr int k = 4;
+
+  Steps(const Context& ctx, Fused fused)
+      : m_fused(fused),
+        m_size(ctx.size()),
+        m_rank(ctx.rank()),
+        m_c(ctx, "C", fused == Fused::AllScatter || fused == Fused::AllGather ? m * m_size : m, n),
+        m_a(ctx, "A", fused == Fused::ReduceScatter ? m * m_size : m, k),
+        m_b(ctx, "B", k, n) {}
+
+  void enqueue(const Exec& exec, const Context& ctx, Irida::GemmConfig config) const {
+    config.tile_rows = config.tile_columns = 8;
+    const Steps steps = *this;
+    for_all(
+        exec, m_a, KOKKOS_LAMBDA(int i, int j) {
+          steps.m_a(i, j) = entry(steps.m_rank, i, j, 2 * steps.m_round());
+        });
+    for_all(
+        exec, m_b, KOKKOS_LAMBDA(int i, int j) {
+          steps.m_b(i, j) = entry(steps.m_rank, i, j, 2 * steps.m_round() + 1);
+        });
+    multiply(exec, ctx, {m_fused, 0, config}, m_c, m_a, m_b, Irida::Update{});
+    for_all(exec, m_a, KOKKOS_LAMBDA(int i, int j) { steps.m_a(i, j) = -1; });
+    for_all(
+        exec, m_c, KOKKOS_LAMBDA(int i, int j) {
+          steps.m_wrong.count_if(steps.m_c(i, j) != steps.expected(i, j));
+          steps.m_c(i, j) = -1;
+        });
+    Kokkos::parallel_for(Range(exec, 0, 1), KOKKOS_LAMBDA(int) { ++steps.m_round(); });
+  }
+
+  int wrong() const { return m_wrong.total(); }
+  int rounds() const { return on_host(m_round)(); }
+
+  KOKKOS_FUNCTION float expected(int i, int j) const {
+    const bool sums = m_fused == Fused::AllReduce || m_fused == Fused::ReduceScatter;
+    const int row = !sums ? i % m : m_fused == Fused::ReduceScatter ? m_rank * m + i : i;
+    float sum = 0;
+    for (int r = sums ? 0 : i / m; r < (sums ? m_size : i / m + 1); ++r) {
+      for (int d = 0; d < k; ++d) {
+        sum += entry(r, row, d, 2 * m_round()) *
+               entry(m_fused == Fused::AllGather ? m_rank : r, d, j, 2 * m_round() + 1);
+      }
+    }
+    return sum;
+  }
+
+ private:
+  template <class Body>
+  static void for_all(const Exec& exec, const Matrix& matrix, const Body& body) {
+    // A functor this large would otherwise go through constant memory, which a graph cannot do.
+    Kokkos::parallel_for(Kokkos::Experimental::require(
+                             Kokkos::MDRangePolicy<Exec, Kokkos::Rank<2>>(
+                                 exec, {0, 0}, {matrix.extent_int(0), matrix.extent_int(1)}),
+                             Kokkos::Experimental::WorkItemProperty::HintLightWeight),
+                         body);
+  }
+
+  Fused m_fused;
+  int m_size;
+  int m_rank;
+  Matrix m_c;
+  Matrix m_a;
+  Matrix m_b;
+  Kokkos::View<int> m_round{"round"};
+  Tally m_wrong;
+};
+
+constexpr std::array operations{Fused::AllScatter, Fused::AllReduce, Fused::ReduceScatter,
+                                Fused::AllGather};
+constexpr std::array patterns{Overlap::BulkSynchronous, Overlap::ProducerConsumer,
+                              Overlap::FusedSequential, Overlap::TeamSpecialized};
+
+}  // namespace
+
+TEST_CASE("real products with alpha, beta and an epilogue match doubles") {
+  check_reals<double>(1e-14, 2);
+  check_reals<float>(2e-6, 2);              // TF32 would be off by 3e-4
+  check_reals<Irida::Impl::Half>(1e-3, 2);  // and sums in 16 bits by 3e-3
+  if (sizeof(Irida::Impl::BFloat) == 2) check_reals<Irida::Impl::BFloat>(8e-3, 2);
+}
+
+#if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
+TEST_CASE("C may lie in a heap of pinned host memory") {
+  check_reals<Irida::Impl::Half, Kokkos::SharedHostPinnedSpace>(1e-3, 4);
+}
+#endif
+
+TEST_CASE("calls in a row are ordered on the instance, and give their views back") {
+  const Context ctx = make_context(64 * mebibyte);
+  std::vector<Steps> steps;
+  steps.reserve(operations.size());
+  for (const Fused fused : operations) steps.emplace_back(ctx, fused);
+  const Kokkos::View<float*> between("between", 3000);
+  Random random(9);
+  for (int round = 0; round < 200; ++round) {
+    skew(round);
+    const Steps& step = steps[static_cast<std::size_t>(pick(random, 4))];
+    step.enqueue(Exec(), ctx, {patterns[static_cast<std::size_t>(pick(random, 4))]});
+    if (round % 3 == 0) Irida::all_reduce(Exec(), ctx, between, between);
+  }
+  ctx.fence(Exec());
+  for (const Steps& step : steps) {
+    CHECK(step.rounds() > 0);
+    CHECK(step.wrong() == 0);
+  }
+}
+
+TEST_CASE("a captured product gives fresh results") {
+  if (!can_replay) SKIP("only GPUs have graphs");
+  const Context ctx = make_context(64 * mebibyte);
+  for (const Fused fused : operations) {
+    for (const Overlap overlap : patterns) {
+      const Steps steps(ctx, fused);
+      steps.enqueue(Exec(), ctx, {overlap});
+      replay(10, [&](const Exec& exec) { steps.enqueue(exec, ctx, {overlap}); });
+      ctx.fence();
+      CHECK(steps.rounds() == 11);
+      CHECK(steps.wrong() == 0);
+    }
+  }
+}

@@ -1,0 +1,69 @@
+#include <support/Arena.hpp>
+
+#include <impl/Irida_GemmJob.hpp>
+
+#include <set>
+
+using namespace Test;
+using namespace Irida::Impl;
+
+TEST_CASE("the tiles cover the product once, and need no rows beyond those that are awaited") {
+  Random random(11);
+  for (int round = 0; round < 2000; ++round) {
+    const int runs = 1 + pick(random, 9);
+    const std::int64_t block_rows = 1 + pick(random, 40), columns = 1 + pick(random, 20);
+    TileOrder tiles = make_tile_order(runs * block_rows, columns, 1 + pick(random, 9),
+                                      1 + pick(random, 9), 1 + pick(random, 30), runs);
+    const bool staggered = round % 2 == 0;
+    if (staggered) tiles.start = pick(random, tiles.count());
+    std::vector<int> visits(static_cast<std::size_t>(tiles.rows * columns));
+    std::int64_t deepest = 0;
+    bool awaited = true;
+    for (int number = 0; number < tiles.count(); ++number) {
+      const Rectangle tile = tiles[number];
+      for (std::int64_t i = tile.top; i < tile.top + tile.rows; ++i) {
+        deepest = std::max(deepest, i % block_rows + 1);
+        for (std::int64_t j = tile.left; j < tile.left + tile.columns; ++j)
+          ++visits.at(static_cast<std::size_t>(i * columns + j));
+      }
+      awaited = awaited && deepest <= tiles.rows_reached(number, block_rows);
+    }
+    CAPTURE(round);
+    REQUIRE(std::ranges::count(visits, 1) == std::ssize(visits));
+    REQUIRE((staggered || awaited));
+  }
+}
+
+TEST_CASE("a round of tiles is compact, and its first needs only a part of the shards") {
+  const TileOrder tiles = make_tile_order(8192, 4608, 128, 256, 132, 4);
+  std::set<std::int64_t> tops, lefts;
+  for (int number = 0; number < 132; ++number) {
+    tops.insert(tiles[number].top);
+    lefts.insert(tiles[number].left);
+  }
+  CHECK(tops.size() == 16);
+  CHECK(lefts.size() == 9);
+  CHECK(tiles.rows_reached(131, 2048) == 512);
+}
+
+TEST_CASE("every position and lane has one team, and producers come first") {
+  for (const Fusion fusion : {Fusion::AllReduce, Fusion::AllGather}) {
+    for (const int dies : {1, 8}) {
+      GemmJob job{};
+      job.fusion = fusion;
+      job.computers = 29;
+      job.communicators = 5;
+      job.space.dies = dies;
+      std::set<int> positions, lanes;
+      for (int team = 0; team < 34; ++team) {
+        const Role role = job.role_of(team);
+        CHECK((role.position < 0) != (role.lane < 0));
+        positions.insert(role.position);
+        lanes.insert(role.lane);
+      }
+      CHECK(std::pair(positions.size(), *positions.rbegin()) == std::pair(std::size_t{30}, 28));
+      CHECK(std::pair(lanes.size(), *lanes.rbegin()) == std::pair(std::size_t{6}, 4));
+      CHECK((job.role_of(0).lane == 0) == (fusion == Fusion::AllGather));
+    }
+  }
+}
