@@ -2,11 +2,12 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 
 namespace Irida {
 
 /// A member that is left unset comes from its environment variable, or else has its default.
-/// All ranks must end up with the same values, except for the time-out.
+/// All ranks must end up with the same heap_bytes, max_peers and workspace_bytes.
 struct ContextOptions {
   /// Room for SymmetricViews on each rank. IRIDA_HEAP_SIZE; 1 GiB.
   std::optional<std::size_t> heap_bytes = std::nullopt;
@@ -17,6 +18,12 @@ struct ContextOptions {
   /// The most that collectives may keep on each rank, besides the heap. IRIDA_WORKSPACE_SIZE;
   /// 64 MiB.
   std::optional<std::size_t> workspace_bytes = std::nullopt;
+  /// Whether MPI takes addresses in GPU memory. IRIDA_GPU_AWARE_MPI; what the MPI library says.
+  std::optional<bool> gpu_aware_mpi = std::nullopt;
+  /// Where to write a trace; empty for none. IRIDA_TRACE; none.
+  std::optional<std::string> trace_file = std::nullopt;
+  /// Room for a rank's trace, at 64 bytes a span. IRIDA_TRACE_SIZE; 32 MiB.
+  std::optional<std::size_t> trace_bytes = std::nullopt;
 };
 
 }  // namespace Irida

@@ -4,6 +4,7 @@
 #include <impl/Irida_Atomic.hpp>
 #include <impl/Irida_ContextState.hpp>
 #include <impl/Irida_Lattice.hpp>
+#include <impl/Irida_TraceMarks.hpp>
 #include <impl/Irida_Translate.hpp>
 #include <impl/Irida_Wait.hpp>
 #include <impl/Irida_Workers.hpp>
@@ -246,10 +247,12 @@ class DeviceContext {
   KOKKOS_FUNCTION bool wait_until(const Team& team, const std::uint64_t* flag, Compare compare,
                                   std::uint64_t value) const {
     int arrived = 0;
+    Impl::begin_span(m_board, team, team.league_rank(), Impl::SpanName::Wait);
     Kokkos::single(
         Kokkos::PerTeam(team),
         [&](int& result) { result = wait_until(flag, compare, value) ? 1 : 0; }, arrived);
     team.team_barrier();
+    Impl::end_span(m_board, team, team.league_rank(), Impl::SpanName::Wait);
     return arrived != 0;
   }
 
@@ -346,8 +349,14 @@ class DeviceContext {
       fail(activity, Fault::Overlap, dst_rank);
       return false;
     }
+    if constexpr (Impl::TeamHandle<Team>) {
+      Impl::begin_span(m_board, team, team.league_rank(), Impl::SpanName::Transfer,
+                       RemoteDst ? dst_rank : src_rank, to.size() * to.element_bytes);
+    }
     Impl::copy_lattice(Impl::workers_of(team), to, from);
     Impl::barrier_before_release(team);
+    if constexpr (Impl::TeamHandle<Team>)
+      Impl::end_span(m_board, team, team.league_rank(), Impl::SpanName::Transfer);
     return true;
   }
 

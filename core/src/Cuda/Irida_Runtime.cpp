@@ -1,5 +1,6 @@
 #include <Cuda/Irida_Runtime.hpp>
 
+#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 
 #include <cuda_runtime_api.h>
@@ -49,6 +50,7 @@ class CudaRuntime final : public GpuRuntime {
         gpu.compute_units = gpu.compute_units * 3 / 4;
       }
     }
+    gpu.known_to_mpi = mpi_reports_gpu_support({"MPIX_Query_cuda_support"});
     return gpu;
   }
 
@@ -117,6 +119,11 @@ class CudaRuntime final : public GpuRuntime {
     select();
     check(cudaMemcpy(to, from, bytes, cudaMemcpyHostToDevice), "cudaMemcpy");
     check(cudaDeviceSynchronize(), "cudaDeviceSynchronize");
+  }
+
+  void download(void* to, const std::byte* from, std::size_t bytes) override {
+    select();
+    check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost), "cudaMemcpy");
   }
 
   void synchronize() noexcept override {

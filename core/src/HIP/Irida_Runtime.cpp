@@ -1,5 +1,6 @@
 #include <HIP/Irida_Runtime.hpp>
 
+#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 
 #include <hip/hip_runtime_api.h>
@@ -43,6 +44,8 @@ class HipRuntime final : public GpuRuntime {
     hipDeviceProp_t properties{};
     check(hipGetDeviceProperties(&properties, m_device), "hipGetDeviceProperties");
     gpu.dies = instinct_dies(static_cast<const char*>(properties.gcnArchName), gpu.compute_units);
+    gpu.known_to_mpi =
+        mpi_reports_gpu_support({"MPIX_Query_rocm_support", "MPIX_Query_hip_support"});
     return gpu;
   }
 
@@ -118,6 +121,11 @@ class HipRuntime final : public GpuRuntime {
     select();
     check(hipMemcpy(to, from, bytes, hipMemcpyHostToDevice), "hipMemcpy");
     check(hipDeviceSynchronize(), "hipDeviceSynchronize");
+  }
+
+  void download(void* to, const std::byte* from, std::size_t bytes) override {
+    select();
+    check(hipMemcpy(to, from, bytes, hipMemcpyDeviceToHost), "hipMemcpy");
   }
 
   void synchronize() noexcept override {

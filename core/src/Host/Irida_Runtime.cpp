@@ -3,6 +3,7 @@
 #include <Irida_Error.hpp>
 #include <impl/Irida_Text.hpp>
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <sched.h>
@@ -51,9 +52,7 @@ std::size_t available_memory() {
 
 /// Whether no other thread can be inside MPI in a way that forbids this one to call it.
 bool may_call_mpi() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
-  if (finalized != 0) return false;
+  if (!mpi_is_running()) return false;
   int level = 0;
   int is_main = 0;
   MPI_Query_thread(&level);
@@ -153,6 +152,14 @@ std::uint64_t steady_nanoseconds() {
   return static_cast<std::uint64_t>(now.count());
 }
 
+bool mpi_is_running() {
+  int initialized = 0;
+  int finalized = 0;
+  MPI_Initialized(&initialized);
+  MPI_Finalized(&finalized);
+  return initialized != 0 && finalized == 0;
+}
+
 void idle(std::uint64_t round) {
   constexpr std::uint64_t yields = 50'000;
   if (round < yields) {
@@ -165,6 +172,17 @@ void idle(std::uint64_t round) {
     int arrived = 0;
     MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &arrived, MPI_STATUS_IGNORE);
   }
+}
+
+bool mpi_reports_gpu_support(std::initializer_list<const char*> queries) {
+#if defined(CRAY_MPICH_VERSION)
+  const char* enabled = std::getenv("MPICH_GPU_SUPPORT_ENABLED");
+  if (enabled != nullptr && std::string_view(enabled) == "1") return true;
+#endif
+  return std::ranges::any_of(queries, [](const char* name) {
+    const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, name));
+    return query != nullptr && query() == 1;
+  });
 }
 
 int ranks_launched_on_node() {

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 
 namespace Irida::Impl {
 
@@ -40,8 +41,14 @@ class SharedMemory {
 
 std::uint64_t steady_nanoseconds();
 
+bool mpi_is_running();
+
 /// One round of a long wait: yields, later sleeps, and keeps the caller's MPI messages moving.
 void idle(std::uint64_t round);
+
+/// Whether the MPI library has one of these functions and it says yes, or is Cray's with its GPU
+/// support switched on.
+bool mpi_reports_gpu_support(std::initializer_list<const char*> queries);
 
 /// How many ranks the launcher says it started on this node, in any communicator; 1 if unknown.
 int ranks_launched_on_node();

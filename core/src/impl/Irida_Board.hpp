@@ -41,6 +41,7 @@ enum class Fault : std::int32_t {
 struct Failure {
   Activity activity;
   Fault fault;
+  /// In a collective, the index of a peer, or the complement of the rank of any other.
   std::int64_t rank;
   std::uint64_t expected;
   std::uint64_t seen;

@@ -6,13 +6,13 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <mutex>
 #include <new>
 
 namespace Irida::Impl {
-namespace {
 
-void check(int status, std::string_view what) {
+void check_mpi(int status, std::string_view what) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> message{};
   int length = 0;
@@ -22,10 +22,13 @@ void check(int status, std::string_view what) {
 
 void keep_for_ever(const std::shared_ptr<const void>& buffers) {
   static std::mutex mutex;
-  static std::vector<std::shared_ptr<const void>> kept;
+  // Never destroyed: at exit, MPI and the GPU's run time may be gone.
+  static auto* const kept = new std::vector<std::shared_ptr<const void>>;
   const std::scoped_lock lock(mutex);
-  kept.push_back(buffers);
+  kept->push_back(buffers);
 }
+
+namespace {
 
 /// An error travels as a letter for its type, then its message. No error gives no text.
 std::string run_and_encode(const std::function<void()>& step) {
@@ -47,18 +50,14 @@ std::string run_and_encode(const std::function<void()>& step) {
 
 Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view what)
     : m_timeout_seconds(timeout_seconds) {
-  int initialized = 0;
-  int finalized = 0;
-  MPI_Initialized(&initialized);
-  MPI_Finalized(&finalized);
-  if (initialized == 0 || finalized != 0) {
+  if (!mpi_is_running()) {
     throw Error(
         text(what, ": MPI is not running; create contexts between MPI_Init and MPI_Finalize"));
   }
   if (parent == MPI_COMM_NULL)
     throw InvalidArgument(text(what, ": the communicator is MPI_COMM_NULL"));
   int is_inter = 0;
-  check(MPI_Comm_test_inter(parent, &is_inter), what);
+  check_mpi(MPI_Comm_test_inter(parent, &is_inter), what);
   if (is_inter != 0) {
     throw InvalidArgument(text(what, ": got an intercommunicator; use MPI_Intercomm_merge first"));
   }
@@ -66,15 +65,13 @@ Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_
   // MPI_Comm_dup cannot time out, so first make sure that every rank is here.
   complete(what, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(parent, request); });
   MPI_Comm copy = MPI_COMM_NULL;
-  check(MPI_Comm_dup(parent, &copy), what);
+  check_mpi(MPI_Comm_dup(parent, &copy), what);
   adopt(copy);
 }
 
 Communicator::~Communicator() {
-  int finalized = 0;
-  MPI_Finalized(&finalized);
   // The standard calls this collective, but Open MPI and MPICH do not communicate in it.
-  if (finalized == 0 && !m_abandoned && m_comm != MPI_COMM_NULL) MPI_Comm_free(&m_comm);
+  if (mpi_is_running() && !m_abandoned && m_comm != MPI_COMM_NULL) MPI_Comm_free(&m_comm);
 }
 
 void Communicator::adopt(MPI_Comm comm) {
@@ -86,36 +83,99 @@ void Communicator::adopt(MPI_Comm comm) {
 
 std::unique_ptr<Communicator> Communicator::split_by_node(std::string_view what) {
   MPI_Comm comm = MPI_COMM_NULL;
-  check(MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, m_rank, MPI_INFO_NULL, &comm), what);
-  std::unique_ptr<Communicator> node(new Communicator(m_timeout_seconds));
-  node->adopt(comm);
-  return node;
+  check_mpi(MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, m_rank, MPI_INFO_NULL, &comm), what);
+  return adopted(comm);
+}
+
+std::unique_ptr<Communicator> Communicator::adopted(MPI_Comm comm) const {
+  std::unique_ptr<Communicator> part(new Communicator(m_timeout_seconds));
+  part->adopt(comm);
+  return part;
+}
+
+std::unique_ptr<Communicator> Communicator::split(int color, int key, std::string_view what) {
+  MPI_Comm comm = MPI_COMM_NULL;
+  check_mpi(MPI_Comm_split(m_comm, color, key, &comm), what);
+  return adopted(comm);
+}
+
+void Communicator::require_usable(std::string_view what) const {
+  if (m_abandoned)
+    throw Error(text(what, ": an earlier call on this context timed out; create a new context"));
+}
+
+MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
+                               const std::shared_ptr<const void>& buffers, int other) {
+  const std::uint64_t began = steady_nanoseconds();
+  constexpr std::uint64_t busy_rounds = 64;
+  bool late = false;
+  for (std::uint64_t round = 1;; ++round) {
+    int done = 0;
+    MPI_Status status{};
+    check_mpi(MPI_Test(&request, &done, &status), what);
+    if (done != 0) return status;
+    if (late) break;
+    if (round < busy_rounds) continue;
+    idle(round);
+    const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
+    late = m_timeout_seconds > 0 && waited > m_timeout_seconds;
+  }
+  m_abandoned = true;
+  keep_for_ever(buffers);
+  throw Timeout(
+      text(what, ": rank ", m_rank, " waited ", m_timeout_seconds, " s for ",
+           other < 0 ? "the other ranks" : text("rank ", other),
+           ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow"));
 }
 
 void Communicator::complete(std::string_view what, const std::shared_ptr<const void>& buffers,
                             const std::function<int(MPI_Request*)>& start) {
-  if (m_abandoned) {
-    throw Error(text(what, ": an earlier call on this context timed out; create a new context"));
-  }
+  require_usable(what);
   MPI_Request request = MPI_REQUEST_NULL;
-  check(start(&request), what);
-  const std::uint64_t began = steady_nanoseconds();
-  constexpr std::uint64_t busy_rounds = 64;
-  for (std::uint64_t round = 1;; ++round) {
-    int done = 0;
-    check(MPI_Test(&request, &done, MPI_STATUS_IGNORE), what);
-    if (done != 0) return;
-    if (round < busy_rounds) continue;
-    idle(round);
-    const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
-    if (m_timeout_seconds > 0 && waited > m_timeout_seconds) {
-      m_abandoned = true;
-      keep_for_ever(buffers);
-      throw Timeout(text(what, ": rank ", m_rank, " waited ", m_timeout_seconds,
-                         " s for the other ranks. Every rank must make this call; raise "
-                         "IRIDA_TIMEOUT if they are only slow"));
+  check_mpi(start(&request), what);
+  await(request, what, buffers);
+}
+
+Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_view what) {
+  struct Side {
+    std::vector<std::int64_t> words, lengths;
+    std::vector<int> counts, starts;
+  };
+  const auto sides = std::make_shared<std::array<Side, 2>>();
+  Side& out = sides->front();
+  Side& in = sides->back();
+  for (const std::vector<std::int64_t>& list : lists) out.lengths.push_back(std::ssize(list));
+  in.lengths.resize(lists.size());
+  complete(what, sides, [&](MPI_Request* request) {
+    return MPI_Ialltoall(out.lengths.data(), 1, MPI_INT64_T, in.lengths.data(), 1, MPI_INT64_T,
+                         m_comm, request);
+  });
+  fail_together(what, [&] {
+    for (Side& side : *sides) {
+      std::int64_t total = 0;
+      for (const std::int64_t length : side.lengths) {
+        side.starts.push_back(static_cast<int>(total));
+        side.counts.push_back(static_cast<int>(length));
+        total += length;
+      }
+      if (total > std::numeric_limits<int>::max())
+        throw InvalidArgument(
+            text("its lists have ", total, " entries, and the limit is 2^31 - 1"));
+      side.words.resize(static_cast<std::size_t>(total) + 1);  // MPI may refuse a null buffer
     }
-  }
+  });
+  for (std::size_t r = 0; r < lists.size(); ++r)
+    std::ranges::copy(lists[r], out.words.begin() + out.starts[r]);
+  complete(what, sides, [&](MPI_Request* request) {
+    return MPI_Ialltoallv(out.words.data(), out.counts.data(), out.starts.data(), MPI_INT64_T,
+                          in.words.data(), in.counts.data(), in.starts.data(), MPI_INT64_T, m_comm,
+                          request);
+  });
+  Lists received;
+  for (std::size_t r = 0; r < lists.size(); ++r)
+    received.emplace_back(in.words.begin() + in.starts[r],
+                          in.words.begin() + in.starts[r] + in.counts[r]);
+  return received;
 }
 
 void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what) {
@@ -168,9 +228,15 @@ void Communicator::fail_together(std::string_view what, const std::function<void
 }
 
 bool Communicator::agree(std::uint64_t hash, std::string_view what) {
+  std::uint64_t bits = 0;
+  return agree(hash, bits, what);
+}
+
+bool Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what) {
   // A bit survives the AND in `hash` or in its complement only if all ranks have the same bit.
-  std::array<std::uint64_t, 2> words{hash, ~hash};
+  std::array<std::uint64_t, 3> words{hash, ~hash, bits};
   all_reduce(words, MPI_BAND, what);
+  bits = words[2];
   return words[0] == ~words[1];
 }
 

@@ -15,6 +15,12 @@
 
 namespace Irida::Impl {
 
+/// Throws Error unless `status` is MPI_SUCCESS.
+void check_mpi(int status, std::string_view what);
+
+/// For memory that an operation which was given up may still use.
+void keep_for_ever(const std::shared_ptr<const void>& buffers);
+
 /// A private MPI communicator whose operations are bounded by a time-out. `what` names the
 /// caller in errors. After a time-out MPI still owns the operation, so every later one throws.
 class Communicator {
@@ -32,6 +38,16 @@ class Communicator {
   /// The ranks that can share memory with this one, in the same order.
   std::unique_ptr<Communicator> split_by_node(std::string_view what);
 
+  /// The ranks with the same `color`, by `key`. All ranks must be known to be making this call.
+  std::unique_ptr<Communicator> split(int color, int key, std::string_view what);
+
+  /// Throws if an earlier operation has timed out.
+  void require_usable(std::string_view what) const;
+
+  /// Waits for `request`, which `other` is to complete, or all ranks if it is negative.
+  MPI_Status await(MPI_Request& request, std::string_view what,
+                   const std::shared_ptr<const void>& buffers, int other = -1);
+
   /// Has `start` begin a non-blocking operation, and waits for it. `buffers` owns the memory that
   /// the operation uses, and is never let go of if the operation is still pending.
   void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
@@ -39,6 +55,11 @@ class Communicator {
 
   void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what);
   std::string broadcast(const std::string& value, int root, std::string_view what);
+
+  /// Sends each rank its list, and returns the list from each. Either way they must hold fewer than
+  /// 2^31 words together.
+  using Lists = std::vector<std::vector<std::int64_t>>;
+  Lists all_to_all(const Lists& lists, std::string_view what);
 
   template <class T>
   std::vector<T> all_gather(const T& value, std::string_view what) {
@@ -55,6 +76,8 @@ class Communicator {
 
   /// Whether all ranks gave the same `hash`.
   bool agree(std::uint64_t hash, std::string_view what);
+  /// The same, which also leaves only those `bits` set that all ranks gave.
+  bool agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what);
 
   /// The same message on all ranks, on the calls of rank 0 and of the lowest rank whose `hash`
   /// differs from it.
@@ -64,6 +87,7 @@ class Communicator {
  private:
   explicit Communicator(double timeout_seconds) : m_timeout_seconds(timeout_seconds) {}
   void adopt(MPI_Comm comm);
+  std::unique_ptr<Communicator> adopted(MPI_Comm comm) const;
   std::vector<std::byte> all_gather_bytes(std::span<const std::byte> value, std::string_view what);
   /// The lowest rank on which `condition` holds, or size().
   int lowest_rank_with(bool condition, std::string_view what);

@@ -6,6 +6,7 @@
 #include <impl/Irida_Identity.hpp>
 #include <impl/Irida_Segments.hpp>
 #include <impl/Irida_Text.hpp>
+#include <impl/Irida_Trace.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -41,6 +42,8 @@ ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platfor
   settle(options);
   m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings.max_peers);
   create_memory();
+  m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
+  if (m_trace) m_board.trace = m_trace->logs();
 }
 
 void ContextState::settle(const ContextOptions& options) {
@@ -58,10 +61,10 @@ void ContextState::settle(const ContextOptions& options) {
 
 void ContextState::create_memory() {
   // More than this for each team would only push the staged data out of the caches.
-  // Where some ranks are not peers, collectives go through MPI and bring their own buffers.
-  const std::size_t useful =
-      all_are_peers() ? static_cast<std::size_t>(m_peers->widest_league) * mebibyte : 0;
-  m_workspace.bytes = round_down(std::min(m_settings.workspace_bytes, useful), Heap::max_alignment);
+  const std::size_t useful = static_cast<std::size_t>(m_peers->widest_league) * mebibyte;
+  // Where some ranks are not peers, the buffers for MPI get the other half.
+  const std::size_t allowed = m_settings.workspace_bytes / (all_are_peers() ? 1 : 2);
+  m_workspace.bytes = round_down(std::min(allowed, useful), Heap::max_alignment);
   const std::size_t heap_bytes = round_up(m_settings.heap_bytes, Heap::granule);
   const std::size_t scratch_bytes = m_platform.gpu ? mebibyte / 8 : 0;
 
@@ -85,6 +88,7 @@ void ContextState::create_memory() {
 
 ContextState::~ContextState() {
   if (m_platform.gpu) m_platform.gpu->synchronize();
+  if (m_trace) m_trace->finish();
   if (!is_filled(m_status->access) && (m_fatal_reported || !is_filled(m_status->fatal))) return;
   try {
     check();
@@ -95,6 +99,14 @@ ContextState::~ContextState() {
                  error.what());
     std::abort();
   }
+}
+
+PeerTable ContextState::group_table() const {
+  return m_segments->group_table();
+}
+
+SpanName ContextState::span_name(std::string_view name) const {
+  return m_trace ? m_trace->intern(name) : SpanName{};
 }
 
 Region ContextState::board_scratch() const {

@@ -17,8 +17,10 @@
 
 namespace Irida::Impl {
 
+class Trace;
+
 /// Everything behind a Context that does not depend on its memory space.
-class ContextState {
+class ContextState : public std::enable_shared_from_this<ContextState> {
  public:
   /// Collective.
   ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform);
@@ -50,11 +52,20 @@ class ContextState {
   }
   bool all_are_peers() const { return m_peers->size() == size(); }
 
+  bool mpi_reaches_gpu() const {
+    return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
+  }
+
+  /// What the trace calls `name`, if there is a trace.
+  SpanName span_name(std::string_view name) const;
+
   Communicator& communicator() const { return *m_comm; }
   const Settings& settings() const { return m_settings; }
   const Platform& platform() const { return m_platform; }
   const PeerGroup& peers() const { return *m_peers; }
   const PeerTable& peer_table() const { return m_table; }
+  /// By the peers' indices in place of their ranks.
+  PeerTable group_table() const;
   const BoardHandle& board() const { return m_board; }
   RankStatus& status() const { return *m_status; }
   const Region& heap_region() const { return m_heap_region; }
@@ -82,6 +93,7 @@ class ContextState {
   std::unique_ptr<PeerGroup> m_peers;
   std::shared_ptr<Segments> m_segments;
   std::shared_ptr<Heap> m_heap;
+  std::unique_ptr<Trace> m_trace;
   PeerTable m_table;
   BoardHandle m_board;
   RankStatus* m_status = nullptr;

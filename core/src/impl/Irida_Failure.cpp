@@ -64,6 +64,10 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
   const bool fatal =
       failure.activity == Activity::Collective || failure.activity == Activity::TeamCollective;
   const char* end = fatal ? ". This context can no longer be used; create a new one" : "";
+  const auto peer = static_cast<std::size_t>(failure.rank);
+  const std::int64_t other = !fatal                ? failure.rank
+                             : peer < ranks.size() ? ranks[peer]
+                                                   : ~failure.rank;
   const double timeout = 1e-9 * static_cast<double>(status.timeout_nanoseconds);
 
   switch (failure.fault) {
@@ -99,21 +103,22 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
                            failure.expected, ", the flag holds ", failure.seen,
                            ". Raise IRIDA_TIMEOUT if the signalling rank is only slow"));
       }
-      throw Timeout(text(start, "timed out after ", timeout, " s waiting for rank ", failure.rank,
+      throw Timeout(text(start, "timed out after ", timeout, " s waiting for rank ", other,
                          " (expected flag ", failure.expected, ", saw ", failure.seen,
                          "). Every rank must make the call; raise IRIDA_TIMEOUT if that rank is "
                          "only slow",
                          end));
     case Fault::Disagreed: {
+      const char* unknown =
+          "a collective with other extents, type, operation, root or configuration";
       const std::string theirs =
-          words_for(statuses[static_cast<std::size_t>(failure.rank)], failure.seen,
-                    "a collective with other extents, type, operation, root or configuration");
-      throw Disagreement(text(start, "rank ", failure.rank, " called ", theirs,
+          peer < ranks.size() ? words_for(statuses[peer], failure.seen, unknown) : unknown;
+      throw Disagreement(text(start, "rank ", other, " called ", theirs,
                               ". All ranks must make the same calls in the same order", end));
     }
     case Fault::Refused:
       throw Disagreement(
-          text(start, "rank ", failure.rank, " threw an error instead of making this call", end));
+          text(start, "rank ", other, " threw an error instead of making this call", end));
     default:
       throw Error(text(start, "gave up because another call had failed", end));
   }

@@ -3,6 +3,7 @@
 // The plain data through which kernels reach the heaps and the board.
 
 #include <impl/Irida_Board.hpp>
+#include <impl/Irida_TraceLog.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -26,7 +27,8 @@ struct PeerTable {
 
 struct BoardHandle {
   Dual<BoardHeader> header;
-  int index = 0;  ///< of this rank among its peers
+  Dual<TraceLog> trace;  ///< separate logs, or null
+  int index = 0;         ///< of this rank among its peers
 };
 
 /// Memory at the same place in every peer's heap.

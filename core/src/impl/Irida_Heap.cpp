@@ -6,6 +6,8 @@
 #include <impl/Irida_Segments.hpp>
 #include <impl/Irida_Text.hpp>
 
+#include <Kokkos_Core.hpp>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -33,10 +35,17 @@ std::size_t bytes_of(const AllocationRequest& request) {
   return std::ranges::count(request.extents, 0) > 0 ? 0 : static_cast<std::size_t>(bytes);
 }
 
+void tell_tools(decltype(Kokkos::Profiling::allocateData)& event, const Block& block) {
+  if (block.bytes == 0 || !Kokkos::is_initialized() || !Kokkos::Tools::profileLibraryLoaded())
+    return;
+  event(Kokkos::Profiling::make_space_handle("IridaHeap"), block.label, block.data, block.bytes);
+}
+
 }  // namespace
 
 void destroy(Block* block) noexcept {
   const std::unique_ptr<Block> owned(block);
+  tell_tools(Kokkos::Profiling::deallocateData, *block);
   if (block->bytes == 0) return;
   Heap& heap = *block->heap;
   const std::scoped_lock lock(heap.m_mutex);
@@ -71,7 +80,9 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request, std:
     m_segments->prepare(m_offset + offset, bytes);
   });
   if (bytes > 0) m_extents.emplace(offset, Extent{bytes, false});
-  return new Block{1, shared_from_this(), region().data + offset, bytes, request.label};
+  auto* block = new Block{1, shared_from_this(), region().data + offset, bytes, request.label};
+  tell_tools(Kokkos::Profiling::allocateData, *block);
+  return block;
 }
 
 void Heap::agree_and_reclaim(Communicator& comm, const AllocationRequest& request,

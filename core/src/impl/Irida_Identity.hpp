@@ -37,6 +37,9 @@ constexpr std::string_view type_name() {
 }
 
 template <class T>
+inline constexpr std::string_view name_of_type = type_name<T>();
+
+template <class T>
 inline constexpr std::uint64_t type_hash = mix(hash_of(type_name<T>()), sizeof(T));
 
 }  // namespace Irida::Impl

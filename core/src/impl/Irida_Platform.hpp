@@ -23,6 +23,7 @@ struct GpuInfo {
   int visible_devices = 1;  ///< how many GPUs this process sees
   int share_percent = 100;  ///< the part of the GPU that compute_units counts
   std::uint64_t clock_khz = 0;
+  bool known_to_mpi = false;  ///< MPI says that it takes addresses in this GPU's memory
   bool host_atomics = false;  ///< its atomics on host memory are atomic for other processors too
 };
 
@@ -50,9 +51,10 @@ class GpuRuntime {
   virtual std::byte* pin(std::byte* memory, std::size_t bytes) = 0;
   virtual void unpin(std::byte* memory) noexcept = 0;
 
-  /// These two return once the memory is written.
+  /// These three return once the memory is written.
   virtual void zero(std::byte* memory, std::size_t bytes) = 0;
   virtual void upload(std::byte* to, const void* from, std::size_t bytes) = 0;
+  virtual void download(void* to, const std::byte* from, std::size_t bytes) = 0;
   virtual void synchronize() noexcept = 0;
 
   virtual bool is_capturing(void* stream) = 0;

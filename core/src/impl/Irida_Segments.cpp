@@ -83,6 +83,10 @@ Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform
                            "communicate through MPI alone"));
         }
       }
+      for (const int rank : peers.ranks) {
+        const std::ptrdiff_t offset = m_offsets[static_cast<std::size_t>(rank)];
+        m_offsets.push_back(offset);
+      }
       if (m_platform.gpu) {
         const std::size_t table_bytes = m_offsets.size() * sizeof(std::ptrdiff_t);
         m_device_offsets = m_platform.gpu->allocate(table_bytes);
@@ -181,7 +185,13 @@ void Segments::prepare(std::size_t offset, std::size_t bytes) {
 
 PeerTable Segments::peer_table() const {
   return {{m_offsets.data(), reinterpret_cast<const std::ptrdiff_t*>(m_device_offsets)},
-          static_cast<int>(m_offsets.size())};
+          static_cast<int>(m_offsets.size() - m_statuses.size())};
+}
+
+PeerTable Segments::group_table() const {
+  const auto [by_rank, ranks] = peer_table();
+  return {{by_rank.host + ranks, by_rank.device != nullptr ? by_rank.device + ranks : nullptr},
+          static_cast<int>(m_statuses.size())};
 }
 
 void Segments::release() noexcept {

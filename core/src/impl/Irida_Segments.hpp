@@ -30,6 +30,8 @@ class Segments {
 
   std::byte* base() const { return m_base; }
   PeerTable peer_table() const;
+  /// The same by the peers' indices in place of their ranks.
+  PeerTable group_table() const;
   BoardHandle board() const { return m_board_handle; }
   std::span<RankStatus> statuses() const { return m_statuses; }
   RankStatus& status() const { return m_statuses[static_cast<std::size_t>(m_board_handle.index)]; }
@@ -55,7 +57,7 @@ class Segments {
   int m_ranks_on_node;
   std::byte* m_base = nullptr;
   std::size_t m_reserved = 0;
-  std::vector<std::ptrdiff_t> m_offsets;
+  std::vector<std::ptrdiff_t> m_offsets;  ///< by rank, and then by index among the peers
   std::byte* m_device_offsets = nullptr;
 
   std::vector<SharedMemory> m_host_segments;  ///< this rank's first

@@ -31,15 +31,20 @@ std::string_view trim(std::string_view value) {
   return value.substr(first, value.find_last_not_of(blanks) - first + 1);
 }
 
+std::string trimmed_in_lower_case(std::string_view value) {
+  std::string lower;
+  for (const char c : trim(value))
+    lower += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return lower;
+}
+
 Quantity parse_quantity(std::string_view value) {
   value = trim(value);
   Quantity quantity;
   const char* end = std::to_address(value.end());
   const auto [rest, status] = std::from_chars(std::to_address(value.begin()), end, quantity.number);
   quantity.valid = status == std::errc{} && std::isfinite(quantity.number) && quantity.number >= 0;
-  for (const char c : trim({rest, end})) {
-    quantity.unit += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  }
+  quantity.unit = trimmed_in_lower_case({rest, end});
   return quantity;
 }
 
@@ -48,8 +53,8 @@ Quantity parse_quantity(std::string_view value) {
 }
 
 /// The option if it is set, else the variable if it is not blank, else `value` stays.
-template <class T, class Parse>
-void choose(T& value, const std::optional<T>& option, const char* variable, Parse parse) {
+template <class Value, class T, class Parse>
+void choose(Value& value, const std::optional<T>& option, const char* variable, Parse parse) {
   const char* environment = std::getenv(variable);
   if (option) {
     value = *option;
@@ -86,6 +91,13 @@ int parse_count(std::string_view name, std::string_view value) {
   return static_cast<int>(quantity.number);
 }
 
+bool parse_switch(std::string_view name, std::string_view value) {
+  const std::string word = trimmed_in_lower_case(value);
+  if (word == "1" || word == "on" || word == "yes" || word == "true") return true;
+  if (word == "0" || word == "off" || word == "no" || word == "false") return false;
+  refuse(name, value, "1, on, yes or true; or 0, off, no or false");
+}
+
 double parse_seconds(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
   if (!quantity.valid || (!quantity.unit.empty() && quantity.unit != "s")) {
@@ -100,6 +112,10 @@ Settings resolve(const ContextOptions& options) {
   choose(settings.timeout_seconds, options.timeout_seconds, "IRIDA_TIMEOUT", parse_seconds);
   choose(settings.max_peers, options.max_peers, "IRIDA_MAX_PEERS", parse_count);
   choose(settings.workspace_bytes, options.workspace_bytes, "IRIDA_WORKSPACE_SIZE", parse_bytes);
+  choose(settings.gpu_aware_mpi, options.gpu_aware_mpi, "IRIDA_GPU_AWARE_MPI", parse_switch);
+  choose(settings.trace_file, options.trace_file, "IRIDA_TRACE",
+         [](std::string_view, std::string_view path) { return std::string(trim(path)); });
+  choose(settings.trace_bytes, options.trace_bytes, "IRIDA_TRACE_SIZE", parse_bytes);
 
   if (settings.heap_bytes > most_bytes) {
     refuse("heap_bytes", text(settings.heap_bytes), "at most 64 TiB");
@@ -114,6 +130,8 @@ Settings resolve(const ContextOptions& options) {
     refuse("workspace_bytes (IRIDA_WORKSPACE_SIZE)", text(settings.workspace_bytes),
            "at least 1 MiB");
   }
+  if (settings.trace_bytes < 1024 || settings.trace_bytes > most_bytes)
+    refuse("trace_bytes (IRIDA_TRACE_SIZE)", text(settings.trace_bytes), "from 1 KiB to 64 TiB");
   return settings;
 }
 

@@ -3,6 +3,8 @@
 #include <Irida_ContextOptions.hpp>
 
 #include <cstddef>
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace Irida::Impl {
@@ -13,6 +15,9 @@ struct Settings {
   double timeout_seconds = 300;
   int max_peers = 0;
   std::size_t workspace_bytes = std::size_t{64} << 20;
+  std::optional<bool> gpu_aware_mpi;
+  std::string trace_file;
+  std::size_t trace_bytes = std::size_t{32} << 20;
 };
 
 /// All of these throw InvalidArgument, which quotes `name` and the text.
@@ -20,6 +25,8 @@ Settings resolve(const ContextOptions& options);
 /// Takes "4096", "512M", "2gb" and " 1.5 GiB ". Every unit is a power of 1024.
 std::size_t parse_bytes(std::string_view name, std::string_view value);
 int parse_count(std::string_view name, std::string_view value);
+/// Takes "1", "on", "yes", "true" and their opposites, in any case.
+bool parse_switch(std::string_view name, std::string_view value);
 /// Takes "30", "0.5" and "30 s".
 double parse_seconds(std::string_view name, std::string_view value);
 

@@ -1,0 +1,51 @@
+#include <impl/Irida_Buffer.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/Irida_Arithmetic.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <cstdlib>
+
+namespace Irida::Impl {
+namespace {
+
+/// No page is shared with other memory, which may be pinned too.
+std::size_t whole_pages(std::size_t bytes) {
+  constexpr std::size_t page = 4096;
+  return round_up(most<std::size_t>(bytes, 1), page);
+}
+
+}  // namespace
+
+Buffer Buffer::on_host(std::size_t bytes) {
+  auto* memory = static_cast<std::byte*>(std::aligned_alloc(whole_pages(1), whole_pages(bytes)));
+  if (memory == nullptr) throw OutOfMemory(text("the host has no room for ", format_bytes(bytes)));
+  Buffer buffer;
+  buffer.m_memory = {memory, [](std::byte* old) { std::free(old); }};
+  buffer.m_bytes = bytes;
+  return buffer;
+}
+
+Buffer Buffer::on_gpu(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes) {
+  Buffer buffer;
+  buffer.m_for_gpu = gpu->allocate(most<std::size_t>(bytes, 1));
+  buffer.m_memory = {buffer.m_for_gpu, [gpu](std::byte* old) {
+                       gpu->synchronize();
+                       gpu->deallocate(old);
+                     }};
+  buffer.m_bytes = bytes;
+  return buffer;
+}
+
+Buffer Buffer::pinned(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes) {
+  Buffer buffer = on_host(bytes);
+  if (!gpu) return buffer;
+  buffer.m_for_gpu = gpu->pin(buffer.data(false), whole_pages(bytes));
+  buffer.m_memory = {buffer.data(false), [gpu, pages = buffer.m_memory](std::byte* old) {
+                       gpu->synchronize();
+                       gpu->unpin(old);
+                     }};
+  return buffer;
+}
+
+}  // namespace Irida::Impl
