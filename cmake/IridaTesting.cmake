@@ -11,11 +11,12 @@ set(Irida_TEST_ENVIRONMENT
     PRTE_MCA_hwloc_default_binding_policy=none
     OMP_PROC_BIND=false
     OMP_WAIT_POLICY=passive
+    PYTHONDONTWRITEBYTECODE=1
     KOKKOS_DISABLE_WARNINGS=1)
 
-# irida_add_test(name RANKS n [THREADS n] COMMAND target argument...)
+# irida_add_test(name RANKS n [THREADS n] [ENVIRONMENT NAME=value] COMMAND target argument...)
 function(irida_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS;THREADS" "COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS;THREADS;ENVIRONMENT" "COMMAND")
   if(NOT Irida_ENABLE_TESTS)
     return()
   endif()
@@ -29,7 +30,7 @@ function(irida_add_test name)
   math(EXPR cores "${arg_RANKS} * ${arg_THREADS}")
   set_tests_properties(
     ${name} PROPERTIES TIMEOUT 600 PROCESSORS ${cores} ENVIRONMENT
-                       "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=${arg_THREADS}")
+                       "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=${arg_THREADS};${arg_ENVIRONMENT}")
 endfunction()
 
 # irida_add_script_test(name command...): a test that starts its own ranks.
@@ -41,11 +42,12 @@ function(irida_add_script_test name)
   endif()
 endfunction()
 
-# The script gets the MPI launcher and the target's program as its arguments.
-function(irida_add_python_test name script target)
+# The script gets the MPI launcher and the targets' programs as its arguments.
+function(irida_add_python_test name script)
   if(Irida_ENABLE_TESTS)
+    list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE programs)
     find_program(Irida_PYTHON python3 HINTS /usr/bin REQUIRED)
     irida_add_script_test(${name} "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/${script}"
-                          "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:${target}>)
+                          "${MPIEXEC_EXECUTABLE}" ${programs})
   endif()
 endfunction()

@@ -4,9 +4,12 @@
 #include <Irida_DeviceContext.hpp>
 #include <Irida_Error.hpp>
 #include <Irida_SymmetricView.hpp>
+#include <Irida_TraceSpan.hpp>
 
 #include <Irida_ChooseConfig.hpp>
 #include <Irida_CollectiveConfig.hpp>
+#include <Irida_Exchange.hpp>
+#include <Irida_Halo.hpp>
 #include <Irida_Movements.hpp>
 #include <Irida_Operations.hpp>
 #include <Irida_Reductions.hpp>

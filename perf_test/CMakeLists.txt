@@ -8,7 +8,8 @@ irida_add_program(
   collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
 irida_add_program(irida_perf_gemm gemm/main.cpp)
-foreach(name collectives remote_access gemm)
+irida_add_program(irida_perf_halo halo/main.cpp)
+foreach(name collectives remote_access gemm halo)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support)
 endforeach()
 
@@ -53,4 +54,5 @@ irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d al
                --peers mpi,copy ${briefly})
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
+irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
 irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives)

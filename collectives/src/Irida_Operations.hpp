@@ -89,4 +89,12 @@ struct BitXor : Impl::BuiltInOperation {
   }
 };
 
+/// Keeps the later of two values: in a scatter a ghost's, and in a reduction the last rank's.
+struct Replace {
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T&, const T& b) const {
+    return b;
+  }
+};
+
 }  // namespace Irida

@@ -11,24 +11,19 @@
 namespace Irida {
 namespace Impl {
 
-template <class T, class Op>
-void combine_on_host(const void* op, const Peer* peers, int size, std::int64_t length) {
-  combine<T>(Workers<false>{0, 1}, *static_cast<const Op*>(op), peers, size, {0, 1}, 0, length);
-}
-
 /// Adds the operation to `request` and `names`, and runs the call.
 template <Collective Kind, bool OnGpu, class T, class Op>
 void run_reduction(ContextState& state, const Instance& instance, CallRequest& request,
                    CallNames& names, const Op& op) {
-  static constexpr std::string_view operation = type_name<Op>();
   set_operation<T, Op>(request);
-  names.operation = operation;
+  names.operation = name_of_type<Op>;
   const auto run = [&](const auto& step) {
     run_collective(state, instance, request, names, any_step<OnGpu>(step),
-                   {&op, &combine_on_host<T, Op>});
+                   any_combiner<OnGpu, T>(op));
   };
   if constexpr (Kind == Collective::AllReduce) {
-    if (passes_partial_results(request.config.algorithm)) return run(PartialsStep<T, Op>{op});
+    if (passes_partial_results(request.config.algorithm) && state.all_are_peers())
+      return run(PartialsStep<T, Op>{op});
   }
   run(ReduceStep<T, Op>{op});
 }

@@ -49,6 +49,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorks
     } else if (plan.schedule.tile > 0) {
       plan.schedule.per_lane = plan.count;
       Lane<Member> lane(team, space, slot.impl_index, plan.call);
+      lane.trace_as(team.league_rank());
       const bool succeeded = lane.ok() && run_tiles(lane, plan, {0, plan.count}, step);
       team.team_barrier();
       return succeeded;

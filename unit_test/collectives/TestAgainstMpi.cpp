@@ -70,7 +70,7 @@ TEST_CASE("every collective and algorithm agrees with MPI in random calls") {
   check_everything(make_context(), 30);
 }
 
-TEST_CASE("they also agree where some or all ranks are not peers") {
+TEST_CASE("they also agree where some or all ranks are not peers", "[sets_max_peers]") {
   require_ranks(2);
   for (const int max_peers : {1, 2, 3}) {
     check_everything(Context(MPI_COMM_WORLD, {.heap_bytes = 8 * mebibyte, .max_peers = max_peers}),

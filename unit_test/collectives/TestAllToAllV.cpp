@@ -67,7 +67,8 @@ TEST_CASE("all_to_all_v agrees with MPI in random calls") {
   check_random_calls(Context(MPI_COMM_WORLD, {32 * mebibyte, 60, 1, mebibyte}), 16);
 }
 
-TEST_CASE("an output that is too short is an error on all ranks, which can then try again") {
+TEST_CASE("an output that is too short is an error on all ranks, which can then try again",
+          "[sets_max_peers]") {
   for (const int max_peers : {0, 1}) {
     const Context ctx(MPI_COMM_WORLD, {.heap_bytes = mebibyte, .max_peers = max_peers});
     const auto size = static_cast<std::size_t>(ctx.size());

@@ -41,7 +41,8 @@ TEST_CASE("counts that differ are an error on every rank, in every collective") 
   }
 }
 
-TEST_CASE("another count, type, operation, root, algorithm or collective is named") {
+TEST_CASE("another count, type, operation, root, algorithm or collective is named",
+          "[sets_max_peers]") {
   require_ranks(2);
   const Exec exec;
   const Kokkos::View<float*> x("x", 4096), shorter("shorter", 4094);
@@ -86,7 +87,7 @@ TEST_CASE("an absent rank is a time-out that names it") {
   CHECK_THROWS_AS(Irida::all_reduce(Exec(), ctx, u, u), Irida::Timeout);
 }
 
-TEST_CASE("arguments that one rank refuses fail the others at once") {
+TEST_CASE("arguments that one rank refuses fail the others at once", "[sets_max_peers]") {
   require_ranks(2);
   for (const int max_peers : {0, 1}) {
     const Context ctx(MPI_COMM_WORLD, {mebibyte, 600, max_peers});

@@ -82,7 +82,8 @@ TEST_CASE("zeros, subnormals, infinities and NaN reduce as they should") {
   }
 }
 
-TEST_CASE("sums are taken in rank order, whatever the size, algorithm or path") {
+TEST_CASE("sums are taken in rank order, whatever the size, algorithm or path",
+          "[sets_max_peers]") {
   constexpr int longest = 100'003;
   const auto value = [](int rank, int i) {
     return std::ldexp(1.0F / static_cast<float>(sample(rank, i)), sample(rank, i, 1) % 9);

@@ -110,9 +110,10 @@ TEST_CASE("a GPU stream waits for the last call's stream, and never the host") {
   const CallNames names;
   for (std::string* stream : {&usual, &usual, &other, &capturing, &usual, &usual}) {
     const Instance instance{nullptr, stream, true, false, nullptr, nullptr};
-    Call(state, instance, request, names)
-        .launch([&](const std::string&, int) { gpu->stream_calls.push_back("launch"); },
-                [](int, int) {});
+    Call call(state, instance, request, names);
+    call.launch(
+        call.plan(), [&](const std::string&, int) { gpu->stream_calls.push_back("launch"); },
+        [](int, int) {});
   }
   const std::vector<std::string> expected{"launch", "launch",     "mark default", "await other",
                                           "launch", "mark other", "launch",       "await default",
@@ -138,7 +139,7 @@ TEST_CASE("a second thread in the same context is refused") {
   CHECK_NOTHROW(Irida::barrier(exec, ctx));
 }
 
-TEST_CASE("two halves of the ranks reduce at the same time") {
+TEST_CASE("two halves of the ranks reduce at the same time", "[sets_max_peers]") {
   MPI_Comm part = MPI_COMM_NULL;
   MPI_Comm_split(MPI_COMM_WORLD, world_rank() % 2, world_rank(), &part);
   const Context ctx(part, {.heap_bytes = 8 * mebibyte, .max_peers = 0});

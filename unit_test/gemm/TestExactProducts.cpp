@@ -8,7 +8,8 @@ namespace {
 constexpr int scale = on_gpu ? 6 : 1;
 constexpr std::size_t capacity = std::size_t{30'000} * scale * scale + 400'000;
 
-Context context_for(int max_peers = 0, std::size_t workspace_bytes = 64 * mebibyte) {
+Context context_for(std::optional<int> max_peers = {},
+                    std::size_t workspace_bytes = 64 * mebibyte) {
   return Context(MPI_COMM_WORLD, {3 * 8 * capacity + mebibyte, 60, max_peers, workspace_bytes});
 }
 
@@ -82,7 +83,7 @@ TEST_CASE("all eight combinations of layouts are exact") {
 }
 
 TEST_CASE("tiles larger than a lane's slots pass through them") {
-  const Context ctx = context_for(0, mebibyte);
+  const Context ctx = context_for({}, mebibyte);
   ExactProducts<double> products(ctx, capacity);
   Random random(6);
   for (const Variant& variant : all_variants()) {
@@ -93,7 +94,7 @@ TEST_CASE("tiles larger than a lane's slots pass through them") {
   }
 }
 
-TEST_CASE("ranks that are not peers multiply in bulk") {
+TEST_CASE("ranks that are not peers multiply in bulk", "[sets_max_peers]") {
   require_ranks(2);
   for (const int max_peers : {1, 2, 3}) {
     if (max_peers >= world_size()) continue;

@@ -35,7 +35,7 @@ TEST_CASE("extents and configurations that do not fit are explained, and the con
   ExactProducts<float>(ctx, 10'000).check({Fused::AllReduce}, {6, 4, 5}, {});
 }
 
-TEST_CASE("ranks that multiply differently all get an error") {
+TEST_CASE("ranks that multiply differently all get an error", "[sets_max_peers]") {
   require_ranks(2);
   const Exec exec;
   const Matrix c("C", 6, 4), a("A", 6, 5), b("B", 5, 4), short_c("C", 4, 4), short_a("A", 4, 5);

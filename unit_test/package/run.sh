@@ -20,7 +20,7 @@ if [[ $how == installed ]]; then
 else
   # A repository of the files as they are now, committed or not.
   mkdir "$work/irida"
-  cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,collectives,core,include} "$work/irida"
+  cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,collectives,core,gemm,include} "$work/irida"
   git -C "$work/irida" init -q -b main
   git -C "$work/irida" add .
   git -C "$work/irida" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Irida

@@ -77,6 +77,9 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
     fail_if_asked("upload");
     std::memcpy(to, from, bytes);
   }
+  void download(void* to, const std::byte* from, std::size_t bytes) override {
+    std::memcpy(to, from, bytes);
+  }
   void synchronize() noexcept override {}
 
   /// A stream here is the address of its name.

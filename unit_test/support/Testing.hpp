@@ -23,10 +23,18 @@ using Member = Teams::member_type;
 inline constexpr bool on_gpu = !std::is_same_v<Memory, Kokkos::HostSpace>;
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
-/// Every rank is a peer, whatever the environment says.
+/// Who is a peer depends on the nodes and on IRIDA_MAX_PEERS.
 inline Context make_context(std::size_t heap_bytes = 8 * mebibyte, double timeout_seconds = 60) {
   MPI_Barrier(MPI_COMM_WORLD);  // so that a short time-out does not hit a rank that comes late
-  return Context(MPI_COMM_WORLD, {heap_bytes, timeout_seconds, 0});
+  return Context(MPI_COMM_WORLD, {heap_bytes, timeout_seconds});
+}
+
+/// Skips the test unless all ranks are peers.
+inline Context make_peer_context(std::size_t heap_bytes = 8 * mebibyte,
+                                 double timeout_seconds = 60) {
+  Context ctx = make_context(heap_bytes, timeout_seconds);
+  if (!ctx.impl_state().all_are_peers()) SKIP("needs all ranks to be peers");
+  return ctx;
 }
 
 inline int world_size() {

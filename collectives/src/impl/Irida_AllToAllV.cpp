@@ -60,7 +60,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
                       std::span<const std::size_t> send_counts) {
   Call call(state, instance, request, names);
   check_counts(call, recv_counts.size(), send_counts);
-  if (!state.all_are_peers()) agree_through_mpi(call);
+  const bool all_in_place = !state.all_are_peers() && agree_through_mpi(call);
 
   const std::size_t size = send_counts.size();
   const std::int64_t row = call.plan().count;
@@ -109,10 +109,11 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   use_whole_views(call, longest * row);
   const HostRaggedPlan plan{call.plan(), in_starts.data(), out_starts.data(), their_starts.data()};
   if (!state.all_are_peers()) {
-    run_through_mpi(call, plan);
+    run_through_mpi(call, all_in_place, plan);
     return;
   }
   call.launch(
+      plan,
       [&](const std::string& label, int teams) { launch_ragged_on_gpu(call, plan, label, teams); },
       [&](int team, int teams) {
         run_lanes(Alone{}, team, teams, call.shared().space, plan, MoveStep{});

@@ -67,14 +67,20 @@ void Call::check() const {
   if (state().is_broken()) state().check(describe_labels(m_names));
 }
 
-const std::string& Call::label() const {
-  return name_of(m_request.collective, m_plan.schedule.algorithm);
+const std::string& Call::label(const CallPlan& plan) const {
+  return name_of(m_request.collective, plan.schedule.algorithm);
 }
 std::string Call::description() const {
   return describe(m_request, m_names, state().rank());
 }
-int Call::teams() const {
-  return teams_for(state(), m_plan.schedule.lanes, m_request.config);
+
+void Call::run(const Workspace& space, const CallPlan& plan, const AnyStep& step) {
+  launch(
+      plan,
+      [&](const std::string& name, int teams) {
+        step.run_on_gpu(step.step, instance().exec, name, teams, space, plan);
+      },
+      [&](int team, int teams) { run_on_calling_thread(space, plan, step, team, teams); });
 }
 
 }  // namespace Irida::Impl

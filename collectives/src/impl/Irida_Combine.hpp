@@ -79,8 +79,8 @@ struct Pack<T, Width, true> {
 
 /// Combines `Depth` packs, `step` bytes apart, taking `Ranks` ranks at a time. A GPU thread stalls
 /// on the first use of a load, so it starts all of those loads before it combines any.
-template <class T, int Width, bool AsQuad, int Depth, int Ranks, class Op>
-KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, const Peer* peers, int size,
+template <class T, int Width, bool AsQuad, int Depth, int Ranks, class Op, class Peers>
+KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
                                             Receivers receivers, std::int64_t offset,
                                             std::int64_t step, int packs) {
   using Partial = Accumulator<T, Op>;
@@ -125,9 +125,9 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, const Peer* peers, int
   }
 }
 
-template <class T, int Width, bool AsQuad, bool Interleaved, class Op>
+template <class T, int Width, bool AsQuad, bool Interleaved, class Op, class Peers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
-                                               const Peer* peers, int size, Receivers receivers,
+                                               Peers peers, int size, Receivers receivers,
                                                std::int64_t first, std::int64_t packs) {
   const auto offset = [=](std::int64_t pack) {
     return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
@@ -148,11 +148,12 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
 }
 
 /// Combines elements `first` to `first + length` of all ranks' inputs, in rank order, into the
-/// receivers' outputs. An output may be an input: each element is read before it is written.
-template <class T, bool Interleaved, class Op>
-KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op,
-                                         const Peer* peers, int size, Receivers receivers,
-                                         std::int64_t first, std::int64_t length) {
+/// receivers' outputs; peers[r] is a Peer. An output may be an input: each element is read before
+/// it is written.
+template <class T, bool Interleaved, class Op, class Peers>
+KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op, Peers peers,
+                                         int size, Receivers receivers, std::int64_t first,
+                                         std::int64_t length) {
   constexpr int pack_bytes = Interleaved ? 16 : 64;
   std::int64_t done = 0;
   if constexpr (pack_bytes % sizeof(T) == 0) {

@@ -23,17 +23,11 @@ AnyStep move_step(bool on_gpu) {
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
                     const CallNames& names, const AnyStep& step, const AnyCombiner& combiner) {
   Call call(state, instance, request, names);
-  if (!state.all_are_peers()) {
-    agree_through_mpi(call);
-    run_through_mpi(call, call.plan(), combiner);
-    return;
+  if (state.all_are_peers()) {
+    call.run(call.shared().space, call.plan(), step);
+  } else {
+    run_through_mpi(call, agree_through_mpi(call), step, combiner);
   }
-  const Workspace& space = call.shared().space;
-  call.launch(
-      [&](const std::string& label, int teams) {
-        step.run_on_gpu(step.step, instance.exec, label, teams, space, call.plan());
-      },
-      [&](int team, int teams) { run_on_calling_thread(space, call.plan(), step, team, teams); });
 }
 
 void run_movement(ContextState& state, const Instance& instance, const CallRequest& request,

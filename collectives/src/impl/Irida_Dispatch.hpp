@@ -3,7 +3,7 @@
 // The library's entry points for host-level collectives.
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_Combine.hpp>
+#include <impl/Irida_Combiner.hpp>
 #include <impl/Irida_Launch.hpp>
 
 #include <cstddef>
@@ -26,12 +26,6 @@ struct CallNames {
   std::string_view operation;
   LazyLabel out;
   LazyLabel in;
-};
-
-/// Combines on the calling thread, as combine() does, for ranks that go through MPI.
-struct AnyCombiner {
-  const void* op = nullptr;
-  void (*run)(const void* op, const Peer* peers, int size, std::int64_t length) = nullptr;
 };
 
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
@@ -67,8 +61,7 @@ LazyLabel label_of(const View& view) {
 
 template <class Out, class In>
 CallNames names_of(const Out& out, const In& in) {
-  static constexpr std::string_view type = type_name<typename In::non_const_value_type>();
-  return {type, {}, label_of(out), label_of(in)};
+  return {name_of_type<typename In::non_const_value_type>, {}, label_of(out), label_of(in)};
 }
 
 }  // namespace Irida::Impl

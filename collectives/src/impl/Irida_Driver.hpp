@@ -102,9 +102,13 @@ KOKKOS_FORCEINLINE_FUNCTION void run_lanes(const Team& team, int team_index, int
   for (int index = team_index; index < schedule.lanes; index += teams) {
     const std::int64_t first = part_of_team(index, schedule.lanes, space.dies) * schedule.per_lane;
     Lane<Team> lane(team, space, index, plan.call);
-    if (!lane.ok() ||
-        !run_tiles(lane, plan, {first, least(first + schedule.per_lane, plan.count)}, step))
-      return;
+    const Range range{first, least(first + schedule.per_lane, plan.count)};
+    lane.trace_as(team_index);
+    begin_span(space.board, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+               (range.last - first) * plan.element_bytes);
+    const bool done = lane.ok() && run_tiles(lane, plan, range, step);
+    end_span(space.board, team, team_index, SpanName::Transfer);
+    if (!done) return;
   }
 }
 

@@ -16,6 +16,7 @@
 #include <impl/Irida_Copy.hpp>
 #include <impl/Irida_LaneSite.hpp>
 #include <impl/Irida_Maps.hpp>
+#include <impl/Irida_TraceMarks.hpp>
 #include <impl/Irida_Workers.hpp>
 #include <impl/Irida_Workspace.hpp>
 
@@ -47,6 +48,7 @@ class Lane : public LaneSite {
       : LaneSite(workspace, index, call),
         m_team(team),
         m_index(index),
+        m_track(index),
         m_first_partner(first_partner(rank(), index, size())) {
     constexpr std::size_t table_bytes = sizeof(std::uint64_t) + max_gpu_peers * sizeof(Peer);
     std::byte* table = Arch::team_memory<table_bytes>(memory() + sizeof(LaneHead));
@@ -65,6 +67,8 @@ class Lane : public LaneSite {
   KOKKOS_FORCEINLINE_FUNCTION int index() const { return m_index; }
   KOKKOS_FORCEINLINE_FUNCTION const Team& team() const { return m_team; }
   KOKKOS_FORCEINLINE_FUNCTION auto workers() const { return workers_of(m_team); }
+  /// Puts the waits in the trace's row `track`, not in that of the lane.
+  KOKKOS_FORCEINLINE_FUNCTION void trace_as(int track) { m_track = track; }
   /// The rank to deal with at `step`, from 0 to size() - 1.
   KOKKOS_FORCEINLINE_FUNCTION int partner(int step) const {
     return wrap(m_first_partner + step, size());
@@ -104,6 +108,7 @@ class Lane : public LaneSite {
           post_header(*on(partner(step), mailbox(rank(), m_exchanges)), offer);
       }
     }
+    begin_span(space().board, m_team, m_track, SpanName::Wait);
     IRIDA_IMPL_UNROLL(1)
     for (int step = me.index; step < size(); step += me.count) {
       const int other = partner(step);
@@ -113,6 +118,7 @@ class Lane : public LaneSite {
     }
     if (me.index == 0) head().exchanges = m_exchanges;
     m_team.team_barrier();
+    end_span(space().board, m_team, m_track, SpanName::Wait);
 
     std::uint32_t traits = 0;
     IRIDA_IMPL_UNROLL(1)
@@ -197,6 +203,7 @@ class Lane : public LaneSite {
   Peer* m_peers;
   std::uint64_t m_exchanges;
   int m_index;
+  int m_track;
   int m_first_partner;
 };
 

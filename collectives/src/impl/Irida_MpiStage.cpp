@@ -1,217 +1,262 @@
 #include <impl/Irida_MpiStage.hpp>
 
-#include <Host/Irida_Runtime.hpp>
+#include <impl/Irida_MpiTiles.hpp>
 #include <impl/Irida_Text.hpp>
 
 #include <algorithm>
-#include <array>
-#include <utility>
 
 namespace Irida::Impl {
-
-/// Host memory for what is sent and what is received, which the GPU can reach too.
-class MpiBuffers {
- public:
-  MpiBuffers(const ContextState& state, std::size_t each)
-      : counts(3 * static_cast<std::size_t>(state.size())),
-        peers(static_cast<std::size_t>(state.size())),
-        m_gpu(state.platform().gpu),
-        m_memory(SharedMemory::create(2 * each)),
-        m_each(static_cast<std::int64_t>(each)) {
-    m_memory.reserve(0, 2 * each, state.peers().node->size());
-    if (m_gpu) m_on_gpu = m_gpu->pin(m_memory.data(), 2 * each);
-  }
-  MpiBuffers(const MpiBuffers&) = delete;
-  MpiBuffers& operator=(const MpiBuffers&) = delete;
-  ~MpiBuffers() {
-    if (m_gpu) m_gpu->unpin(m_memory.data());
-  }
-
-  std::int64_t bytes() const { return m_each; }
-  std::byte* send() const { return m_memory.data(); }
-  std::byte* receive() const { return send() + m_each; }
-  std::byte* on_gpu(const std::byte* address) const { return m_on_gpu + (address - send()); }
-
-  std::vector<int> counts;  ///< for MPI_Ialltoallv
-  std::vector<Peer> peers;  ///< for combine()
-
- private:
-  std::shared_ptr<GpuRuntime> m_gpu;
-  SharedMemory m_memory;
-  std::int64_t m_each;
-  std::byte* m_on_gpu = nullptr;
-};
-
 namespace {
 
-struct PackKernel {
-  Operand<max_view_rank> operand;
-  Order order;
-  Piece piece;
-  std::byte* packed;
-  bool pack;
+const Groups& choose_groups(Call& call, const Network& network, const AnyCombiner& combiner) {
+  // Larger elements might not fit in the peers' lanes.
+  constexpr std::int64_t largest_element = 64;
+  const CallPlan& plan = call.plan();
+  const Collective collective = call.request().collective;
+  // In the other movements, each byte has to cross once in any case. Partial results that are wider
+  // than an element would be rounded between the steps.
+  const bool gains =
+      plan.pattern.reduces
+          ? call.request().accumulator_bytes == plan.element_bytes &&
+                (combiner.commutes || network.peers.in_rank_order)
+          : collective == Collective::AllGather || collective == Collective::Broadcast;
+  return gains && network.peers.largest > 1 && plan.element_bytes <= largest_element
+             ? network.peers
+             : network.alone;
+}
 
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& team) const {
-    copy_piece(all_workers_of(team), operand, order, piece, packed, pack);
-  }
-};
-
-/// Runs a plan tile by tile. In the buffers, the tiles of consecutive blocks are `pitch` apart.
-template <class PlanType>
 class Stage {
  public:
-  Stage(Call& call, const PlanType& plan)
-      : m_call(call), m_plan(plan), m_comm(call.state().communicator()), m_size(m_comm.size()) {
-    std::shared_ptr<MpiBuffers>& buffers = call.shared().mpi_buffers;
-    if (!buffers) {
-      constexpr std::size_t enough = std::size_t{4} << 20;
-      const std::size_t each = round_down(
-          std::min(enough, call.state().settings().workspace_bytes / 2), Heap::max_alignment);
-      std::shared_ptr<MpiBuffers> made;
-      m_comm.fail_together(call.function(),
-                           [&] { made = std::make_shared<MpiBuffers>(call.state(), each); });
-      buffers = made;
-    }
-    m_buffers = buffers;
-  }
+  Stage(Call& call, const HostRaggedPlan* ragged, const AnyStep& step, const AnyCombiner& combiner)
+      : m_call(call),
+        m_plan(call.plan()),
+        m_step(step),
+        m_combiner(combiner),
+        m_network(call.shared().network),
+        m_groups(choose_groups(call, *m_network, combiner)),
+        m_tiles(call, ragged, *m_network, m_groups),
+        m_root(m_groups.group_of[m_plan.root]) {}
 
-  /// exchange(first, length) moves one tile from send() to receive().
-  template <class Exchange>
-  void run(const Exchange& exchange) {
-    const Pattern pattern = m_plan.pattern;
-    const std::int64_t per_rank = m_buffers->bytes() / m_size / m_plan.element_bytes;
-    if (per_rank == 0) {
-      throw InvalidArgument(text(m_call.function(), ": elements of ", m_plan.element_bytes,
-                                 " bytes from ", m_size, " ranks do not fit in the ",
-                                 format_bytes(m_buffers->bytes()),
-                                 " that go through MPI at a time"));
-    }
-    const std::int64_t tile = pattern.split_in || pattern.split_out ? per_rank : per_rank * m_size;
-    for (std::int64_t first = 0; first < m_plan.count; first += tile) {
-      const std::int64_t length = std::min(tile, m_plan.count - first);
-      const std::int64_t pitch = length * m_plan.element_bytes;
-      for (int b = 0; m_plan.in.present && b < (pattern.split_in ? m_size : 1); ++b) {
-        copy(m_plan.in, m_plan.in_piece(b, first, length), send() + b * pitch, true);
+  void run(bool all_in_place) {
+    const std::int64_t length = tile_length(all_in_place);
+    const std::int64_t tiles = divide_up(m_plan.count, length);
+    const int rails = m_groups.rails;
+    const auto take = [&](std::int64_t t, const auto& action) {
+      if (t < 0 || t >= tiles) return;
+      const std::int64_t elements = std::min(length, m_plan.count - t * length);
+      const MpiTile tile{t * length, elements, elements * m_plan.element_bytes,
+                         static_cast<int>(t % rails), static_cast<int>(t / rails % Network::depth)};
+      action(tile, tile.leader == m_groups.index);
+    };
+    m_call.wait_for_earlier_calls();
+    try {
+      for (std::int64_t t = 0; t < tiles + 2 * std::int64_t{rails}; ++t) {
+        take(t, [&](const MpiTile& tile, bool leads) {
+          m_tiles.up(tile, m_step);
+          if (leads) start(tile);
+        });
+        take(t - rails, [&](const MpiTile& tile, bool leads) {
+          if (leads && m_plan.pattern.reduces) combine_and_return(tile);
+        });
+        take(t - 2 * std::int64_t{rails}, [&](const MpiTile& tile, bool leads) {
+          if (leads) await(tile);
+          m_tiles.down(tile);
+        });
       }
       fence();
-      exchange(first, length);
-      for (int b = 0; m_plan.out.present && b < (pattern.split_out ? m_size : 1); ++b) {
-        copy(m_plan.out, m_plan.out_piece(b, first, length), receive() + b * pitch, false);
-      }
+    } catch (...) {
+      keep_for_ever(m_network);
+      throw;
     }
-    fence();
-  }
-
-  std::byte* send() const { return m_buffers->send(); }
-  std::byte* receive() const { return m_buffers->receive(); }
-  MpiBuffers& buffers() const { return *m_buffers; }
-
-  /// Calls an MPI function with these arguments, the communicator and a request, and waits.
-  template <class Function, class... Arguments>
-  void mpi(Function function, Arguments... arguments) const {
-    m_comm.complete(m_call.function(), m_buffers, [&](MPI_Request* request) {
-      return function(arguments..., m_comm.handle(), request);
-    });
   }
 
  private:
-  void fence() const { m_call.instance().fence(m_call.instance().exec); }
-
-  void copy(const Operand<max_view_rank>& operand, const Piece& piece, std::byte* packed,
-            bool pack) const {
-    if (!m_call.instance().is_gpu) {
-      copy_piece(Workers<false>{0, 1}, operand, m_plan.order, piece, packed, pack);
-      return;
+  std::int64_t tile_length(bool all_in_place) const {
+    const Pattern pattern = m_plan.pattern;
+    const std::int64_t groups = m_groups.count();
+    std::int64_t room = m_network->bytes;
+    std::int64_t parts = pattern.split_in || pattern.split_out ? groups * m_groups.largest : 1;
+    if (pattern.reduces) {
+      // On a CPU, a share should still be in the cache when it is combined.
+      if (!m_call.state().platform().gpu)
+        room = std::min(room, groups * std::max<std::int64_t>(256 << 10, m_plan.element_bytes));
+      parts = std::max(parts, groups);
+    } else if (all_in_place && m_groups.largest == 1) {
+      room = parts << 30;
     }
-    constexpr int teams = 16;  // enough to fill the link to the host
-    launch_on_gpu(m_call.instance().exec, "Irida::mpi_stage::copy", teams,
-                  PackKernel{operand, m_plan.order, piece, m_buffers->on_gpu(packed), pack});
+    const std::int64_t length = room / parts / m_plan.element_bytes;
+    if (length == 0) {
+      throw InvalidArgument(text(m_call.function(), ": ", parts, " elements of ",
+                                 m_plan.element_bytes, " bytes do not fit in the ",
+                                 format_bytes(room), " that go through MPI at a time"));
+    }
+    return pattern.reduces && !pattern.split_in ? length * groups : length;
+  }
+
+  void fence() const {
+    m_call.fence();
+    m_call.check();
+  }
+
+  template <class Start>
+  void begin(const MpiTile& tile, int group, const Start& start_request) const {
+    const int rank = group < 0 ? -1 : m_groups.ranks[m_groups.starts[group] + tile.leader];
+    Network::Pending& pending =
+        m_network->pending[tile.slot].emplace_back(Network::Pending{MPI_REQUEST_NULL, rank});
+    check_mpi(start_request(&pending.request), m_call.function());
+  }
+
+  /// Sends sent(group) to each group, and receives received(group) from it, unless they are empty.
+  template <class Sent, class Received>
+  void trade(const MpiTile& tile, const Sent& sent, const Received& received) const {
+    const int groups = m_groups.count();
+    const auto post = [&](auto function, int group, Span span) {
+      if (span.bytes == 0) return;
+      begin(tile, group, [&](MPI_Request* request) {
+        return function(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
+                        request);
+      });
+    };
+    for (int step = 0; step < groups; ++step) {
+      const int group = wrap(m_groups.mine + groups - step, groups);
+      post(MPI_Irecv, group, received(group));
+    }
+    // Its own part last, so that the others need not wait for that copy.
+    for (int step = 1; step <= groups; ++step) {
+      const int group = wrap(m_groups.mine + step, groups);
+      post(MPI_Isend, group, sent(group));
+    }
+  }
+
+  void await(const MpiTile& tile) const {
+    std::vector<Network::Pending>& requests = m_network->pending[tile.slot];
+    for (auto& [request, rank] : requests)
+      m_call.state().communicator().await(request, m_call.function(), m_network, rank);
+    requests.clear();
+  }
+
+  bool sends(int from, int to) const {
+    return m_plan.pattern.from_root ? from == m_root : !m_plan.pattern.to_root || to == m_root;
+  }
+
+  /// A short all-reduce takes one round, which MPI can make in a logarithmic number of steps.
+  bool is_one_shot() const {
+    return m_call.request().collective == Collective::AllReduce &&
+           m_plan.count * m_plan.element_bytes * m_groups.count() <= 16 << 10;
+  }
+
+  /// The part of `whole`, a tile that is not split, which `group` combines.
+  Span share_of(std::byte* whole, const MpiTile& tile, int group) const {
+    const std::int64_t each =
+        divide_up<std::int64_t>(tile.length, m_groups.count()) * m_plan.element_bytes;
+    const std::int64_t first = std::min(group * each, tile.bytes);
+    return {whole + first, std::min(each, tile.bytes - first)};
+  }
+
+  Span input_share(const MpiTile& tile, int group) const {
+    const Span input = m_tiles.input_for(tile, group);
+    return m_plan.pattern.split_in || is_one_shot() ? input : share_of(input.data, tile, group);
+  }
+
+  void start(const MpiTile& tile) const {
+    fence();
+    const int me = m_groups.mine;
+    const auto bytes = static_cast<int>(tile.bytes);
+    if (m_call.request().collective == Collective::Broadcast) {
+      std::byte* data =
+          (me == m_root ? m_tiles.input_for(tile, me) : m_tiles.output_from(tile, me)).data;
+      begin(tile, -1, [&](MPI_Request* request) {
+        return MPI_Ibcast(data, bytes, MPI_BYTE, m_root, m_groups.rail, request);
+      });
+    } else if (is_one_shot()) {
+      begin(tile, -1, [&](MPI_Request* request) {
+        return MPI_Iallgather(input_share(tile, me).data, bytes, MPI_BYTE, m_tiles.received(tile),
+                              bytes, MPI_BYTE, m_groups.rail, request);
+      });
+    } else if (m_plan.pattern.reduces) {
+      const std::int64_t mine = input_share(tile, me).bytes;
+      trade(
+          tile, [&](int group) { return group == me ? Span{} : input_share(tile, group); },
+          [&](int group) {
+            return group == me ? Span{} : Span{m_tiles.received(tile) + group * mine, mine};
+          });
+    } else {
+      const bool stays =
+          sends(me, me) && m_tiles.input_for(tile, me).data == m_tiles.output_from(tile, me).data;
+      const auto goes = [&](int from, int to) { return sends(from, to) && !(from == to && stays); };
+      trade(
+          tile,
+          [&](int group) { return goes(me, group) ? m_tiles.input_for(tile, group) : Span{}; },
+          [&](int group) { return goes(group, me) ? m_tiles.output_from(tile, group) : Span{}; });
+    }
+  }
+
+  void combine_and_return(const MpiTile& tile) const {
+    await(tile);
+    const int me = m_groups.mine;
+    const bool is_whole = m_plan.pattern.split_in || is_one_shot();
+    const Span own = input_share(tile, me);
+    std::byte* whole = m_tiles.result(tile);
+    Rows rows{m_tiles.received(tile),
+              own.bytes,
+              own.data,
+              is_whole ? whole : share_of(whole, tile, me).data,
+              me,
+              m_groups.count(),
+              own.bytes / m_plan.element_bytes};
+    if (m_call.instance().is_gpu && m_call.state().mpi_reaches_gpu()) {
+      for (std::byte** address : {&rows.received, &rows.own, &rows.result})
+        *address = m_tiles.for_kernels(*address);
+      m_combiner.run_on_gpu(m_combiner.op, m_call.instance().exec,
+                            m_call.state().peers().resident_teams, rows);
+      fence();
+    } else {
+      m_combiner.run_on_host(m_combiner.op, rows);
+    }
+    if (is_whole) return;
+    trade(
+        tile,
+        [&](int group) {
+          return group != me && sends(me, group) ? share_of(whole, tile, me) : Span{};
+        },
+        [&](int group) {
+          return group != me && sends(group, me) ? share_of(whole, tile, group) : Span{};
+        });
   }
 
   Call& m_call;
-  const PlanType& m_plan;
-  Communicator& m_comm;
-  int m_size;
-  std::shared_ptr<MpiBuffers> m_buffers;
+  const CallPlan& m_plan;
+  const AnyStep& m_step;
+  const AnyCombiner& m_combiner;
+  const std::shared_ptr<Network>& m_network;
+  const Groups& m_groups;
+  MpiTiles m_tiles;
+  int m_root;  ///< its group
 };
-
-void reduce_tile(const Stage<CallPlan>& stage, const CallPlan& plan, const AnyCombiner& combiner,
-                 int rank, int size, std::int64_t length) {
-  const bool scatters = plan.pattern.split_in;
-  const std::int64_t share = scatters ? length : divide_up<std::int64_t>(length, size);
-  const auto bytes = static_cast<int>(share * plan.element_bytes);
-  stage.mpi(MPI_Ialltoall, stage.send(), bytes, MPI_BYTE, stage.receive(), bytes, MPI_BYTE);
-
-  std::vector<Peer>& peers = stage.buffers().peers;
-  for (int r = 0; r < size; ++r) {
-    peers[static_cast<std::size_t>(r)] = {stage.receive() + std::int64_t{r} * bytes,
-                                          scatters ? stage.receive() : stage.send(), 0};
-  }
-  combiner.run(combiner.op, peers.data(), size,
-               scatters ? length : std::clamp<std::int64_t>(length - rank * share, 0, share));
-
-  if (plan.pattern.to_root) {
-    stage.mpi(MPI_Igather, stage.send(), bytes, MPI_BYTE, stage.receive(), bytes, MPI_BYTE,
-              plan.root);
-  } else if (!scatters) {
-    stage.mpi(MPI_Iallgather, stage.send(), bytes, MPI_BYTE, stage.receive(), bytes, MPI_BYTE);
-  }
-}
 
 }  // namespace
 
-void agree_through_mpi(Call& call) {
-  call.instance().fence(call.instance().exec);
-  Communicator& comm = call.state().communicator();
+bool agree_through_mpi(Call& call) {
+  call.fence();
   CallPlan& plan = call.plan();
-  call.agree_through_mpi(plan.call.signature, call.description());
-  if (call.request().in.rank() > 1 &&
-      !comm.agree(static_cast<std::uint64_t>(plan.order), call.function())) {
-    plan.order = Order::LastFastest;
-  }
+  constexpr std::uint64_t first_fastest = 1, in_place_so = 2, in_place_otherwise = 4;
+  std::uint64_t bits = (plan.order == Order::FirstFastest ? first_fastest : 0) |
+                       (MpiTiles::are_in_place(call, Order::FirstFastest) ? in_place_so : 0) |
+                       (MpiTiles::are_in_place(call, Order::LastFastest) ? in_place_otherwise : 0);
+  call.agree_through_mpi(plan.call.signature, bits, [&] { return call.description(); });
+  plan.order = (bits & first_fastest) != 0 ? Order::FirstFastest : Order::LastFastest;
+  std::shared_ptr<Network>& network = call.shared().network;
+  if (!network) network = std::make_shared<Network>(call.state(), call.function());
+  return (bits & (plan.order == Order::FirstFastest ? in_place_so : in_place_otherwise)) != 0;
 }
 
-void run_through_mpi(Call& call, const CallPlan& plan, const AnyCombiner& combiner) {
-  Stage stage(call, plan);
-  const int rank = call.state().rank();
-  stage.run([&](std::int64_t, std::int64_t length) {
-    const auto bytes = static_cast<int>(length * plan.element_bytes);
-    std::byte* send = stage.send();
-    std::byte* receive = stage.receive();
-    switch (call.request().collective) {
-      case Collective::AllGather:
-        return stage.mpi(MPI_Iallgather, send, bytes, MPI_BYTE, receive, bytes, MPI_BYTE);
-      case Collective::AllToAll:
-        return stage.mpi(MPI_Ialltoall, send, bytes, MPI_BYTE, receive, bytes, MPI_BYTE);
-      case Collective::Gather:
-        return stage.mpi(MPI_Igather, send, bytes, MPI_BYTE, receive, bytes, MPI_BYTE, plan.root);
-      case Collective::Scatter:
-        return stage.mpi(MPI_Iscatter, send, bytes, MPI_BYTE, receive, bytes, MPI_BYTE, plan.root);
-      case Collective::Broadcast:
-        return stage.mpi(MPI_Ibcast, rank == plan.root ? send : receive, bytes, MPI_BYTE,
-                         plan.root);
-      default:
-        return reduce_tile(stage, plan, combiner, rank, call.state().size(), length);
-    }
-  });
+void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
+                     const AnyCombiner& combiner) {
+  Stage(call, nullptr, step, combiner).run(all_in_place);
 }
 
-void run_through_mpi(Call& call, const HostRaggedPlan& plan) {
-  Stage stage(call, plan);
-  const int size = call.state().size();
-  int* sent = stage.buffers().counts.data();
-  int* received = sent + size;
-  int* starts = received + size;
-  stage.run([&](std::int64_t first, std::int64_t length) {
-    for (int r = 0; r < size; ++r) {
-      sent[r] = static_cast<int>(plan.in_piece(r, first, length).length * plan.element_bytes);
-      received[r] = static_cast<int>(plan.out_piece(r, first, length).length * plan.element_bytes);
-      starts[r] = static_cast<int>(r * length * plan.element_bytes);
-    }
-    stage.mpi(MPI_Ialltoallv, stage.send(), sent, starts, MPI_BYTE, stage.receive(), received,
-              starts, MPI_BYTE);
-  });
+void run_through_mpi(Call& call, bool all_in_place, const HostRaggedPlan& plan) {
+  Stage(call, &plan, {}, {}).run(all_in_place);
 }
 
 }  // namespace Irida::Impl

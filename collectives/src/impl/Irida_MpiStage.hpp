@@ -1,8 +1,15 @@
 #pragma once
 
-// Collectives among ranks that are not all peers. Each tile is packed into host memory, moved by
-// MPI and unpacked, with the host waiting throughout. Reductions gather each share on one rank and
-// combine it there in rank order, so they give the bits that peers would get.
+// Collectives among ranks that are not all peers.
+//
+// A message goes tile by tile through three steps: up, across and down. Where peers can combine or
+// share data, they reduce or gather a tile to one of them, which takes it across on its rail and
+// hands the result down; consecutive tiles take different rails. Otherwise each rank is a group by
+// itself, and up and down only pack what MPI cannot take in place.
+//
+// Across, a reduction sends each group one share of all groups' tiles, combines it there in the
+// order of the groups, and gathers the results. Several tiles are in flight, and every rank takes
+// the steps in the same order, each of which waits only for steps that come before it.
 
 #include <impl/Irida_Call.hpp>
 #include <impl/Irida_RaggedPlan.hpp>
@@ -10,9 +17,11 @@
 namespace Irida::Impl {
 
 /// Throws on all ranks unless they are in the same call, and settles the order of the elements.
-void agree_through_mpi(Call& call);
+/// Returns whether MPI can take every rank's views in place.
+bool agree_through_mpi(Call& call);
 
-void run_through_mpi(Call& call, const CallPlan& plan, const AnyCombiner& combiner);
-void run_through_mpi(Call& call, const HostRaggedPlan& plan);
+void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
+                     const AnyCombiner& combiner);
+void run_through_mpi(Call& call, bool all_in_place, const HostRaggedPlan& plan);
 
 }  // namespace Irida::Impl

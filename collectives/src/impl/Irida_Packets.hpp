@@ -195,9 +195,13 @@ KOKKOS_FORCEINLINE_FUNCTION void run_packet_lanes(const Team& team, int team_ind
                                                   const Step& step, PacketRows* fallback) {
   for (int index = team_index; index < plan.schedule.lanes; index += teams) {
     if (index != team_index) team.team_barrier();  // all threads are done with the last lane's rows
-    if (!run_packets<Whole>(team, LaneSite(space, index, plan.call), plan,
-                            index * plan.schedule.per_lane, step, fallback))
-      return;
+    const std::int64_t first = index * plan.schedule.per_lane;
+    begin_span(space.board, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+               least(plan.schedule.per_lane, plan.count - first) * plan.element_bytes);
+    const bool done =
+        run_packets<Whole>(team, LaneSite(space, index, plan.call), plan, first, step, fallback);
+    end_span(space.board, team, team_index, SpanName::Transfer);
+    if (!done) return;
   }
 }
 

@@ -10,7 +10,7 @@ Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage
   constexpr std::size_t least_bytes = 1 << 10;
   constexpr std::size_t most_bytes = 1 << 30;
   space = lay_out_workspace(
-      state, state.platform().kind, slots,
+      workspace_among_peers(state), state.platform().kind, slots,
       static_cast<std::int64_t>(std::clamp(stage_bytes, least_bytes, most_bytes)));
   const char* problem = nullptr;
   if (slots < 1) problem = "it needs at least one slot";

@@ -9,17 +9,19 @@ namespace Irida::Impl {
 
 CollectiveState::CollectiveState(const ContextState& state) {
   const HeapKind kind = state.platform().kind;
+  Workspace blank = workspace_among_peers(state);
+  space = among_peers = fit_workspace(blank, kind, state.workspace(), state.peers().widest_league);
   if (!state.all_are_peers()) {
-    // It has no memory: plans need it only for the rank, the size and the heap.
-    space = lay_out_workspace(state, kind, 1,
+    blank.peers = state.peer_table();
+    blank.rank = state.rank();
+    space = lay_out_workspace(blank, kind, 1,
                               static_cast<std::int64_t>(state.settings().workspace_bytes));
     return;
   }
-  space = fit_workspace(state, kind, state.workspace(), state.peers().widest_league);
   if (kind == HeapKind::Host) return;
 
   const Region scratch = state.board_scratch();
-  board_space = fit_workspace(state, HeapKind::Host, scratch, 1);
+  board_space = fit_workspace(blank, HeapKind::Host, scratch, 1);
   for (int rank = 0; rank < state.size(); ++rank) {
     board_offsets.push_back((rank - state.rank()) * static_cast<std::ptrdiff_t>(scratch.bytes));
   }
@@ -34,10 +36,13 @@ CollectiveState& CollectiveState::of(ContextState& state) {
       }));
 }
 
-Turn::Scope::Scope(CollectiveState& state, const std::string& function)
+Turn::Scope::Scope(const ContextState& context, CollectiveState& state, const std::string& function)
     : shared(state), profiled(Kokkos::Tools::profileLibraryLoaded()) {
   enter(function);
   if (profiled) Kokkos::Profiling::pushRegion(function);
+  if (context.board().trace.host == nullptr) return;
+  span = context.span_name(function);
+  begin_span(context.board(), Alone{}, TraceMark::calling_thread, span);
 }
 
 void Turn::Scope::enter(const std::string& function) {
@@ -50,16 +55,18 @@ void Turn::Scope::enter(const std::string& function) {
 }
 
 Turn::Scope::~Scope() {
+  end_span(shared.space.board, Alone{}, TraceMark::calling_thread, span);
   if (profiled) Kokkos::Profiling::popRegion();
   if (!lent) shared.busy.store(false, std::memory_order_release);
 }
 
-Turn::Turn(ContextState& state, const Instance& instance, const std::string& function)
+Turn::Turn(ContextState& state, const Instance& instance, const std::string& function, Reach reach)
     : m_state(state),
       m_shared(CollectiveState::of(state)),
       m_instance(instance),
       m_function(function),
-      m_scope(m_shared, function) {
+      m_scope(state, m_shared, function),
+      m_reach(reach) {
   ++m_shared.calls;
   if (!state.has_failed()) return;
   try {
@@ -76,19 +83,13 @@ void Turn::refuse(const std::string& reason) {
 }
 
 void Turn::withdraw(const std::string& reason) {
-  if (m_state.all_are_peers()) {
+  if (m_state.all_are_peers() || m_reach == Reach::Neighbours) {
     ++m_shared.refusals;
     publish(m_state.status().refused_call, m_shared.calls);
   } else if (Communicator& comm = m_state.communicator(); !comm.agree(0, function())) {
     // The others are waiting to hear what this rank did. Its own error says more than theirs.
     comm.describe_disagreement(0, "a call that it refused (" + reason + ")", function());
   }
-}
-
-void Turn::agree_through_mpi(std::uint64_t signature, const std::string& description) const {
-  Communicator& comm = m_state.communicator();
-  if (!comm.agree(signature, function()))
-    throw Disagreement(comm.describe_disagreement(signature, description, function()));
 }
 
 void Turn::exchange_words(CallId call, std::span<std::int64_t> receive,

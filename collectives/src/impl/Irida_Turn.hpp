@@ -14,24 +14,27 @@
 
 namespace Irida::Impl {
 
-class MpiBuffers;
+class Network;
 
 /// What the host-level operations of a context keep between calls.
 struct CollectiveState {
   explicit CollectiveState(const ContextState& state);
   static CollectiveState& of(ContextState& state);
 
+  Workspace among_peers;
+  /// The same if all ranks are peers. Otherwise it has no memory, and only serves to make plans.
   Workspace space;
   /// For what the hosts tell each other when `space` belongs to the GPU's stream.
   Workspace board_space{};
   std::vector<std::ptrdiff_t> board_offsets;
-  std::shared_ptr<MpiBuffers> mpi_buffers;
+  std::shared_ptr<Network> network;
   std::vector<std::int64_t> ragged_scratch;
   /// What the fused GEMMs keep, of a type that only they know.
   std::shared_ptr<void> gemm;
 
   std::atomic<bool> busy = false;
   std::uint64_t calls = 0;
+  std::uint64_t plans = 0;  ///< Halos and Exchanges made so far
   /// Part of every signature, so that a rank that skipped a call cannot pair its next with it.
   std::uint64_t refusals = 0;
 
@@ -41,9 +44,13 @@ struct CollectiveState {
 
 class Turn {
  public:
+  /// Who else takes part in the operation.
+  enum class Reach { All, Neighbours };
+
   /// Throws if the context has failed or is in use. `function`, as in "Irida::all_reduce", must
   /// outlive the turn.
-  Turn(ContextState& state, const Instance& instance, const std::string& function);
+  Turn(ContextState& state, const Instance& instance, const std::string& function,
+       Reach reach = Reach::All);
   Turn(const Turn&) = delete;
   Turn& operator=(const Turn&) = delete;
   ~Turn() = default;
@@ -63,8 +70,15 @@ class Turn {
     note.signature = signature;
   }
 
-  /// Where some ranks are not peers: throws on all ranks unless they have the same signature.
-  void agree_through_mpi(std::uint64_t signature, const std::string& description) const;
+  /// Where some ranks are not peers: throws on all ranks unless they have the same signature, and
+  /// leaves those `bits` set that all gave.
+  template <class Describe>
+  void agree_through_mpi(std::uint64_t signature, std::uint64_t& bits,
+                         const Describe& describe) const {
+    Communicator& comm = m_state.communicator();
+    if (!comm.agree(signature, bits, function()))
+      throw Disagreement(comm.describe_disagreement(signature, describe(), function()));
+  }
 
   /// An all-to-all between the hosts, which does not wait for the instance. Among peers it throws
   /// unless all are in `call`.
@@ -76,6 +90,23 @@ class Turn {
   void note_gpu_launch();
   /// After the first of them: whether the instance is being captured into a graph.
   bool is_captured() const { return m_captured; }
+
+  void fence() const { m_instance.fence(m_instance.exec); }
+
+  /// Runs work(team, teams) on a host instance, and waits for it. `bytes` is how much it moves.
+  template <class Work>
+  void run_on_host(const std::string& label, int teams, std::int64_t bytes,
+                   const Work& work) const {
+    if (bytes <= calling_thread_bytes) {
+      if (!m_instance.is_synchronous) fence();
+      work(0, 1);
+      return;
+    }
+    const auto run = [](const void* erased, int team, int count) {
+      (*static_cast<const Work*>(erased))(team, count);
+    };
+    m_instance.launch_on_host(m_instance.exec, label, teams, {run, &work});
+  }
 
   /// Lets `collective` make host-level calls as a part of this one.
   template <class Nested>
@@ -91,10 +122,14 @@ class Turn {
   const Instance& instance() const { return m_instance; }
   const std::string& function() const { return m_function; }
 
+ protected:
+  /// Up to this, waking a team costs more than it gains.
+  static constexpr std::int64_t calling_thread_bytes = 128 << 10;
+
  private:
-  /// Keeps other threads out of the context, and opens the profiling region.
+  /// Keeps other threads out of the context, and opens the profiling region and the trace's span.
   struct Scope {
-    Scope(CollectiveState& state, const std::string& function);
+    Scope(const ContextState& context, CollectiveState& state, const std::string& function);
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
     ~Scope();
@@ -102,6 +137,7 @@ class Turn {
 
     CollectiveState& shared;
     bool profiled;
+    SpanName span{};
     bool lent = false;
   };
 
@@ -110,6 +146,7 @@ class Turn {
   const Instance& m_instance;
   const std::string& m_function;
   Scope m_scope;
+  Reach m_reach;
   bool m_captured = false;
 };
 

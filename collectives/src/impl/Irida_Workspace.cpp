@@ -29,30 +29,34 @@ Tuning tuning_for(HeapKind kind, int size) {
           .push = true};
 }
 
-Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
-                            std::int64_t slot_bytes, bool with_packets) {
-  const auto for_each_rank = [&](std::size_t bytes) {
-    return round_up(static_cast<std::int64_t>(bytes) * state.size(), Workspace::margin);
-  };
+Workspace workspace_among_peers(const ContextState& state) {
   Workspace space{};
   space.heap = state.heap_region();
-  space.peers = state.peer_table();
+  space.peers = state.group_table();
   space.board = state.board();
-  space.tuning = tuning_for(kind, state.size());
-  space.rank = state.rank();
+  space.rank = state.peers().index;
+  space.dies = state.peers().dies;
+  space.has_atomics = state.peers().has_atomics;
+  return space;
+}
+
+Workspace lay_out_workspace(Workspace space, HeapKind kind, int lanes, std::int64_t slot_bytes,
+                            bool with_packets) {
+  const auto for_each_rank = [&](std::size_t bytes) {
+    return round_up(static_cast<std::int64_t>(bytes) * space.peers.size, Workspace::margin);
+  };
+  space.tuning = tuning_for(kind, space.peers.size);
   space.lanes = lanes;
   space.tuning.lanes = std::min(space.tuning.lanes, lanes);
-  space.dies = state.peers().dies;
   space.posts_in_slot = kind == HeapKind::Host;
-  space.has_atomics = state.peers().has_atomics;
   space.mailboxes_offset =
       static_cast<std::int64_t>(sizeof(LaneHead)) + Workspace::margin + for_each_rank(sizeof(Peer));
   space.packets_offset =
       space.mailboxes_offset + (space.posts_in_slot ? 0 : for_each_rank(2 * sizeof(Header)));
   space.slots_offset = space.packets_offset;
   if (with_packets) {
-    space.packet_shift =
-        std::countr_zero(Workspace::packets / std::bit_ceil(static_cast<unsigned>(state.size())));
+    space.packet_shift = std::countr_zero(Workspace::packets /
+                                          std::bit_ceil(static_cast<unsigned>(space.peers.size)));
     space.slots_offset +=
         std::int64_t{2} * Workspace::packets * static_cast<std::int64_t>(sizeof(Packet));
   }
@@ -61,16 +65,16 @@ Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
   return space;
 }
 
-Workspace fit_workspace(const ContextState& state, HeapKind kind, Region memory, int lanes) {
+Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int lanes) {
   constexpr std::int64_t useful_slot = 32 << 10;
   // A rank may use a pinned heap from the host, which runs no packet kernel.
   const bool with_packets = kind == HeapKind::Device;
   const std::int64_t room = static_cast<std::int64_t>(memory.bytes) - Workspace::margin;
-  const std::int64_t overhead = lay_out_workspace(state, kind, 1, 0, with_packets).lane_bytes;
+  const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, with_packets).lane_bytes;
   lanes = static_cast<int>(std::clamp<std::int64_t>(room / (overhead + 2 * useful_slot), 1, lanes));
   const std::int64_t slot_bytes = round_down((room / lanes - overhead) / 2, Workspace::margin);
   Workspace space =
-      lay_out_workspace(state, kind, lanes, std::max<std::int64_t>(slot_bytes, 0), with_packets);
+      lay_out_workspace(blank, kind, lanes, std::max<std::int64_t>(slot_bytes, 0), with_packets);
   space.base = memory.data;
   return space;
 }

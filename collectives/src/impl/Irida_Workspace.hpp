@@ -85,11 +85,14 @@ struct Workspace {
   bool has_atomics;
 };
 
-/// A workspace of `lanes` lanes that each stage `slot_bytes`, without its `base` yet.
-Workspace lay_out_workspace(const ContextState& state, HeapKind kind, int lanes,
-                            std::int64_t slot_bytes, bool with_packets = false);
+/// One without lanes, among this rank's peers. A rank in it is an index among them.
+Workspace workspace_among_peers(const ContextState& state);
+
+/// Gives `space` `lanes` lanes that each stage `slot_bytes`, but no `base` yet.
+Workspace lay_out_workspace(Workspace space, HeapKind kind, int lanes, std::int64_t slot_bytes,
+                            bool with_packets = false);
 
 /// A workspace of up to `lanes` lanes that fills `memory`, which must be zeroed on all ranks.
-Workspace fit_workspace(const ContextState& state, HeapKind kind, Region memory, int lanes);
+Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int lanes);
 
 }  // namespace Irida::Impl

@@ -44,8 +44,10 @@ KOKKOS_FORCEINLINE_FUNCTION void await_operand(Workers<Interleaved> workers, con
 
 /// In a direct job, the ranks meet before they touch each other's views, and when they are done.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool meet(const Team& team, const GemmJob& job, int lane_index) {
+KOKKOS_FORCEINLINE_FUNCTION bool meet(const Team& team, const GemmJob& job, int team_index,
+                                      int lane_index) {
   Lane<Team> lane(team, job.space, lane_index, job.call);
+  lane.trace_as(team_index);
   const bool met = lane.ok() && lane.exchange();
   team.team_barrier();
   return met;
@@ -67,7 +69,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
                          sizeof(T), part.rows, part.columns, job.order);
   };
 
-  const bool may_transfer = communicates && (!job.direct || meet(team, job, role.lane));
+  const bool may_transfer = communicates && (!job.direct || meet(team, job, team_index, role.lane));
   // Each pass computes, or transfers, or both, so that the kernel holds one copy of each.
   int tile = computes ? role.position : role.lane;
   int piece = role.lane;
@@ -84,25 +86,32 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
 
     if (!fetches && computes) {
       if (gathers && !Loop::has_feeder) {
+        begin_span(job.space.board, team, team_index, SpanName::Wait);
         await_operand(workers_of(team), job, tile);
         team.team_barrier();
+        end_span(job.space.board, team, team_index, SpanName::Wait);
       }
       const Rectangle part = job.tiles[tile];
       Matrix out = part_of(job.c, part);
       if (sends) out = buffer_of(tile, part);
+      begin_span(job.space.board, team, team_index, SpanName::Compute);
       loop.multiply(team, job.product, job.swapped ? part.left : part.top,
                     job.swapped ? part.top : part.left,
                     by_lines(out, job.swapped ? Order::FirstFastest : Order::LastFastest));
+      end_span(job.space.board, team, team_index, SpanName::Compute);
       if (sends && !may_transfer) barrier_before_release(team);
       if (sends && !communicates)
         publish_progress(team, job, role.position, tile / job.computers + 1);
     }
 
     if (may_transfer && (fetches || sends)) {
-      if (!fetches && !computes && workers_of(team).index == 0)
+      if (!fetches && !computes && workers_of(team).index == 0) {
+        begin_span(job.space.board, team, team_index, SpanName::Wait);
         await_progress(job, tile % job.computers, tile / job.computers + 1);
+        end_span(job.space.board, team, team_index, SpanName::Wait);
+      }
       const Rectangle part = fetches ? job.gathering[piece] : job.tiles[tile];
-      const bool done = transfer<T>(team, job, role.lane, part, buffer_of(tile, part));
+      const bool done = transfer<T>(team, job, team_index, role.lane, part, buffer_of(tile, part));
       if (fetches && done) publish_progress(team, job, role.lane, piece / job.communicators + 1);
     }
     if (fetches) {
@@ -111,7 +120,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
       tile += stride;
     }
   }
-  if (may_transfer && job.direct) meet(team, job, role.lane);
+  if (may_transfer && job.direct) meet(team, job, team_index, role.lane);
 }
 
 /// For a loop that runs in a TeamPolicy on a GPU.

@@ -2,8 +2,6 @@
 
 #include <impl/Irida_Text.hpp>
 
-#include <cstdlib>
-
 namespace Irida::Impl {
 namespace {
 
@@ -60,27 +58,15 @@ GemmScratch& GemmScratch::of(const Turn& turn) {
 std::byte* GemmScratch::reserve(const Turn& turn, std::size_t bytes) {
   const bool on_gpu = turn.instance().is_gpu;
   Buffer& buffer = on_gpu ? m_on_gpu : m_on_host;
-  if (bytes > buffer.bytes) {
-    const std::shared_ptr<GpuRuntime>& gpu = turn.state().platform().gpu;
-    if (turn.is_captured()) {
-      m_captured.push_back(buffer.memory);  // freeing it would wait for the GPU
-    } else if (on_gpu) {
-      gpu->synchronize();
-    }
+  if (bytes > buffer.bytes()) {
+    if (turn.is_captured())
+      m_captured.push_back(buffer.owner());  // freeing it would wait for the GPU
     buffer = {};
-    if (on_gpu) {
-      buffer.memory = {gpu->allocate(bytes), [gpu](std::byte* memory) { gpu->deallocate(memory); }};
-    } else {
-      auto* memory =
-          static_cast<std::byte*>(std::aligned_alloc(256, round_up<std::size_t>(bytes, 256)));
-      if (memory == nullptr) throw OutOfMemory("the host is out of memory");
-      buffer.memory = {memory, [](std::byte* old) { std::free(old); }};
-    }
-    buffer.bytes = bytes;
+    buffer = on_gpu ? Buffer::on_gpu(turn.state().platform().gpu, bytes) : Buffer::on_host(bytes);
   }
-  if (turn.is_captured() && (m_captured.empty() || m_captured.back() != buffer.memory))
-    m_captured.push_back(buffer.memory);
-  return buffer.memory.get();
+  if (turn.is_captured() && (m_captured.empty() || m_captured.back() != buffer.owner()))
+    m_captured.push_back(buffer.owner());
+  return buffer.data(on_gpu);
 }
 
 const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Turn& turn) {

@@ -3,6 +3,7 @@
 // What the fused GEMMs of a context keep between calls: memory that only this rank uses, and the
 // second instance of ProducerConsumer.
 
+#include <impl/Irida_Buffer.hpp>
 #include <impl/Irida_Matrix.hpp>
 #include <impl/Irida_Turn.hpp>
 
@@ -25,11 +26,6 @@ class GemmScratch {
   std::vector<std::int64_t> words;
 
  private:
-  struct Buffer {
-    std::shared_ptr<std::byte> memory;
-    std::size_t bytes = 0;
-  };
-
   Buffer m_on_host;
   Buffer m_on_gpu;
   /// A captured graph may be replayed long after a larger call has replaced its memory.

@@ -131,9 +131,13 @@ class BlockGather {
 /// Sends a tile of the product from `buffer`, or for Fusion::AllGather gathers a piece of A. It
 /// begins and ends with a team barrier, and returns false if an exchange failed.
 template <class T, class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, int lane_index,
-                                          const Rectangle& part, const Matrix& buffer) {
+KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, int team_index,
+                                          int lane_index, const Rectangle& part,
+                                          const Matrix& buffer) {
   Lane<Team> lane(team, job.space, lane_index, job.call, !job.direct);
+  lane.trace_as(team_index);
+  begin_span(job.space.board, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+             part.rows * part.columns * std::int64_t{sizeof(T)});
   const auto copy = [&](const MatrixCopy& what) {
     const auto distance = [&](int step) {
       return what.to_all ? offset_to(job.space.peers, lane.partner(step)) : 0;
@@ -156,6 +160,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, 
     done = BlockGather<Team>(lane, job, first.to, block_bytes, first.from).run(copy);
   }
   barrier_before_release(team);
+  end_span(job.space.board, team, team_index, SpanName::Transfer);
   return done;
 }
 

@@ -1,0 +1,241 @@
+// When the calls of a plan run, and how they fail.
+
+#include <support/Replay.hpp>
+
+using namespace Test;
+
+namespace {
+
+/// A ring of ranks with one row of cells each. Kernels write the row and check the ghosts, from a
+/// round number in device memory, so that nothing fences.
+class Ring {
+ public:
+  using Rows = Kokkos::View<int**, Kokkos::LayoutRight, Memory>;
+
+  Ring(const Context& ctx, int length)
+      : u("u", 3, length),
+        halo(ctx, {.ranks = {ctx.size(), 1}, .periodic = {true, false}, .width = {1, 0}}, u) {}
+
+  void write(const Exec& exec, int slow_microseconds = 0) const {
+    const Kokkos::View<int> round = m_round;
+    Kokkos::parallel_for(
+        Range(exec, 0, 1), KOKKOS_LAMBDA(int) {
+          if (slow_microseconds > 0) linger(slow_microseconds);
+          ++round();
+        });
+    write_row(exec, world_rank());
+  }
+
+  void write_row(const Exec& exec, int rank) const {
+    const Kokkos::View<int> round = m_round;
+    const Rows rows = u;
+    Kokkos::parallel_for(
+        Range(exec, 0, u.extent(1)),
+        KOKKOS_LAMBDA(int i) { rows(1, i) = sample(rank, i, round()); });
+  }
+
+  void check(const Exec& exec) const {
+    const Kokkos::View<int> round = m_round;
+    const Rows rows = u;
+    const Tally tally = wrong;
+    const int before = next_rank(-1), after = next_rank();
+    Kokkos::parallel_for(
+        Range(exec, 0, u.extent(1)), KOKKOS_LAMBDA(int i) {
+          tally.count_if(rows(0, i) != sample(before, i, round()) ||
+                         rows(2, i) != sample(after, i, round()));
+        });
+  }
+
+  void step(const Exec& exec, int slow_microseconds = 0) const {
+    write(exec, slow_microseconds);
+    halo.gather(exec, u);
+    check(exec);
+  }
+
+  int rounds() const { return on_host(m_round)(); }
+
+  Rows u;
+  Irida::Halo<2> halo;
+  Tally wrong;
+
+ private:
+  Kokkos::View<int> m_round{"round"};
+};
+
+std::vector<int> peer_limits() {
+  return world_size() > 2 ? std::vector{0, 1, 2} : std::vector{0, 1};
+}
+
+Context context_with(int max_peers, double timeout_seconds = 60) {
+  MPI_Barrier(MPI_COMM_WORLD);
+  return Context(MPI_COMM_WORLD, {8 * mebibyte, timeout_seconds, max_peers});
+}
+
+template <class ErrorType = Irida::Error, class... Fields>
+std::string error_of_gather(const Context& ctx, const Irida::Halo<2>& halo,
+                            const Fields&... fields) {
+  return error_of<ErrorType>([&] {
+    halo.gather(Exec(), fields...);
+    ctx.fence();
+  });
+}
+
+int launches = 0;
+int fences = 0;
+
+}  // namespace
+
+TEST_CASE("exchanges in a row are ordered on the instance, and plans overlap", "[sets_max_peers]") {
+  for (const int max_peers : peer_limits()) {
+    const Context ctx = context_with(max_peers);
+    const Ring small(ctx, 7), large(ctx, 40'001);
+    for (int round = 0; round < 100; ++round) {
+      skew(round);
+      small.step(Exec(), round == 5 + ctx.rank() ? 20'000 : 0);
+      for (const Ring* ring : {&small, &large}) {
+        ring->write(Exec());
+        ring->halo.gather_begin(Exec(), ring->u);
+        ring->write_row(Exec(), -1);
+      }
+      if (round % 10 == 0) Irida::barrier(Exec(), ctx);
+      for (const Ring* ring : {&large, &small}) {
+        ring->halo.gather_end(Exec(), ring->u);
+        ring->check(Exec());
+      }
+    }
+    ctx.fence();
+    CHECK(small.wrong.total() + large.wrong.total() == 0);
+  }
+}
+
+TEST_CASE("a rank waits for its neighbours only", "[sets_max_peers]") {
+  require_ranks(4);
+  for (const int max_peers : peer_limits()) {
+    const Context ctx = context_with(max_peers);
+    const Ring ring(ctx, 100);
+    if (ctx.rank() == 2) MPI_Recv(nullptr, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    ring.step(Exec());
+    ctx.fence();
+    if (ctx.rank() == 0) MPI_Send(nullptr, 0, MPI_INT, 2, 0, MPI_COMM_WORLD);
+    CHECK(ring.wrong.total() == 0);
+  }
+}
+
+TEST_CASE("among peers, an exchange is at most two labelled launches and no fence") {
+  namespace Tools = Kokkos::Tools::Experimental;
+  const Context ctx = make_peer_context();
+  const Ring ring(ctx, 100'000);
+  ring.write(Exec());
+  ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
+  Tools::set_begin_parallel_for_callback([](const char* name, std::uint32_t, std::uint64_t*) {
+    launches += std::string_view(name).starts_with("Irida::Halo::") ? 1 : 100;
+  });
+  Tools::set_begin_fence_callback([](const char* name, std::uint32_t, std::uint64_t*) {
+    fences += std::string_view(name).starts_with("Irida") ? 1 : 0;
+  });
+  ring.halo.gather(Exec(), ring.u);
+  const int for_gather = launches;
+  ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
+  Tools::set_begin_parallel_for_callback(nullptr);
+  Tools::set_begin_fence_callback(nullptr);
+  CHECK(std::array{for_gather, launches - for_gather, fences} == std::array{1, 2, 0});
+  ctx.fence();
+}
+
+TEST_CASE("a captured exchange gives fresh ghosts on every replay") {
+  if (!can_replay) SKIP("needs a GPU");
+  const Context ctx = make_peer_context();
+  const Ring ring(ctx, 5000);
+  replay(100, [&](const Exec& exec) { ring.step(exec); });
+  ctx.fence();
+  CHECK(std::pair(ring.rounds(), ring.wrong.total()) == std::pair(100, 0));
+}
+
+TEST_CASE("a plan takes SymmetricViews, outlives its context, and is dropped at any time") {
+  Irida::Halo<1> halo;
+  const Kokkos::View<int*, Memory> plain("plain", 5);
+  check_mentions(error_of([&] { halo.gather(Exec(), plain); }), {"without a plan"});
+  Irida::SymmetricView<int*> u;
+  {
+    const Context ctx = make_context();
+    u = Irida::SymmetricView<int*>(ctx, "u", 5);
+    halo = Irida::Halo<1>(ctx, {.ranks = {ctx.size()}, .periodic = {true}}, u, plain);
+  }
+  fill(u, world_rank());
+  halo.gather(Exec(), u);
+  CHECK(on_host(u.local())(4) == sample(next_rank(), 1));
+  if (world_rank() == 0) halo = {};
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
+TEST_CASE("grids and fields that do not fit are the same error on all ranks") {
+  const Context ctx = make_context();
+  const int n = ctx.size();
+  const bool odd = ctx.rank() == n - 1;
+  const auto check = [&](const Irida::HaloConfig<2>& config, int rows, int columns,
+                         std::string_view words) {
+    const Ring::Rows u("u", odd ? rows : 8, odd ? columns : 8),
+        v("v", u.extent(0), columns == 0 && odd ? 1 : u.extent(1));
+    const std::string message = error_of([&] { Irida::Halo<2>(ctx, config, u, v); });
+    check_mentions(message, {"Irida::Halo", words});
+    check_same_on_all_ranks(message);
+  };
+  check({}, 8, 8, "ranks is (0, 0)");
+  check({.ranks = {n, 2}}, 8, 8, "multiply to");
+  check({.ranks = {n, 1}, .width = {1, odd ? -1 : 1}}, 8, 8, "width is (1, -1)");
+  check({.ranks = {n, 1}, .width = {2, 2}}, 5, 8,
+        "thinner than the halo: along axis 0 the fields have 5");
+  check({.ranks = {n, 1}}, 8, 0, "\"v\" of extents (8, 1) does not fit");
+  if (n == 1) return;
+  check({.ranks = {n, 1}}, 8, 9, "faces of two neighbours differ");
+  check({.ranks = {n, 1}, .corners = odd}, 8, 8, "with corners");
+}
+
+TEST_CASE("calls that all ranks get wrong are explained, and the plan goes on",
+          "[sets_max_peers]") {
+  for (const int max_peers : peer_limits()) {
+    const Context ctx = context_with(max_peers);
+    const Ring ring(ctx, 6);
+    check_mentions(error_of_gather(ctx, ring.halo, Ring::Rows("w", 3, 7)),
+                   {"\"w\" of extents (3, 7)", "(3, 6)"});
+    check_mentions(error_of_gather(ctx, ring.halo, ring.u, ring.u), {"more than the 4 bytes"});
+    check_mentions(error_of([&] { ring.halo.gather_end(Exec(), ring.u); }),
+                   {"gather_end", "no call"});
+    ring.write(Exec());
+    ring.halo.gather_begin(Exec(), ring.u);
+    check_mentions(error_of_gather(ctx, ring.halo, ring.u), {"has not ended"});
+    check_mentions(error_of([&] { ring.halo.scatter_end(Exec(), Irida::Max{}, ring.u); }),
+                   {"not those of the call"});
+    ring.halo.gather_end(Exec(), ring.u);
+    ring.check(Exec());
+    ring.step(Exec());
+    ctx.fence();
+    CHECK(ring.wrong.total() == 0);
+  }
+}
+
+TEST_CASE("a neighbour that differs, refuses or is absent is named", "[sets_max_peers]") {
+  require_ranks(2);
+  const bool borders = next_rank() == 0 || next_rank(-1) == 0;
+  for (const int max_peers : peer_limits()) {
+    for (const std::string_view fault : {"called", "threw an error instead", "rank 0"}) {
+      CAPTURE(max_peers, fault);
+      const Context ctx = context_with(max_peers, fault == "rank 0" ? 1 : 60);
+      const Ring ring(ctx, 6);
+      ring.write(Exec());
+      if (ctx.rank() != 0) {
+        const std::string message = error_of_gather(ctx, ring.halo, ring.u);
+        if (borders) check_mentions(message, {"Irida::Halo::gather", "rank 0", fault});
+      } else if (fault == "called") {
+        check_mentions(error_of_gather<Irida::Disagreement>(
+                           ctx, ring.halo, Kokkos::View<float**, Memory>("w", 3, 6)),
+                       {"of float"});
+      } else if (fault != "rank 0") {
+        check_mentions(
+            error_of_gather<Irida::InvalidArgument>(ctx, ring.halo, Ring::Rows("w", 3, 7)),
+            {"does not fit"});
+      }
+      MPI_Barrier(MPI_COMM_WORLD);
+    }
+  }
+}
