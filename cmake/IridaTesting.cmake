@@ -14,6 +14,10 @@ set(Irida_TEST_ENVIRONMENT
     PYTHONDONTWRITEBYTECODE=1
     KOKKOS_DISABLE_WARNINGS=1)
 
+if(Irida_ENABLE_TESTS)
+  find_program(Irida_PYTHON python3 HINTS /usr/bin REQUIRED)
+endif()
+
 # irida_add_test(name RANKS n [THREADS n] [ENVIRONMENT NAME=value] COMMAND target argument...)
 function(irida_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "RANKS;THREADS;ENVIRONMENT" "COMMAND")
@@ -37,7 +41,7 @@ endfunction()
 function(irida_add_script_test name)
   if(Irida_ENABLE_TESTS)
     add_test(NAME ${name} COMMAND ${ARGN})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 1200 PROCESSORS 2 ENVIRONMENT
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200 PROCESSORS 2 SKIP_RETURN_CODE 77 ENVIRONMENT
                                             "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=1")
   endif()
 endfunction()
@@ -46,7 +50,6 @@ endfunction()
 function(irida_add_python_test name script)
   if(Irida_ENABLE_TESTS)
     list(TRANSFORM ARGN REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE programs)
-    find_program(Irida_PYTHON python3 HINTS /usr/bin REQUIRED)
     irida_add_script_test(${name} "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/${script}"
                           "${MPIEXEC_EXECUTABLE}" ${programs})
   endif()

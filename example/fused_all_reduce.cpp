@@ -28,10 +28,12 @@ bool run() {
 
   constexpr int teams = 4;
   const Irida::TeamWorkspace workspace(ctx, teams);
+  const Irida::TraceLabel label(ctx, "my computation");  // for IRIDA_TRACE
   Kokkos::parallel_for(
       "multiply and sum", Kokkos::TeamPolicy(exec, teams, Kokkos::AUTO),
       KOKKOS_LAMBDA(const Team& team) {
         for (int top = team.league_rank() * tile_rows; top < rows; top += teams * tile_rows) {
+          const Irida::TraceSpan span(label, team);
           const auto tile = Kokkos::subview(y, Kokkos::pair(top, top + tile_rows));
           Kokkos::parallel_for(Kokkos::TeamVectorRange(team, tile.size()), [&](int i) {
             tile(i) = row_times_x(top + i, first, first + columns);

@@ -1,8 +1,3 @@
-add_library(irida_perf_support OBJECT support/Flags.cpp support/Harness.cpp support/Report.cpp)
-target_link_libraries(irida_perf_support PUBLIC Irida::irida)
-target_include_directories(irida_perf_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-irida_set_warnings(irida_perf_support)
-
 irida_add_program(
   irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
   collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
@@ -55,4 +50,5 @@ irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d al
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
-irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives)
+irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives
+                      irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_soak irida_info)

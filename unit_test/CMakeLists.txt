@@ -47,6 +47,24 @@ endforeach()
 irida_add_program(irida_test_misbehave programs/misbehave.cpp)
 irida_add_python_test(processes programs/test_processes.py irida_test_misbehave)
 
+irida_add_program(irida_test_faults programs/faults.cpp)
+target_link_libraries(irida_test_faults PRIVATE irida_soak_mix)
+irida_add_python_test(faults programs/test_faults.py irida_test_faults)
+
+add_library(irida_test_kokkos_tool MODULE programs/kokkos_tool.cpp)
+target_compile_features(irida_test_kokkos_tool PRIVATE cxx_std_20)
+irida_set_warnings(irida_test_kokkos_tool)
+irida_add_python_test(tools programs/test_tools.py irida_soak irida_info irida_test_kokkos_tool)
+
+irida_add_script_test(
+  two_hosts "${CMAKE_CURRENT_SOURCE_DIR}/hosts/run.sh" "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:irida_info>
+  $<TARGET_FILE:irida_soak> $<TARGET_FILE:irida_test_collectives> $<TARGET_FILE:irida_test_halo>
+  $<TARGET_FILE:irida_test_gemm>)
+
+if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  add_subdirectory(protocol)
+endif()
+
 foreach(how installed fetched)
   irida_add_script_test(
     package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"

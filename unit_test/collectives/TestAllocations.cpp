@@ -46,7 +46,7 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
 
 TEST_CASE("kernels and regions are labelled for Kokkos Tools") {
   namespace Tools = Kokkos::Tools::Experimental;
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   const Kokkos::View<float*> u("u", mebibyte);
   fill(u, ctx.rank());
   Tools::set_push_region_callback([](const char* name) { kernel_labels.emplace_back(name); });

@@ -4,6 +4,8 @@
 
 #include <set>
 
+namespace Choices {
+
 using namespace Test;
 using namespace Irida::Impl;
 using Irida::Algorithm;
@@ -60,7 +62,7 @@ TEST_CASE("every ring visits every rank, and rings differ while they can") {
 }
 
 TEST_CASE("a user can ask what Auto picks") {
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   CHECK(Irida::choose_config(ctx, Collective::AllReduce, 8).algorithm == Algorithm::OneShot);
   CHECK(Irida::choose_config(ctx, Collective::AllReduce, 8).teams == 1);
   CHECK(Irida::choose_config(ctx, Collective::AllGather, 64 * mebibyte).algorithm ==
@@ -76,3 +78,5 @@ TEST_CASE("a user can ask what Auto picks") {
   CHECK_THROWS_AS(Irida::choose_config(ctx, Collective::Gather, 8, {Algorithm::Ring}),
                   Irida::InvalidArgument);
 }
+
+}  // namespace Choices

@@ -74,7 +74,7 @@ TEST_CASE("another count, type, operation, root, algorithm or collective is name
 
 TEST_CASE("an absent rank is a time-out that names it") {
   require_ranks(2);
-  const Context ctx = make_context(8 * mebibyte, 1.5);
+  const Context ctx = make_peer_context(8 * mebibyte, 1.5);
   const Floats u(ctx, "u", 300'000);
   if (ctx.rank() != 1) {
     check_mentions(error_of<Irida::Timeout>([&] {
@@ -105,7 +105,7 @@ TEST_CASE("arguments that one rank refuses fail the others at once", "[sets_max_
 
 TEST_CASE("a rank that skips a refused call cannot pair its next call with it") {
   require_ranks(2);
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   const Kokkos::View<float*> u("u", 8);
   if (ctx.rank() == 1)
     CHECK_THROWS_AS(Irida::broadcast(Exec(), ctx, u, -1), Irida::InvalidArgument);

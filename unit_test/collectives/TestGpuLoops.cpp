@@ -5,6 +5,8 @@
 
 #include <impl/Irida_Call.hpp>
 
+namespace GpuLoops {
+
 using namespace Test;
 using namespace Irida::Impl;
 
@@ -111,3 +113,5 @@ TEST_CASE("a GPU's packets and mailboxes give MPI's results") {
   });
   CHECK(std::ranges::min(calls_by_path) > 20);
 }
+
+}  // namespace GpuLoops

@@ -44,7 +44,7 @@ TEST_CASE("a call waits for a slow kernel before it on the instance") {
 }
 
 TEST_CASE("a barrier lets no rank through early") {
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   const Irida::SymmetricView<int*> u(ctx, "u", 500);
   for (int round = 0; round < 100; ++round) {
     skew(round);
@@ -57,7 +57,7 @@ TEST_CASE("a barrier lets no rank through early") {
 
 TEST_CASE("a captured graph gives fresh results on every replay") {
   if (!can_replay) SKIP("graphs are captured from GPU streams");
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   const Exercise exercise(ctx, 100'000 / static_cast<std::size_t>(ctx.size()));
   const auto calls = all_calls();
   replay(100, [&](const Exec& exec) {

@@ -62,7 +62,7 @@ int reduce_in_teams(const Irida::TeamWorkspace& workspace, int league, const Flo
 }  // namespace
 
 TEST_CASE("team collectives agree with MPI, with one small workspace that is never reset") {
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   const Irida::TeamWorkspace workspace(ctx, 1, 8192);
   check_random_calls<Collective::AllReduce>(ctx, workspace);
   check_random_calls<Collective::ReduceScatter>(ctx, workspace);
@@ -71,7 +71,7 @@ TEST_CASE("team collectives agree with MPI, with one small workspace that is nev
 }
 
 TEST_CASE("many teams reduce tile after tile from scratch memory, in slots that they choose") {
-  const Context ctx = make_context();
+  const Context ctx = make_peer_context();
   constexpr int length = 300, tiles = 40;
   const int league = std::min(ctx.resident_teams() + 1, 5);
   const Irida::TeamWorkspace workspace(ctx, league);
@@ -102,7 +102,7 @@ TEST_CASE("many teams reduce tile after tile from scratch memory, in slots that 
 
 TEST_CASE("a workspace with too few slots, and views that do not fit, are errors") {
   const auto failure = [](int league, Kokkos::pair<int, int> out, Kokkos::pair<int, int> in) {
-    const Context ctx = make_context();
+    const Context ctx = make_peer_context();
     const Irida::TeamWorkspace workspace(ctx, 1);
     CHECK(reduce_in_teams(workspace, league, Floats(ctx, "u", 100), out, in) >= 1);
     return error_of<Irida::InvalidArgument>([&] { ctx.fence(Exec()); });
@@ -110,14 +110,15 @@ TEST_CASE("a workspace with too few slots, and views that do not fit, are errors
   check_mentions(failure(2, {0, 8}, {0, 8}), {"slot 1", "has 1"});
   check_mentions(failure(1, {0, 8}, {10, 19}), {"an extent is 8", "9"});
   check_mentions(failure(1, {0, 8}, {4, 12}), {"overlap"});
-  check_mentions(error_of<Irida::InvalidArgument>([] { Irida::TeamWorkspace(make_context(), 0); }),
-                 {"at least one slot"});
+  check_mentions(
+      error_of<Irida::InvalidArgument>([] { Irida::TeamWorkspace(make_peer_context(), 0); }),
+      {"at least one slot"});
 }
 
 TEST_CASE("teams that disagree or are absent get an error") {
   require_ranks(2);
   {
-    const Context ctx = make_context();
+    const Context ctx = make_peer_context();
     const Irida::TeamWorkspace workspace(ctx, 1);
     const Kokkos::pair part(0, ctx.rank() == 1 ? 94 : 96);
     CHECK(reduce_in_teams(workspace, 1, Floats(ctx, "u", 100), part, part) == 1);
@@ -125,7 +126,7 @@ TEST_CASE("teams that disagree or are absent get an error") {
                    {"Team collective", "other extents"});
   }
   {
-    const Context ctx = make_context(mebibyte, 1.5);
+    const Context ctx = make_peer_context(mebibyte, 1.5);
     const Irida::TeamWorkspace workspace(ctx, 1);
     const Floats u(ctx, "u", 100);
     if (ctx.rank() != 1) {

@@ -1,6 +1,7 @@
 #include <support/Testing.hpp>
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -162,6 +163,31 @@ TEST_CASE("shared memory that cannot be had is an error, not a signal") {
                    const Irida::SymmetricView<char*, Kokkos::HostSpace> u(ctx, "vast", vast);
                  }),
                  {"vast", "8 TiB", "available"});
+}
+
+TEST_CASE("a rank that runs out of descriptors at any step fails all, and they can try again") {
+  require_ranks(2);
+  if (on_gpu) SKIP("a GPU's driver opens descriptors of its own");
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  static_cast<void>(make_context());  // MPI has opened what it needs
+  int failures = 0;
+  for (const int culprit : {0, 1}) {
+    for (int spare = 0;; ++spare) {
+      REQUIRE(spare < 20);
+      const int lowest_free = dup(0);
+      close(lowest_free);
+      const rlimit low{static_cast<rlim_t>(lowest_free + spare), usual.rlim_max};
+      if (world_rank() == culprit) setrlimit(RLIMIT_NOFILE, &low);
+      const std::string message = error_of([] { static_cast<void>(make_context()); });
+      setrlimit(RLIMIT_NOFILE, &usual);
+      check_same_on_all_ranks(message);
+      if (message == "nothing was thrown") break;
+      check_mentions(message, {"Irida::Context", "Too many open files"});
+      ++failures;
+    }
+  }
+  CHECK(failures >= 2);
 }
 
 TEST_CASE("a rank that is absent from the constructor is a time-out") {

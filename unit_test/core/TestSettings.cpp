@@ -3,9 +3,12 @@
 #include <impl/Irida_Settings.hpp>
 
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 
 #include <cmath>
 #include <cstdlib>
+
+namespace Options {
 
 using namespace Irida::Impl;
 
@@ -54,6 +57,19 @@ TEST_CASE("code wins over the environment, and the environment over the defaults
   CHECK_THROWS_AS(resolve({.workspace_bytes = 100}), Irida::InvalidArgument);
 }
 
+TEST_CASE("a bad value in any environment variable is refused by its name") {
+  for (const char* name : {"IRIDA_HEAP_SIZE", "IRIDA_TIMEOUT", "IRIDA_MAX_PEERS",
+                           "IRIDA_WORKSPACE_SIZE", "IRIDA_GPU_AWARE_MPI", "IRIDA_TRACE_SIZE"}) {
+    for (const char* bad : {"-1", "maybe", "1 2", "1e400"}) {
+      setenv(name, bad, 1);
+      CHECK_THROWS_WITH(resolve({}), Catch::Matchers::ContainsSubstring(name));
+    }
+    setenv(name, " ", 1);
+    CHECK_NOTHROW(resolve({}));
+    unsetenv(name);
+  }
+}
+
 TEST_CASE("the dies of an Instinct GPU follow from its compute units") {
   CHECK(instinct_dies("gfx942:sramecc+:xnack-", 304) == 8);  // MI300X
   CHECK(instinct_dies("gfx942", 228) == 6);                  // MI300A
@@ -61,3 +77,5 @@ TEST_CASE("the dies of an Instinct GPU follow from its compute units") {
   CHECK(instinct_dies("gfx950", 256) == 8);
   CHECK(instinct_dies("gfx90a", 110) == 1);
 }
+
+}  // namespace Options

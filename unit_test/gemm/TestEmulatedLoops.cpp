@@ -6,6 +6,8 @@
 #include <HIP/Irida_PipelinedLoop.hpp>
 #include <impl/Irida_TiledLoop.hpp>
 
+namespace EmulatedLoops {
+
 using namespace Test;
 using namespace Irida::Impl;
 
@@ -177,3 +179,5 @@ TEST_CASE("interleaved workers copy matrices of any layout and alignment to seve
     REQUIRE((found == expected));
   }
 }
+
+}  // namespace EmulatedLoops

@@ -67,14 +67,14 @@ TEST_CASE("a rank that refuses a product, or is absent, fails the others") {
   require_ranks(2);
   const Matrix c("C", 6, 4), a("A", 6, 5), b("B", world_rank() == 1 ? 4 : 5, 4);
   {
-    const Context ctx = make_context(mebibyte, 600);
+    const Context ctx = make_peer_context(mebibyte, 600);
     const auto call = [&] { Irida::gemm_all_reduce(Exec(), ctx, c, a, b); };
     check_mentions(ctx.rank() == 1 ? error_of<Irida::InvalidArgument>(call)
                                    : error_of<Irida::Disagreement>(call),
                    {"gemm_all_reduce", "rank 1"});
     MPI_Barrier(MPI_COMM_WORLD);
   }
-  const Context ctx = make_context(mebibyte, 0.7);
+  const Context ctx = make_peer_context(mebibyte, 0.7);
   if (ctx.rank() != 1) {
     check_mentions(error_of<Irida::Timeout>([&] { Irida::gemm_all_reduce(Exec(), ctx, c, a, b); }),
                    {"gemm_all_reduce", "waiting for rank 1"});

@@ -207,7 +207,7 @@ TEST_CASE("calls in a row are ordered on the instance, and give their views back
 
 TEST_CASE("a captured product gives fresh results") {
   if (!can_replay) SKIP("only GPUs have graphs");
-  const Context ctx = make_context(64 * mebibyte);
+  const Context ctx = make_peer_context(64 * mebibyte);
   for (const Fused fused : operations) {
     for (const Overlap overlap : patterns) {
       const Steps steps(ctx, fused);

@@ -4,6 +4,8 @@
 
 #include <set>
 
+namespace TileOrders {
+
 using namespace Test;
 using namespace Irida::Impl;
 
@@ -67,3 +69,5 @@ TEST_CASE("every position and lane has one team, and producers come first") {
     }
   }
 }
+
+}  // namespace TileOrders

@@ -40,6 +40,10 @@ void reductions(const Irida::Context<>& ctx, const Irida::CollectiveConfig& conf
   reduce<Interval, Hull>(ctx, config);
 }
 
+void scatter(const Irida::Halo<2>& halo, const Matrix& u, const Kokkos::View<double***>& v) {
+  halo.scatter(Exec(), Irida::Sum{}, u, v);
+}
+
 // The checks of the assembly find these kernels by their names.
 
 struct Arguments {
@@ -48,6 +52,7 @@ struct Arguments {
   Matrix a;
   Matrix b;
   Flags flags;
+  Irida::TraceLabel label;
   int peer;
 };
 
@@ -66,6 +71,7 @@ struct Wait : Arguments {
 
 struct Transfer : Arguments {
   KOKKOS_FUNCTION void operator()(const Member& team) const {
+    const Irida::TraceSpan span(label, team, peer);
     dev.get(team, a, b, peer);
     dev.copy(team, a, peer, b, 0);
     a.remote(peer)(team.league_rank(), 0) = b(0, 0);

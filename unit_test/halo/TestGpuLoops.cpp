@@ -2,6 +2,8 @@
 
 #include <support/Arena.hpp>
 
+namespace GpuLoops {
+
 using namespace Test;
 using namespace Irida::Impl;
 
@@ -36,3 +38,5 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     REQUIRE(by_workers == by_core);
   }
 }
+
+}  // namespace GpuLoops

@@ -1,30 +1,27 @@
-"""The benchmark's command line and reports. Arguments: mpiexec, and irida_perf_collectives."""
+"""Command lines and reports. Programs: irida_perf_collectives, and the other benchmarks and tools."""
 
 import importlib.util
 import json
 import os
+import re
 import subprocess
 import sys
-import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-MPIEXEC, PROGRAM = sys.argv[1:3]
+import launching
+from launching import PROGRAMS, Case, main
+
 PLOT = Path(__file__).resolve().parents[2] / "scripts" / "plot.py"
 BRIEFLY = ["-b", "1K", "-e", "16 KiB", "-n2", "-w", "0", "--samples=1"]
 
 
 def run(*arguments):
-    command = [MPIEXEC, "-n", "2", PROGRAM, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+    return launching.run(2, PROGRAMS[0], *arguments)
 
 
-class Benchmark(unittest.TestCase):
-    def setUp(self):
-        folder = tempfile.TemporaryDirectory()
-        self.addCleanup(folder.cleanup)
-        self.folder = Path(folder.name)
-
+class Benchmark(Case):
     def test_help_lists_the_usual_flags(self):
         result = run("--help")
         self.assertEqual(result.returncode, 0)
@@ -48,6 +45,20 @@ class Benchmark(unittest.TestCase):
             self.assertEqual(result.returncode, 2, arguments)
             self.assertIn(words, result.stderr)
         self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["earlier"])
+
+    def test_every_flag_of_every_program_refuses_nonsense(self):
+        commands = []
+        for program in PROGRAMS:
+            flags = re.findall(
+                r"^  (?:-\w, |    )(--\w+) \S", self.output_of(1, program, "-h"), re.M
+            )
+            self.assertGreater(len(flags), 1)
+            commands += [(program, flag, "-7?") for flag in flags if flag != "--json"]
+        with ThreadPoolExecutor(4) as pool:
+            results = pool.map(lambda command: launching.run(1, *command), commands)
+        for command, result in zip(commands, results, strict=True):
+            self.assertEqual(result.returncode, 2, command)
+            self.assertIn(command[1], result.stderr)
 
     def test_json_has_the_usual_sizes_and_keeps_text_as_text(self):
         name = 'a "b"\\\t é\u2028'
@@ -77,4 +88,4 @@ class Benchmark(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    unittest.main(argv=sys.argv[:1], verbosity=2)
+    main()

@@ -1,11 +1,11 @@
-"""Faults that end a process or involve several jobs. Arguments: mpiexec, and the program."""
+"""Faults that end a process or involve several jobs. Program: irida_test_misbehave."""
 
 import subprocess
-import sys
-import unittest
 from pathlib import Path
 
-MPIEXEC, PROGRAM = sys.argv[1:3]
+from launching import MPIEXEC, PROGRAMS, Case, is_open_mpi, main
+
+PROGRAM = PROGRAMS[0]
 
 
 def start(what, prefix=()):
@@ -23,7 +23,7 @@ def files_in_shared_memory():
     return {path for path in Path("/dev/shm").iterdir() if path.stat().st_size >= 96 << 20}
 
 
-class Processes(unittest.TestCase):
+class Processes(Case):
     def test_an_unreported_failure_aborts_with_its_message(self):
         status, output = finish(start("unreported"))
         self.assertNotEqual(status, 0)
@@ -45,14 +45,20 @@ class Processes(unittest.TestCase):
         for status, output in [finish(job) for job in [start("one"), start("another")]]:
             self.assertEqual((status, output.count("finished")), (0, 2), output)
 
-    def test_a_heap_can_be_larger_than_dev_shm(self):
-        mount = 'mount -t tmpfs -o size=64m tmpfs /dev/shm && exec "$@"'
-        small = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, "sh"]
-        if subprocess.run([*small, "true"], capture_output=True, check=False).returncode != 0:
-            self.skipTest("mount namespaces are not allowed here")
-        status, output = finish(start("work", small))
-        self.assertEqual((status, output.count("finished")), (0, 2), output)
+    def test_a_heap_needs_no_room_in_dev_shm(self):
+        # The second is full, so Open MPI must keep its own segments elsewhere.
+        elsewhere = ["env", f"OMPI_MCA_btl_vader_backing_directory={self.folder}"]
+        cases = [("size=64m tmpfs /dev/shm", [])]
+        if is_open_mpi():
+            cases.append(("size=4k tmpfs /dev/shm && echo > /dev/shm/full", elsewhere))
+        for mount, variables in cases:
+            script = f'mount -t tmpfs -o {mount} && exec "$@"'
+            small = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *variables]
+            if subprocess.run([*small, "true"], capture_output=True, check=False).returncode != 0:
+                self.skipTest("mount namespaces are not allowed here")
+            status, output = finish(start("work", small))
+            self.assertEqual((status, output.count("finished")), (0, 2), output)
 
 
 if __name__ == "__main__":
-    unittest.main(argv=sys.argv[:1], verbosity=2)
+    main()

@@ -151,7 +151,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_chunk(Workers<Interleaved> workers, const 
     const Field& field = job.fields[f];
     const auto side = [&](const Cells& cells, std::byte* message, int component) -> CellSide {
       if (message != nullptr) {
-        const auto [data, pitch] = packed_component(job, field, component, cells, message);
+        const auto [data, pitch] = packed_component(job, field, component, source.cells, message);
         return {data, {pitch * rows * length, pitch * length, pitch}, nullptr};
       }
       CellSide in_field{

@@ -10,7 +10,7 @@
 namespace Irida::Impl {
 namespace {
 
-constexpr const char* what = "Irida::Exchange";
+constexpr const char* exchange_class = "Irida::Exchange";
 
 /// Returns the ghosts in ascending order.
 std::vector<std::int64_t> check_imports(std::span<const Import> imports, std::int64_t entries,
@@ -51,13 +51,13 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
                                              std::span<const FieldView> fields) {
   if (state.is_broken()) state.check();
   Communicator& comm = state.communicator();
-  FieldShape shape = agree_on_shape(comm, what, "an Exchange", 1, fields);
+  FieldShape shape = agree_on_shape(comm, exchange_class, "an Exchange", 1, fields);
   shape.may_be_longer = true;
 
   Communicator::Lists from(static_cast<std::size_t>(comm.size()));
   Communicator::Lists to(from.size());
   std::vector<std::int64_t> ghosts;
-  comm.fail_together(what, [&] {
+  comm.fail_together(exchange_class, [&] {
     NeighbourJob job{};
     if (const std::string problem = set_fields(job, shape, fields); !problem.empty())
       throw InvalidArgument(problem);
@@ -67,11 +67,11 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
       to[static_cast<std::size_t>(wanted.rank)].push_back(wanted.to);
     }
   });
-  const Communicator::Lists exports = comm.all_to_all(from, what);
+  const Communicator::Lists exports = comm.all_to_all(from, exchange_class);
 
   std::vector<Link> links;
   std::vector<std::int64_t> indices;
-  comm.fail_together(what, [&] {
+  comm.fail_together(exchange_class, [&] {
     check_exports(exports, ghosts, shape.extent[0]);
     const auto listed = [&](const std::vector<std::int64_t>& entries) {
       const Cells cells{
@@ -85,7 +85,7 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
     }
   });
   shape.extent[0] = indices.empty() ? 0 : std::ranges::max(indices) + 1;
-  return std::make_shared<NeighbourPlan>(state, what, shape, links, std::move(indices));
+  return std::make_shared<NeighbourPlan>(state, exchange_class, shape, links, std::move(indices));
 }
 
 }  // namespace Irida::Impl

@@ -12,7 +12,7 @@
 namespace Irida::Impl {
 namespace {
 
-constexpr const char* what = "Irida::Halo";
+constexpr const char* halo_class = "Irida::Halo";
 using Triple = std::array<int, 3>;
 using Extents = std::array<std::int64_t, 3>;
 
@@ -173,7 +173,7 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
   if (state.is_broken()) state.check();
   Communicator& comm = state.communicator();
   Grid grid{};
-  comm.fail_together(what, [&] { grid = make_grid(request, comm); });
+  comm.fail_together(halo_class, [&] { grid = make_grid(request, comm); });
 
   std::uint64_t placement = 0;
   for (const int rank : grid.rank_at) placement = mix(placement, static_cast<std::uint64_t>(rank));
@@ -182,19 +182,20 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
            std::ranges::is_sorted(grid.rank_at) ? "" : text(" in order ", placement), ", periodic ",
            grid.list(grid.periodic), " and width ", grid.list(grid.width),
            grid.corners ? " with corners" : " without corners");
-  const FieldShape shape = agree_on_shape(comm, what, words, grid.dimensions, request.fields);
+  const FieldShape shape = agree_on_shape(comm, halo_class, words, grid.dimensions, request.fields);
 
   Extents mine{};
-  comm.fail_together(what, [&] {
+  comm.fail_together(halo_class, [&] {
     NeighbourJob job{};
     if (const std::string problem = set_fields(job, shape, request.fields); !problem.empty())
       throw InvalidArgument(problem);
     mine = owned_cells(grid, shape);
   });
-  const std::vector<Extents> owned = comm.all_gather(mine, what);
+  const std::vector<Extents> owned = comm.all_gather(mine, halo_class);
   std::vector<Link> links;
-  comm.fail_together(what, [&] { links = make_links(grid, shape, owned, comm.rank()); });
-  return std::make_shared<NeighbourPlan>(state, what, shape, links, std::vector<std::int64_t>{});
+  comm.fail_together(halo_class, [&] { links = make_links(grid, shape, owned, comm.rank()); });
+  return std::make_shared<NeighbourPlan>(state, halo_class, shape, links,
+                                         std::vector<std::int64_t>{});
 }
 
 }  // namespace Irida::Impl

@@ -57,6 +57,7 @@ class Stage {
         });
         take(t - rails, [&](const MpiTile& tile, bool leads) {
           if (leads && m_plan.pattern.reduces) combine_and_return(tile);
+          if (leads && broadcasts_in_shares()) pass_shares_on(tile);
         });
         take(t - 2 * std::int64_t{rails}, [&](const MpiTile& tile, bool leads) {
           if (leads) await(tile);
@@ -145,6 +146,32 @@ class Stage {
            m_plan.count * m_plan.element_bytes * m_groups.count() <= 16 << 10;
   }
 
+  /// The root sends each group a share, which that passes on to the others.
+  bool broadcasts_in_shares() const {
+    const bool is_long = m_groups.count() > 2 && m_plan.count * m_plan.element_bytes > 64 << 10;
+    return m_call.request().collective == Collective::Broadcast &&
+           (is_long || m_network->any_gpu_aware);
+  }
+
+  std::byte* broadcast_data(const MpiTile& tile) const {
+    const int me = m_groups.mine;
+    return (me == m_root ? m_tiles.input_for(tile, me) : m_tiles.output_from(tile, me)).data;
+  }
+
+  void pass_shares_on(const MpiTile& tile) const {
+    await(tile);
+    const int me = m_groups.mine;
+    std::byte* data = broadcast_data(tile);
+    trade(
+        tile,
+        [&](int group) {
+          return group != me && group != m_root ? share_of(data, tile, me) : Span{};
+        },
+        [&](int group) {
+          return group != me && me != m_root ? share_of(data, tile, group) : Span{};
+        });
+  }
+
   /// The part of `whole`, a tile that is not split, which `group` combines.
   Span share_of(std::byte* whole, const MpiTile& tile, int group) const {
     const std::int64_t each =
@@ -162,13 +189,22 @@ class Stage {
     fence();
     const int me = m_groups.mine;
     const auto bytes = static_cast<int>(tile.bytes);
-    if (m_call.request().collective == Collective::Broadcast) {
-      std::byte* data =
-          (me == m_root ? m_tiles.input_for(tile, me) : m_tiles.output_from(tile, me)).data;
+    if (broadcasts_in_shares()) {
+      std::byte* data = broadcast_data(tile);
+      trade(
+          tile,
+          [&](int group) {
+            return me == m_root && group != me ? share_of(data, tile, group) : Span{};
+          },
+          [&](int group) {
+            return group == m_root && group != me ? share_of(data, tile, me) : Span{};
+          });
+    } else if (m_call.request().collective == Collective::Broadcast) {
+      std::byte* data = broadcast_data(tile);
       begin(tile, -1, [&](MPI_Request* request) {
         return MPI_Ibcast(data, bytes, MPI_BYTE, m_root, m_groups.rail, request);
       });
-    } else if (is_one_shot()) {
+    } else if (is_one_shot() && !m_network->any_gpu_aware) {
       begin(tile, -1, [&](MPI_Request* request) {
         return MPI_Iallgather(input_share(tile, me).data, bytes, MPI_BYTE, m_tiles.received(tile),
                               bytes, MPI_BYTE, m_groups.rail, request);

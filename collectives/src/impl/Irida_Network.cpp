@@ -37,6 +37,9 @@ Groups make_groups(const std::vector<int>& lowest, int me) {
 Network::Network(const ContextState& state, const std::string& what)
     : buffer_is_on_gpu(state.platform().kind == HeapKind::Device && state.mpi_reaches_gpu()) {
   Communicator& comm = state.communicator();
+  std::uint64_t aware = state.mpi_reaches_gpu() ? 1 : 0;
+  comm.all_reduce({&aware, 1}, MPI_BOR, what);
+  any_gpu_aware = aware != 0;
   std::vector<int> lowest(static_cast<std::size_t>(comm.size()));
   std::iota(lowest.begin(), lowest.end(), 0);
   alone = make_groups(lowest, comm.rank());

@@ -51,6 +51,9 @@ class Network {
   /// For each tile in flight, one part to send and then one to receive.
   Buffer buffer;
   bool buffer_is_on_gpu;
+  /// Some rank hands GPU memory to MPI. Open MPI takes that in sends and receives, but not in
+  /// collectives that do not block.
+  bool any_gpu_aware;
   /// For packing what passes between peers.
   Buffer scratch;
   std::array<std::vector<Pending>, depth> pending;

@@ -34,6 +34,7 @@ class Communicator {
   int rank() const { return m_rank; }
   int size() const { return m_size; }
   MPI_Comm handle() const { return m_comm; }
+  void set_timeout(double seconds) { m_timeout_seconds = seconds; }
 
   /// The ranks that can share memory with this one, in the same order.
   std::unique_ptr<Communicator> split_by_node(std::string_view what);

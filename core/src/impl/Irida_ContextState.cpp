@@ -79,9 +79,7 @@ void ContextState::create_memory() {
   m_board = m_segments->board();
   m_status = &m_segments->status();
 
-  constexpr double longest = 1e18;
-  m_status->timeout_nanoseconds =
-      static_cast<std::uint64_t>(std::min(std::ceil(m_settings.timeout_seconds * 1e9), longest));
+  set_timeout(m_settings.timeout_seconds);
   m_status->gpu_clock_khz = m_peers->gpu.clock_khz;
   m_comm->fail_together(constructor, [&] { m_segments->prepare(0, m_workspace.bytes); });
 }
@@ -99,6 +97,13 @@ ContextState::~ContextState() {
                  error.what());
     std::abort();
   }
+}
+
+void ContextState::set_timeout(double seconds) {
+  constexpr double longest = 1e18;
+  m_status->timeout_nanoseconds =
+      static_cast<std::uint64_t>(std::min(std::ceil(seconds * 1e9), longest));
+  m_comm->set_timeout(seconds);
 }
 
 PeerTable ContextState::group_table() const {

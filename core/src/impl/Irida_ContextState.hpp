@@ -32,6 +32,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Collective; see Heap::allocate.
   Block* allocate(const AllocationRequest& request, std::string_view function);
 
+  /// For this rank's waits. No kernel may be running.
+  void set_timeout(double seconds);
+
   /// Whether a collective has failed on some peer. These two are cheap enough for every call.
   bool is_broken() const {
     return __atomic_load_n(&m_board.header.host->broken, __ATOMIC_ACQUIRE) != 0;

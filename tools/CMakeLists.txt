@@ -1,0 +1,21 @@
+add_library(irida_soak_mix OBJECT soak/Batch.cpp soak/Collectives.cpp soak/InKernels.cpp soak/Mix.cpp
+                                  soak/Neighbours.cpp soak/Products.cpp)
+target_link_libraries(irida_soak_mix PUBLIC Irida::irida)
+target_include_directories(irida_soak_mix PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+irida_set_warnings(irida_soak_mix)
+
+foreach(name soak info)
+  irida_add_program(irida_${name} ${name}/main.cpp)
+  target_link_libraries(irida_${name} PRIVATE irida_soak_mix irida_perf_support)
+  set_target_properties(irida_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH
+                                                 "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+  install(TARGETS irida_${name})
+endforeach()
+target_compile_definitions(irida_info PRIVATE IRIDA_VERSION="${PROJECT_VERSION}")
+
+irida_add_test(soak RANKS 4 COMMAND irida_soak -s 1 -n 10000)
+irida_add_test(soak RANKS 3 THREADS 2 COMMAND irida_soak -s 2 -n 1500)
+irida_add_test(soak.peers2 RANKS 5 ENVIRONMENT IRIDA_MAX_PEERS=2 COMMAND irida_soak -s 3 -n 3000)
+if(NOT Irida_GPU_BACKEND)
+  irida_add_test(soak RANKS 32 COMMAND irida_soak -s 4 -n 500 -e 64K)
+endif()

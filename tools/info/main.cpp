@@ -1,0 +1,247 @@
+// irida_info; see docs/testing.md.
+
+#include <soak/Mix.hpp>
+#include <support/Harness.hpp>
+
+#include <Irida_Movements.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+namespace {
+
+using Irida::Impl::format_bytes;
+using Irida::Impl::text;
+using Soak::Context;
+using Soak::Exec;
+
+struct RankInfo {
+  std::array<char, MPI_MAX_PROCESSOR_NAME> host;
+  int first_on_node;
+  int first_peer;
+  int teams;
+  bool has_atomics;
+  bool mpi_reaches_gpu;
+  Irida::Impl::GpuInfo gpu;
+};
+
+void say(const std::string& line) {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank != 0) return;
+  std::puts(line.c_str());
+  std::fflush(stdout);
+}
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  const std::string whole = version.data();
+  return whole.substr(0, whole.find_first_of(",\n"));
+}
+
+/// As in "0-3, 6", or "none".
+template <class Condition>
+std::string ranks_with(int size, const Condition& holds) {
+  std::string list;
+  for (int first = 0; first < size; ++first) {
+    if (!holds(first)) continue;
+    int last = first;
+    while (last + 1 < size && holds(last + 1)) ++last;
+    list += text(list.empty() ? "" : ", ", first, last > first ? text('-', last) : "");
+    first = last;
+  }
+  return list.empty() ? "none" : list;
+}
+
+/// Where heaps cannot be shared, the user still gets the reason and a test of what remains.
+Context open_context(std::size_t heap_bytes, std::string& obstacle) {
+  try {
+    return Context(MPI_COMM_WORLD, {.heap_bytes = heap_bytes});
+  } catch (const Irida::Error& error) {
+    obstacle = error.what();
+    if (obstacle.find("IRIDA_MAX_PEERS=1") == std::string::npos) throw;
+  }
+  say(obstacle);
+  setenv("IRIDA_MAX_PEERS", "1", 1);
+  return Context(MPI_COMM_WORLD, {.heap_bytes = heap_bytes});
+}
+
+void describe_ranks(const Context& ctx, bool ipc_failed) {
+  const Irida::Impl::ContextState& state = ctx.impl_state();
+  const Irida::Impl::PeerGroup& peers = state.peers();
+  RankInfo mine{{},
+                peers.node->all_gather(ctx.rank(), "irida_info").front(),
+                peers.ranks.front(),
+                peers.resident_teams,
+                peers.has_atomics,
+                state.mpi_reaches_gpu(),
+                peers.gpu};
+  int length = 0;
+  MPI_Get_processor_name(mine.host.data(), &length);
+  const std::vector<RankInfo> all = state.communicator().all_gather(mine, "irida_info");
+
+  const int limit = state.settings().max_peers;
+  const std::string why_apart =
+      ipc_failed  ? "their heaps cannot be opened"
+      : limit > 0 ? text("max_peers (IRIDA_MAX_PEERS) is ", limit)
+                  : text("at most ", Irida::Impl::max_gpu_peers, " ranks with GPUs are peers");
+  for (int rank = 0; rank < ctx.size(); ++rank) {
+    const RankInfo& it = all[rank];
+    say(text(
+        "rank ", rank, " on ", it.host.data(), ": ",
+        state.platform().gpu
+            ? text("GPU ", it.gpu.bus_id.data(), " (of ", it.gpu.visible_devices, " visible), ",
+                   it.gpu.compute_units, " compute units on ", it.gpu.dies, " dies, ", it.teams,
+                   " teams, atomics between peers: ", it.has_atomics ? "yes" : "no",
+                   ", GPU-aware MPI: ", it.mpi_reaches_gpu ? "yes" : "no")
+            : text(it.teams, it.teams == 1 ? " thread" : " threads")));
+    const auto line = [&](const std::string& words, const auto& holds) {
+      if (const std::string list = ranks_with(ctx.size(), holds); list != "none")
+        say(text("  ", words, ": ", list));
+    };
+    line("peers", [&](int other) { return all[other].first_peer == it.first_peer; });
+    line("not peers, since they are on other nodes",
+         [&](int other) { return all[other].first_on_node != it.first_on_node; });
+    line("not peers, since " + why_apart, [&](int other) {
+      return all[other].first_on_node == it.first_on_node && all[other].first_peer != it.first_peer;
+    });
+  }
+}
+
+using Words = Irida::SymmetricView<std::uint64_t*, Soak::Memory>;
+
+KOKKOS_FUNCTION std::uint64_t word_of(int rank, std::int64_t index) {
+  return Irida::Impl::mix(static_cast<std::uint64_t>(rank) + 1, static_cast<std::uint64_t>(index));
+}
+
+/// GB/s of puts from this rank to `peer`, or a negative number if the data did not arrive.
+double put_rate(const Context& ctx, const Words& to, const Words& from, int peer) {
+  using Teams = Kokkos::TeamPolicy<Exec>;
+  constexpr int repeats = 5;
+  const auto dev = ctx.device();
+  const auto count = static_cast<std::int64_t>(to.size());
+  const int teams = ctx.resident_teams();
+  const std::int64_t each =
+      Irida::Impl::round_up<std::int64_t>(Irida::Impl::divide_up<std::int64_t>(count, teams), 32);
+  double began = 0;
+  for (int repeat = -1; repeat < repeats; ++repeat) {
+    Kokkos::parallel_for(
+        "info::put", Teams(teams, Kokkos::AUTO), KOKKOS_LAMBDA(const Teams::member_type& team) {
+          const std::int64_t first = Kokkos::min(team.league_rank() * each, count);
+          const Kokkos::pair<std::int64_t, std::int64_t> part(first,
+                                                              Kokkos::min(first + each, count));
+          dev.put(team, Irida::subview(to, part), Irida::subview(from, part), peer);
+        });
+    if (repeat >= 0) continue;
+    ctx.fence();
+    began = MPI_Wtime();
+  }
+  ctx.fence();
+  const double seconds = MPI_Wtime() - began;
+  const auto theirs = to.remote(peer);
+  std::int64_t wrong = 0;
+  Kokkos::parallel_reduce(
+      "info::check", Kokkos::RangePolicy<Exec>(0, count),
+      KOKKOS_LAMBDA(std::int64_t i, std::int64_t& sum) {
+        sum += theirs(i) == word_of(dev.rank(), i) ? 0 : 1;
+      },
+      wrong);
+  return wrong > 0 ? -1
+                   : 1e-9 * repeats * static_cast<double>(count) * sizeof(std::uint64_t) / seconds;
+}
+
+/// The ranks of each group of peers take turns, and the groups go side by side.
+bool measure_pairs(const Context& ctx, std::size_t bytes) {
+  const Irida::Impl::ContextState& state = ctx.impl_state();
+  const Words from(ctx, "from", bytes / sizeof(std::uint64_t)), to(ctx, "to", from.size());
+  const int rank = ctx.rank();
+  Kokkos::parallel_for(
+      "info::fill", from.size(), KOKKOS_LAMBDA(std::int64_t i) { from(i) = word_of(rank, i); });
+  auto turns = static_cast<std::uint64_t>(state.peers().size());
+  state.communicator().all_reduce({&turns, 1}, MPI_MAX, "irida_info");
+
+  Irida::Impl::Communicator::Lists lines(ctx.size());
+  bool right = true;
+  for (std::uint64_t turn = 0; turn < turns; ++turn) {
+    Irida::barrier(Exec(), ctx);
+    ctx.fence();
+    if (std::cmp_not_equal(turn, state.peers().index)) continue;
+    for (const int peer : state.peers().ranks) {
+      const double rate = put_rate(ctx, to, from, peer);
+      right = right && rate >= 0;
+      lines[0].insert(lines[0].end(), {peer, static_cast<std::int64_t>(rate * 10)});
+    }
+  }
+  lines = state.communicator().all_to_all(lines, "irida_info");
+  say(text("\nPuts of ", format_bytes(bytes), ", one pair at a time, in GB/s"));
+  for (int sender = 0; sender < ctx.size(); ++sender) {
+    std::string line = text("  from ", sender, ':');
+    for (std::size_t i = 0; i < lines[sender].size(); i += 2) {
+      const std::int64_t tenths = lines[sender][i + 1];
+      line += text("  to ", lines[sender][i], ": ",
+                   tenths < 0 ? "WRONG DATA" : text(tenths / 10, '.', tenths % 10));
+    }
+    say(line);
+  }
+  std::uint64_t all_right = right ? 1 : 0;
+  state.communicator().all_reduce({&all_right, 1}, MPI_MIN, "irida_info");
+  return all_right == 1;
+}
+
+void test_operations(int seconds) {
+  say(text("\nRunning all operations against MPI for ", seconds, " s"));
+  Soak::Mix mix(MPI_COMM_WORLD, {});
+  const double began = MPI_Wtime();
+  std::int64_t done = 0;
+  for (int elapsed = 0, reported = 0; elapsed < seconds;) {
+    done += mix.run_batch(16);
+    elapsed = static_cast<int>(MPI_Wtime() - began);
+    MPI_Bcast(&elapsed, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    if (elapsed / 10 == reported && elapsed < seconds) continue;
+    reported = elapsed / 10;
+    say(text("  ", elapsed, " s: ", done, " operations, none wrong"));
+  }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  int seconds = 55;
+  std::size_t bytes = std::size_t{64} << 20;
+  Perf::Flags flags;
+  flags.add("-t", "--seconds", "N", "how long to test operations; 0 for no tests at all (55)",
+            Perf::Flags::count(seconds, 0));
+  flags.add("-e", "--bytes", "SIZE", "how much each pair copies (64 MiB)",
+            Perf::Flags::bytes(bytes));
+
+  const auto prepare = [&](const std::vector<std::string>& words) {
+    if (!words.empty())
+      throw Irida::InvalidArgument("unexpected argument " + words[0] + "; see --help");
+    if (bytes < 8 || bytes > std::size_t{1} << 40)
+      throw Irida::InvalidArgument(text("-e is ", bytes, "; expected from 8 B to 1 TiB"));
+  };
+  const auto run = [&] {
+    say(text("Irida ", IRIDA_VERSION, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.', KOKKOS_VERSION_MINOR,
+             '.', KOKKOS_VERSION_PATCH, ", ", mpi_version(), "\nBack end ", Exec::name(),
+             ", with heaps in ", Soak::Memory::name(), " memory\n"));
+    std::string obstacle;
+    {
+      const Context ctx = open_context(seconds > 0 ? 2 * (bytes + 256) : 0, obstacle);
+      describe_ranks(ctx, !obstacle.empty());
+      if (seconds == 0) return obstacle.empty();
+      if (!measure_pairs(ctx, bytes)) return false;
+    }
+    test_operations(seconds);
+    say(obstacle.empty() ? "\nThe self-test passed."
+                         : "\nThe self-test passed, but only with IRIDA_MAX_PEERS=1.");
+    return obstacle.empty();
+  };
+  return Perf::benchmark_main(argc, argv, flags,
+                              "Usage: mpirun -n RANKS irida_info [FLAG...]\n"
+                              "Says what Irida finds on each rank, and tests it there.\n",
+                              prepare, run);
+}

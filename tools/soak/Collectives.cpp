@@ -1,0 +1,186 @@
+// The soak's dense collectives.
+
+#include <soak/Mix.hpp>
+
+#include <Irida_Movements.hpp>
+#include <Irida_Reductions.hpp>
+#include <impl/Irida_Text.hpp>
+
+#include <algorithm>
+#include <numeric>
+
+namespace Soak {
+namespace {
+
+using Irida::Algorithm;
+using Irida::Collective;
+using Irida::Impl::text;
+
+struct Call {
+  Collective kind;
+  int count;  ///< of a block
+  int root;
+
+  Irida::CollectiveConfig config;
+};
+
+Call pick_call(Mix& mix, Collective kind, std::int64_t most) {
+  const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(kind);
+  const int blocks = pattern.split_in || pattern.split_out ? mix.ctx.size() : 1;
+  Call call{kind, static_cast<int>(mix.pick_count(most / blocks)), mix.pick(mix.ctx.size()), {}};
+  if (mix.pick(2) == 0) return call;
+  const int algorithms = kind == Collective::AllReduce                                 ? 6
+                         : kind == Collective::Reduce || kind == Collective::Broadcast ? 3
+                                                                                       : 2;
+  call.config.algorithm = static_cast<Algorithm>(mix.pick(algorithms));
+  if (call.config.algorithm >= Algorithm::Atomic && !mix.ctx.impl_state().peers().has_atomics &&
+      mix.ctx.impl_state().all_are_peers())
+    call.config.algorithm = Algorithm::Ring;
+  call.config.teams = mix.pick_alone(4);
+  if (mix.pick(4) == 0) call.config.tile_bytes = std::size_t{256} << mix.pick(8);
+  if (call.config.algorithm == Algorithm::TwoShot)
+    call.config.ownership = static_cast<Irida::Ownership>(mix.pick(2));
+  if (call.config.algorithm == Algorithm::Ring) call.config.rings = 1 + mix.pick(3);
+  return call;
+}
+
+void run(const Context& ctx, const Call& call, const Strided<float*>& out,
+         const Strided<float*>& in) {
+  const Exec exec;
+  switch (call.kind) {
+    case Collective::AllReduce:
+      return Irida::all_reduce(exec, ctx, out, in, Irida::Sum{}, call.config);
+    case Collective::Reduce:
+      return Irida::reduce(exec, ctx, out, in, Irida::Max{}, call.root, call.config);
+    case Collective::ReduceScatter:
+      return Irida::reduce_scatter(exec, ctx, out, in, Irida::Sum{}, 0, call.config);
+    case Collective::AllGather:
+      return Irida::all_gather(exec, ctx, out, in, 0, call.config);
+    case Collective::AllToAll:
+      return Irida::all_to_all(exec, ctx, out, in, 0, call.config);
+    case Collective::Broadcast:
+      return Irida::broadcast(exec, ctx, out, call.root, call.config);
+    case Collective::Gather:
+      return Irida::gather(exec, ctx, out, in, call.root, call.config);
+    case Collective::Scatter:
+      return Irida::scatter(exec, ctx, out, in, call.root, call.config);
+    default:
+      return Irida::barrier(exec, ctx, call.config);
+  }
+}
+
+Values through_mpi(const Mix& mix, const Call& call, Values in, std::size_t out_count) {
+  const int n = call.count;
+  const bool gets_nothing =
+      Irida::Impl::pattern_of(call.kind).to_root && mix.ctx.rank() != call.root;
+  Values out(out_count);
+  if (n == 0) return out;
+  switch (call.kind) {
+    case Collective::AllReduce:
+      MPI_Allreduce(in.data(), out.data(), n, MPI_FLOAT, MPI_SUM, mix.comm);
+      break;
+    case Collective::Reduce:
+      MPI_Reduce(in.data(), out.data(), n, MPI_FLOAT, MPI_MAX, call.root, mix.comm);
+      break;
+    case Collective::ReduceScatter:
+      MPI_Reduce_scatter_block(in.data(), out.data(), n, MPI_FLOAT, MPI_SUM, mix.comm);
+      break;
+    case Collective::AllGather:
+      MPI_Allgather(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, mix.comm);
+      break;
+    case Collective::AllToAll:
+      MPI_Alltoall(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, mix.comm);
+      break;
+    case Collective::Broadcast:
+      MPI_Bcast(in.data(), n, MPI_FLOAT, call.root, mix.comm);
+      return in;
+    case Collective::Gather:
+      MPI_Gather(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, call.root, mix.comm);
+      break;
+    default:
+      MPI_Scatter(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, call.root, mix.comm);
+  }
+  return gets_nothing ? Values{} : out;
+}
+
+/// Has `action` make the call, and overwrites its input at once.
+template <class Action>
+void issue(Mix& mix, const Call& call, const Action& action) {
+  mix.describe(
+      text(call.count, " floats by ", to_string(call.config.algorithm), " with root ", call.root));
+  const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(call.kind);
+  const std::int64_t all = std::int64_t{call.count} * mix.ctx.size();
+  const Piece in = mix.batch.take(pattern.split_in ? all : call.count, mix.pick_place());
+  const Piece other = mix.batch.take(pattern.split_out ? all : call.count, mix.pick_place());
+  const bool in_place =
+      call.kind == Collective::Broadcast ||
+      ((call.kind == Collective::AllReduce || call.kind == Collective::AllToAll) &&
+       mix.pick_alone(3) == 0);
+  const Piece& out = in_place ? in : other;
+  mix.batch.fill(in);
+  action(out, in);
+  if (!in_place) mix.batch.spoil(in);
+  mix.batch.expect(out, [&mix, call, in, count = out.view.size()] {
+    return through_mpi(mix, call, mix.batch.values(in), count);
+  });
+}
+
+}  // namespace
+
+void collective(Mix& mix, int variant) {
+  Call call = pick_call(mix, static_cast<Collective>(variant), mix.largest());
+  if (call.kind == Collective::Barrier) call.count = 0;
+  issue(mix, call,
+        [&](const Piece& out, const Piece& in) { run(mix.ctx, call, out.view, in.view); });
+}
+
+void team_collective(Mix& mix, int variant) {
+  if (mix.workspace.slots() == 0) return collective(mix, variant);
+  const Call call = pick_call(mix, static_cast<Collective>(variant), mix.largest() / 4);
+  issue(mix, call, [&](const Piece& out, const Piece& in) {
+    run_in_team(mix, call.kind, out, in, call.config);
+  });
+}
+
+void second_context(Mix& mix, int) {
+  const Call call{Collective::AllReduce, static_cast<int>(mix.pick_count(mix.largest())), 0, {}};
+  issue(mix, call, [&](const Piece& out, const Piece& in) {
+    const Context ctx(mix.comm, {.heap_bytes = 0, .timeout_seconds = mix.options.timeout_seconds});
+    run(ctx, call, out.view, in.view);
+    ctx.fence();
+  });
+}
+
+void ragged_collective(Mix& mix, int) {
+  const int size = mix.ctx.size();
+  const std::int64_t most = mix.pick_count(mix.largest() / size);
+  mix.describe(text("up to ", most, " floats for each rank"));
+  std::vector<std::size_t> sent(size), received(size);
+  for (std::size_t& count : sent) count = mix.pick_alone(3) == 0 ? 0 : mix.pick_alone(most + 1);
+  const Piece in = mix.batch.take(most * size, mix.pick_place());
+  const Piece out = mix.batch.take(most * size, mix.pick_place());
+  mix.batch.fill(in);
+  Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent);
+  mix.batch.spoil(in);
+
+  mix.batch.expect(out, [&mix, in, sent, received] {
+    const std::vector<int> out_counts(sent.begin(), sent.end());
+    std::vector<int> in_counts(sent.size()), out_starts(sent.size()), in_starts(sent.size());
+    MPI_Alltoall(out_counts.data(), 1, MPI_INT, in_counts.data(), 1, MPI_INT, mix.comm);
+    std::exclusive_scan(out_counts.begin(), out_counts.end(), out_starts.begin(), 0);
+    std::exclusive_scan(in_counts.begin(), in_counts.end(), in_starts.begin(), 0);
+    Values values = mix.batch.values(in);
+    Values expected(in_starts.back() + in_counts.back() + 1);  // MPI may refuse a null buffer
+    values.push_back(0);
+    MPI_Alltoallv(values.data(), out_counts.data(), out_starts.data(), MPI_FLOAT, expected.data(),
+                  in_counts.data(), in_starts.data(), MPI_FLOAT, mix.comm);
+    expected.pop_back();
+    // No element is -1, so this reports the wrong counts.
+    return std::equal(received.begin(), received.end(), in_counts.begin(),
+                      [](std::size_t ours, int theirs) { return std::cmp_equal(ours, theirs); })
+               ? expected
+               : Values{-1};
+  });
+}
+
+}  // namespace Soak

@@ -1,0 +1,126 @@
+// The soak's halos and exchanges.
+
+#include <soak/Mix.hpp>
+
+#include <impl/Irida_Text.hpp>
+
+#include <array>
+#include <cmath>
+
+namespace Soak {
+namespace {
+
+using Imports = std::vector<Irida::Import>;
+using Irida::Impl::text;
+
+constexpr int calls_of_a_plan = 16;
+
+Values gathered(const Mix& mix, const Imports& imports, Values field) {
+  const auto count = static_cast<int>(field.size());
+  Values all(field.size() * mix.ctx.size());
+  MPI_Allgather(field.data(), count, MPI_FLOAT, all.data(), count, MPI_FLOAT, mix.comm);
+  for (const Irida::Import& ghost : imports)
+    field[ghost.to] = all[std::int64_t{ghost.rank} * count + ghost.from];
+  return field;
+}
+
+Values scattered(const Mix& mix, const Imports& imports, Values field) {
+  const auto count = static_cast<int>(field.size());
+  Values all(field.size() * mix.ctx.size());
+  std::ranges::copy(field, all.begin() + std::int64_t{mix.ctx.rank()} * count);
+  for (const Irida::Import& ghost : imports)
+    all[std::int64_t{ghost.rank} * count + ghost.from] += field[ghost.to];
+  MPI_Reduce_scatter_block(all.data(), field.data(), count, MPI_FLOAT, MPI_SUM, mix.comm);
+  return field;
+}
+
+template <class Plan, class View>
+void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& field,
+          bool scatters) {
+  const Exec exec;
+  const bool in_parts = mix.pick_alone(2) == 0;
+  mix.batch.fill(piece);
+  if (scatters && in_parts) {
+    ghosts.plan.scatter_begin(exec, Irida::Sum{}, field);
+    ghosts.plan.scatter_end(exec, Irida::Sum{}, field);
+  } else if (scatters) {
+    ghosts.plan.scatter(exec, Irida::Sum{}, field);
+  } else if (in_parts) {
+    ghosts.plan.gather_begin(exec, field);
+    ghosts.plan.gather_end(exec, field);
+  } else {
+    ghosts.plan.gather(exec, field);
+  }
+  mix.batch.expect(piece, [&mix, piece, imports = ghosts.imports, scatters] {
+    return (scatters ? scattered : gathered)(mix, *imports, mix.batch.values(piece));
+  });
+}
+
+Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
+                  const std::array<std::int64_t, 2>& extents) {
+  const std::array place{rank / config.ranks[1], rank % config.ranks[1]};
+  Imports imports;
+  for (std::int64_t cell = 0; cell < extents[0] * extents[1]; ++cell) {
+    const std::array index{cell / extents[1], cell % extents[1]};
+    Irida::Import ghost{0, 0, cell};
+    int ghost_axes = 0;
+    bool exists = true;
+    for (int d = 0; d < 2; ++d) {
+      const int step = index[d] < config.width[d]                 ? -1
+                       : index[d] >= extents[d] - config.width[d] ? 1
+                                                                  : 0;
+      const int neighbour = place[d] + step;
+      ghost_axes += step * step;
+      exists = exists && (config.periodic[d] || (neighbour >= 0 && neighbour < config.ranks[d]));
+      ghost.rank = ghost.rank * config.ranks[d] + (neighbour + config.ranks[d]) % config.ranks[d];
+      ghost.from = ghost.from * extents[d] + index[d] - step * (extents[d] - 2 * config.width[d]);
+    }
+    if (exists && ghost_axes > 0 && (ghost_axes == 1 || config.corners)) imports.push_back(ghost);
+  }
+  return imports;
+}
+
+}  // namespace
+
+void halo_call(Mix& mix, int variant) {
+  Ghosts<Irida::Halo<2>>& ghosts = mix.halo;
+  const bool renews = mix.pick(calls_of_a_plan) == 0 || !ghosts.imports;
+  Irida::HaloConfig<2> config{.periodic = {true, mix.pick(2) == 0},
+                              .width = {1 + mix.pick(2), mix.pick(3)},
+                              .corners = mix.pick(2) == 0};
+  if (renews) {
+    MPI_Dims_create(mix.ctx.size(), 2, config.ranks.data());
+    ghosts.rows = 6 + mix.pick(4);
+    ghosts.columns = 6 + mix.pick_count(mix.largest() / 10 / mix.ctx.size());
+  }
+  mix.describe(text(ghosts.rows, " by ", ghosts.columns, " floats"));
+  const Piece piece = mix.batch.take(ghosts.rows * ghosts.columns, mix.pick_place());
+  const Strided<float**> field = piece.as_matrix(ghosts.rows, ghosts.columns);
+  if (renews) {
+    ghosts.plan = Irida::Halo<2>(mix.ctx, config, field);
+    ghosts.imports =
+        std::make_shared<Imports>(ghosts_of(config, mix.ctx.rank(), {ghosts.rows, ghosts.columns}));
+  }
+  call(mix, ghosts, piece, field, variant == 1);
+}
+
+void exchange_call(Mix& mix, int variant) {
+  Ghosts<Irida::Exchange>& ghosts = mix.exchange;
+  const bool renews = mix.pick(calls_of_a_plan) == 0 || !ghosts.imports;
+  const int size = mix.ctx.size();
+  if (renews) ghosts.rows = 1 + mix.pick_count(mix.largest() / 4 / size);
+  mix.describe(text(ghosts.rows, " floats and their ghosts"));
+  const Piece piece = mix.batch.take(2 * ghosts.rows, mix.pick_place());
+  if (renews) {
+    // The first comes from the next rank, so that every rank has a part in every call.
+    Imports imports(1 + mix.pick_alone(ghosts.rows));
+    for (std::int64_t i = 0; i < std::ssize(imports); ++i)
+      imports[i] = {i == 0 ? (mix.ctx.rank() + 1) % size : mix.pick_alone(size),
+                    mix.pick_alone(ghosts.rows), ghosts.rows + i};
+    ghosts.plan = Irida::Exchange(mix.ctx, imports, piece.view);
+    ghosts.imports = std::make_shared<Imports>(std::move(imports));
+  }
+  call(mix, ghosts, piece, piece.view, variant == 1);
+}
+
+}  // namespace Soak

@@ -1,0 +1,101 @@
+// irida_soak; see docs/testing.md.
+
+#include <soak/Mix.hpp>
+#include <support/Harness.hpp>
+
+#include <impl/Irida_Text.hpp>
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+
+namespace {
+
+/// What the hungriest rank holds.
+struct Holdings {
+  std::int64_t resident_kibibytes;
+  std::int64_t mappings;
+  std::int64_t descriptors;
+};
+
+Holdings holdings() {
+  std::int64_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  std::ifstream maps("/proc/self/maps");
+  std::array<std::int64_t, 3> most{
+      pages * sysconf(_SC_PAGESIZE) / 1024,
+      std::count(std::istreambuf_iterator<char>(maps), {}, '\n'),
+      std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {})};
+  MPI_Allreduce(MPI_IN_PLACE, most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  return {most[0], most[1], most[2]};
+}
+
+void soak(const Soak::MixOptions& options, std::int64_t wanted, const std::string& flags) {
+  constexpr std::int64_t reports = 10;
+  Soak::Mix mix(MPI_COMM_WORLD, options);
+  const bool speaks = mix.ctx.rank() == 0;
+  if (speaks) {
+    std::printf("irida_soak %s on %d ranks in %s\n%12s %9s %13s %9s %12s\n", flags.c_str(),
+                mix.ctx.size(), Soak::Memory::name(), "operations", "seconds", "resident KiB",
+                "mappings", "descriptors");
+    std::fflush(stdout);
+  }
+  const double began = MPI_Wtime();
+  for (std::int64_t done = 0, reported = 0; done < wanted;) {
+    done += mix.run_batch(wanted - done);
+    if (done * reports / wanted == reported) continue;
+    reported = done * reports / wanted;
+    const auto [resident, mappings, descriptors] = holdings();
+    if (!speaks) continue;
+    std::printf("%12ld %9.1f %13ld %9ld %12ld\n", done, MPI_Wtime() - began, resident, mappings,
+                descriptors);
+    std::fflush(stdout);
+  }
+  if (speaks) std::printf("%ld operations, none wrong\n", wanted);
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  Soak::MixOptions options;
+  int operations = 100'000;
+  int seed = static_cast<int>(std::random_device()() >> 1);
+  Perf::Flags flags;
+  flags.add("-n", "--operations", "N", "how many to run (100000)",
+            Perf::Flags::count(operations, 1));
+  flags.add("-s", "--seed", "N", "decides the operations and their arguments (random)",
+            Perf::Flags::count(seed, 0));
+  flags.add("-e", "--maxbytes", "SIZE", "the largest view, from 4 KiB to 256 MiB (2 MiB)",
+            Perf::Flags::bytes(options.largest_bytes));
+
+  const auto prepare = [&](const std::vector<std::string>& words) {
+    if (!words.empty())
+      throw Irida::InvalidArgument("unexpected argument " + words[0] + "; see --help");
+    if (options.largest_bytes < 4096 || options.largest_bytes > std::size_t{256} << 20)
+      throw Irida::InvalidArgument(
+          Irida::Impl::text("-e is ", options.largest_bytes, "; expected from 4 KiB to 256 MiB"));
+    MPI_Bcast(&seed, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    options.seed = static_cast<std::uint64_t>(seed);
+  };
+  const auto run = [&] {
+    const std::string again =
+        Irida::Impl::text("-s ", seed, " -n ", operations, " -e ", options.largest_bytes);
+    try {
+      soak(options, operations, again);
+    } catch (const Irida::Error&) {
+      std::fprintf(stderr, "To repeat this run, use the same ranks and settings with: %s\n",
+                   again.c_str());
+      throw;
+    }
+    return true;
+  };
+  return Perf::benchmark_main(argc, argv, flags,
+                              "Usage: mpirun -n RANKS irida_soak [FLAG...]\n"
+                              "Runs a random mix of all operations, and checks each against MPI.\n",
+                              prepare, run);
+}

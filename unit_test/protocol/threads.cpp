@@ -1,0 +1,206 @@
+// The flag protocols under ThreadSanitizer, with threads as ranks. It reports any two accesses that
+// the C++ memory model leaves unordered, also where this processor happens to order them. See
+// test_protocols.py, which shows that it notices when a part of a protocol is taken away.
+//
+// Usage: threads collectives | neighbours
+
+#include <impl/Irida_Driver.hpp>
+#include <impl/Irida_MoveStep.hpp>
+#include <impl/Irida_NeighbourKernel.hpp>
+#include <impl/Irida_Packets.hpp>
+#include <impl/Irida_Reduction.hpp>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstdio>
+#include <random>
+#include <thread>
+#include <vector>
+
+namespace {
+
+using namespace Irida;
+using namespace Irida::Impl;
+
+constexpr int ranks = 3;
+constexpr int longest = 700;
+constexpr std::size_t workspace_bytes = 512 << 10;
+
+struct alignas(256) Segment {
+  std::array<std::byte, workspace_bytes> workspace;
+  std::array<std::array<int, std::size_t{ranks} * longest>, 2> heap;
+};
+
+struct Board {
+  BoardHeader header;
+  std::array<RankStatus, ranks> statuses;
+};
+
+std::array<Segment, ranks> segments;
+Board board;
+std::atomic<int> wrong = 0;
+
+int value_of(int rank, int index, int round) {
+  return static_cast<int>(mix(mix(rank + 1, index), round) % 1000);
+}
+
+void check(bool holds) {
+  if (!holds) wrong.fetch_add(1, std::memory_order_relaxed);
+}
+
+class Rank {
+ public:
+  /// A host's lanes post in their slots, and a GPU's use mailboxes and packets.
+  Rank(int rank, HeapKind kind) : m_me(rank), m_own(rank) {
+    for (int other = 0; other < ranks; ++other)
+      m_offsets[other] = (other - rank) * std::ptrdiff_t{sizeof(Segment)};
+    Workspace blank{};
+    blank.heap = {reinterpret_cast<std::byte*>(&segments[rank].heap), sizeof(Segment::heap)};
+    blank.peers = {{m_offsets.data()}, ranks};
+    blank.board = {{&board.header}, {}, rank};
+    blank.rank = rank;
+    blank.dies = 1;
+    blank.has_atomics = true;
+    m_space = fit_workspace(blank, kind, {segments[rank].workspace.data(), workspace_bytes}, 2);
+    m_space.tuning.eager = 256;  // so that these short messages take every path
+  }
+
+  void collectives() {
+    constexpr std::array kinds{Collective::AllReduce,     Collective::AllReduce,
+                               Collective::AllGather,     Collective::AllToAll,
+                               Collective::ReduceScatter, Collective::Broadcast};
+    for (int round = 0; round < 300; ++round) {
+      const Collective kind = kinds[m_shared() % kinds.size()];
+      CollectiveConfig config{.tile_bytes = m_shared() % 2 * 512};
+      if (kind == Collective::AllReduce) config.algorithm = static_cast<Algorithm>(m_shared() % 6);
+      dawdle();
+      collective(kind, config, 1 + static_cast<int>(m_shared() % (round % 2 == 0 ? 20 : longest)),
+                 round);
+    }
+  }
+
+  /// Each rank sends a row to both others, of which one may be a call ahead.
+  void neighbours() {
+    constexpr std::int64_t message_bytes = 4096;
+    constexpr int cells = 64;
+    std::array<int, std::size_t{ranks} * cells> field{};
+    std::array<Chunk, ranks - 1> chunks{};
+    std::array<std::uint64_t, ranks - 1> sent{};
+    const auto inbox = [](int owner, int sender) {
+      return segments[owner].workspace.data() + (2 + 2 * sender) * message_bytes;
+    };
+    const auto row = [](int rank) {
+      return ChunkCells{{{0, rank, 0}, {1, 1, cells}, Cells::box}, 0, cells};
+    };
+    for (int step = 1; step < ranks; ++step) {
+      const int other = (m_me + step) % ranks;
+      chunks[step - 1] = {
+          row(m_me), row(other), inbox(other, m_me), inbox(m_me, other), message_bytes, 0, 1,
+          other,     other};
+    }
+    NeighbourJob job{};
+    job.space = m_space;
+    job.call = {1, 1};
+    job.chunks = chunks.data();
+    job.sent = sent.data();
+    job.remote_chunks = ranks - 1;
+    job.field_count = 1;
+    job.cell_bytes = sizeof(int);
+    job.fields[0] = {reinterpret_cast<std::byte*>(field.data()),
+                     {0, cells * sizeof(int), sizeof(int)},
+                     {},
+                     1,
+                     1,
+                     sizeof(int),
+                     0};
+    for (int round = 0; round < 300; ++round) {
+      for (int i = 0; i < cells; ++i) field[m_me * cells + i] = value_of(m_me, i, round);
+      for (const bool begins : {true, false}) {
+        job.sends = begins;
+        job.receives = !begins;
+        dawdle();
+        run_neighbours(Alone{}, 0, 1, job);
+      }
+      for (int i = 0; i < ranks * cells; ++i)
+        check(field[i] == value_of(i / cells, i % cells, round));
+    }
+  }
+
+ private:
+  void dawdle() {
+    if (m_own() % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+  }
+
+  /// The views are written right before the call and right after it, as their user may.
+  void collective(Collective kind, const CollectiveConfig& config, int count, int round) {
+    const Pattern pattern = pattern_of(kind);
+    const int in_count = count * (pattern.split_in ? ranks : 1);
+    const int out_count = count * (pattern.split_out ? ranks : 1);
+    const auto memory = [&](int which) {
+      return (m_own() % 4 == 0 ? m_private : segments[m_me].heap)[which].data();
+    };
+    int* in = memory(0);
+    int* out = kind == Collective::Broadcast ? in : memory(1);
+    const auto lattice = [](int* data, int length) {
+      return Lattice<1>{
+          reinterpret_cast<std::byte*>(data), sizeof(int), 1, {length}, {sizeof(int)}};
+    };
+    Request<1> request{
+        kind, lattice(out, out_count), lattice(in, in_count), 0, round % ranks, config, 0, 0,
+        false};
+    set_operation<int, Sum>(request);
+    Plan<1> plan;
+    make_plan(plan, request, m_space, 0, 1);
+
+    for (int i = 0; i < in_count; ++i) in[i] = value_of(m_me, i, round);
+    const auto run = [&](const auto& step) {
+      if (plan.schedule.packet_shift == 0) return run_lanes(Alone{}, 0, 1, m_space, plan, step);
+      PacketRows rows{};
+      run_packet_lanes<false>(Alone{}, 0, 1, m_space, plan, step, &rows);
+    };
+    if (passes_partial_results(config.algorithm)) {
+      run_lanes(Alone{}, 0, 1, m_space, plan, PartialsStep<int, Sum>{});
+    } else if (pattern.reduces) {
+      run(ReduceStep<int, Sum>{});
+    } else {
+      run(MoveStep{});
+    }
+
+    for (int i = 0; i < out_count; ++i) {
+      const int index = i % count + (pattern.split_in ? m_me * count : 0);
+      int expected = pattern.reduces
+                         ? 0
+                         : value_of(pattern.from_root ? round % ranks : i / count, index, round);
+      for (int rank = 0; pattern.reduces && rank < ranks; ++rank)
+        expected += value_of(rank, index, round);
+      check(out[i] == expected);
+    }
+    std::fill_n(in, in_count, -1);
+    std::fill_n(out, out_count, -1);
+  }
+
+  int m_me;
+  std::mt19937 m_shared{7};
+  std::mt19937 m_own;
+  std::array<std::ptrdiff_t, ranks> m_offsets{};
+  decltype(Segment::heap) m_private{};
+  Workspace m_space{};
+};
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  const bool of_neighbours = argc > 1 && std::string_view(argv[1]) == "neighbours";
+  for (RankStatus& status : board.statuses) status.timeout_nanoseconds = 60'000'000'000;
+  for (const HeapKind kind : {HeapKind::Host, HeapKind::Device}) {
+    segments = {};
+    std::vector<std::jthread> threads;
+    threads.reserve(ranks);
+    for (int rank = 0; rank < ranks; ++rank)
+      threads.emplace_back(
+          [=] { of_neighbours ? Rank(rank, kind).neighbours() : Rank(rank, kind).collectives(); });
+  }
+  std::printf("%d wrong\n", wrong.load());
+  return wrong == 0 && board.header.broken == 0 ? 0 : 1;
+}
