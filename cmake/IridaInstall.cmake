@@ -19,3 +19,12 @@ write_basic_package_version_file("${PROJECT_BINARY_DIR}/IridaConfigVersion.cmake
 install(FILES "${PROJECT_BINARY_DIR}/IridaConfig.cmake"
               "${PROJECT_BINARY_DIR}/IridaConfigVersion.cmake" DESTINATION "${package_dir}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}")
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES [[/\.git/]] [[/\.deps/]] "^${PROJECT_SOURCE_DIR}/build/")
+  set(CPACK_VERBATIM_VARIABLES ON)
+  set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
+  include(CPack)
+endif()

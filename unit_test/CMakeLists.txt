@@ -65,6 +65,14 @@ if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   add_subdirectory(protocol)
 endif()
 
+file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+add_custom_command(OUTPUT fragments.cpp DEPENDS manual/extract.py ${pages}
+                   COMMAND "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/manual/extract.py" fragments .)
+add_library(irida_test_manual OBJECT fragments.cpp)
+target_link_libraries(irida_test_manual PRIVATE Irida::irida)
+target_compile_options(irida_test_manual PRIVATE -O0)
+set_target_properties(irida_test_manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+
 foreach(how installed fetched)
   irida_add_script_test(
     package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"

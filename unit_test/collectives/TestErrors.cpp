@@ -37,7 +37,8 @@ TEST_CASE("counts that differ are an error on every rank, in every collective") 
     };
     check_mentions(disagreement(ctx, call(4096), call(other)),
                    {Irida::to_string(collective), "rank 1"});
-    check_mentions(error_of([&] { Irida::barrier(Exec(), ctx); }), {"create a new one"});
+    check_mentions(error_of([&] { Irida::barrier(Exec(), ctx); }),
+                   {ctx.impl_state().all_are_peers() ? "create a new one" : "nothing was thrown"});
   }
 }
 

@@ -121,7 +121,7 @@ TEST_CASE("a GPU stream waits for the last call's stream, and never the host") {
   CHECK(gpu->stream_calls == expected);
 }
 
-TEST_CASE("a second thread in the same context is refused") {
+TEST_CASE("a second thread in the same context is refused", "[sets_max_peers]") {
   require_ranks(2);
   const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD, {mebibyte, 60, 0});
   const Kokkos::DefaultHostExecutionSpace exec;
@@ -156,7 +156,7 @@ TEST_CASE("two halves of the ranks reduce at the same time", "[sets_max_peers]")
   MPI_Comm_free(&part);
 }
 
-TEST_CASE("a rank that waits keeps its MPI messages moving") {
+TEST_CASE("a rank that waits keeps its MPI messages moving", "[sets_max_peers]") {
   require_ranks(2);
   const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD, {mebibyte, 60, 0});
   // A send with gaps needs its sender to pack each piece.

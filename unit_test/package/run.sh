@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Builds and runs the all-reduce example as a project outside the checkout.
+# Builds and runs the tutorial as a project outside the checkout: against the archive that CPack
+# makes, or with Irida fetched from a git URL.
 #
 # Usage: run.sh installed|fetched BUILD_FOLDER MPIEXEC [CMAKE_ARGUMENT...]
 set -euo pipefail
@@ -10,15 +11,18 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 mkdir "$work/user"
-cp "$source/unit_test/package/CMakeLists.txt" "$work/user"
-cp "$source/example/all_reduce.cpp" "$work/user/main.cpp"
+python3 "$source/unit_test/manual/extract.py" tutorial "$work/user"
 if [[ $how == installed ]]; then
   # Moving it shows that the package holds no path of its own.
-  cmake --install "$build" --prefix "$work/staged" >/dev/null
-  mv "$work/staged" "$work/prefix"
+  cpack --config "$build/CPackConfig.cmake" -B "$work/packed"
+  mkdir "$work/prefix"
+  tar -xf "$work"/packed/Irida-*.tar.gz -C "$work/prefix" --strip-components=1
+  rm -r "$work/packed"
+  "$mpiexec" -n 2 "$work/prefix/bin/irida_info" -t 0
   irida=-DIrida_ROOT=$work/prefix
 else
   # A repository of the files as they are now, committed or not.
+  cp "$source/unit_test/package/CMakeLists.txt" "$work/user"
   mkdir "$work/irida"
   cp -r "$source"/{CMakeLists.txt,LICENSE,cmake,collectives,core,gemm,include} "$work/irida"
   git -C "$work/irida" init -q -b main
@@ -28,4 +32,4 @@ else
 fi
 cmake -S "$work/user" -B "$work/build" "$irida" "$@"
 cmake --build "$work/build" --parallel 2
-"$mpiexec" -n 2 "$work/build/user" | grep 'on 2 ranks, 0 wrong'
+"$mpiexec" -n 2 "$work/build/tutorial" | grep 'rank 1: 5 of 5 steps are right'

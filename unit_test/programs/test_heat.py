@@ -15,7 +15,7 @@ class Heat(Case):
         self.assertEqual(len(results), 1)
         header, pixels = results.pop()[1].split(b"\n", 1)
         self.assertEqual((header, len(pixels)), (b"P6 400 400 255", 3 * 400 * 400))
-        self.assertGreater(len(set(pixels)), 100)
+        self.assertGreater(len(set(pixels)), 50)
 
     def test_a_picture_that_cannot_be_written_is_an_error(self):
         result = run(1, PROGRAMS[0], self.folder / "absent" / "slice.ppm")

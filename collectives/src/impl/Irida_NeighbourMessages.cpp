@@ -1,5 +1,6 @@
 #include <impl/Irida_NeighbourMessages.hpp>
 
+#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 #include <impl/Irida_ContextState.hpp>
 #include <impl/Irida_Text.hpp>

@@ -1,0 +1,3 @@
+repo:
+  namespace: irida
+  api: v2.0
