@@ -58,6 +58,7 @@ EXCHANGES = (
     "MoveStep",
     "RaggedPlan",
     "PacketKernel",
+    "NeighbourKernel",
     GEMM,
     "GpuCheck13TeamAllReduce",
     "GpuCheck17TeamReduceScatter",
@@ -65,11 +66,11 @@ EXCHANGES = (
     "GpuCheck12TeamAllToAll",
 )
 RELEASES = (*EXCHANGES, "GpuCheck6Signal")
-ACQUIRES = (*EXCHANGES, "GpuCheck4Wait")
+ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "FoldKernel")
 ATOMICS = "GpuCheck7Atomics"
 # SymmetricView::remote calls Kokkos::abort, which takes a stack.
 HAS_STACK = "GpuCheck8Transfer"
-EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, "PackKernel"}
+EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, "PackKernel", "CombineKernel"}
 
 
 @dataclass(frozen=True)

@@ -72,9 +72,9 @@ class Halo : public Impl::NeighbourCalls<Dimensions> {
  private:
   Halo(Impl::ContextState& state, std::optional<MPI_Comm> cartesian,
        const HaloConfig<Dimensions>& config, std::span<const Impl::FieldView> fields)
-      : Impl::NeighbourCalls<Dimensions>(Impl::plan_halo(
-            state,
-            {config.ranks, config.periodic, config.width, config.corners, cartesian, fields})) {}
+      : Impl::NeighbourCalls<Dimensions>(
+            Impl::plan_halo(state, Impl::HaloRequest{config.ranks, config.periodic, config.width,
+                                                     config.corners, cartesian, fields})) {}
 };
 
 }  // namespace Irida

@@ -172,8 +172,7 @@ GemmConfig choose_for(GemmJob& job, const GemmShape& shape, const GemmConfig& as
                static_cast<int>(tiles_in(shape, tile)), consensus);
   job.tiles = make_tile_order(shape.rows, shape.columns, static_cast<int>(tile.rows),
                               static_cast<int>(tile.columns), job.computers, bulk ? 1 : shape.runs);
-  if (bulk && on_gpu && asked.teams == 0 && state.size() > 1 && state.peers().share_one_gpu &&
-      std::getenv("WIDE")) {
+  if (bulk && on_gpu && asked.teams == 0 && state.size() > 1 && state.peers().share_one_gpu) {
     // These teams wait for nobody, so the GPU may deal them out among its ranks as it sees fit.
     job.tiles = make_tile_order(shape.rows, shape.columns, job.tiles.tile_rows,
                                 job.tiles.tile_columns, state.peers().gpu.compute_units, 1);
