@@ -94,6 +94,18 @@ TEST_CASE("tiles larger than a lane's slots pass through them") {
   }
 }
 
+TEST_CASE("a C that is too large for a CPU's cache gets every tile") {
+  if (world_size() > 3) SKIP("it takes much memory");
+  constexpr std::size_t elements = 5'000'000;
+  const Context ctx = make_context(3 * sizeof(float) * elements + mebibyte);
+  ExactProducts<float> products(ctx, elements);
+  for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
+    const Placement placement{true, layout};
+    products.check({Fused::AllScatter, 0, {Overlap::FusedSequential}}, {2101 / ctx.size(), 2051, 3},
+                   {placement, placement, placement});
+  }
+}
+
 TEST_CASE("ranks that are not peers multiply in bulk", "[sets_max_peers]") {
   require_ranks(2);
   for (const int max_peers : {1, 2, 3}) {

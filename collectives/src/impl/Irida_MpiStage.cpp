@@ -4,6 +4,7 @@
 #include <impl/Irida_Text.hpp>
 
 #include <algorithm>
+#include <cstring>
 
 namespace Irida::Impl {
 namespace {
@@ -118,15 +119,19 @@ class Stage {
                         request);
       });
     };
-    for (int step = 0; step < groups; ++step) {
+    // MPI is slower at the group's own part than a plain copy, but it can do it in GPU memory.
+    const int others = m_call.state().mpi_reaches_gpu() ? groups : groups - 1;
+    for (int step = 1; step <= others; ++step) {
       const int group = wrap(m_groups.mine + groups - step, groups);
       post(MPI_Irecv, group, received(group));
     }
     // Its own part last, so that the others need not wait for that copy.
-    for (int step = 1; step <= groups; ++step) {
+    for (int step = 1; step <= others; ++step) {
       const int group = wrap(m_groups.mine + step, groups);
       post(MPI_Isend, group, sent(group));
     }
+    if (const Span own = sent(m_groups.mine); others < groups && own.bytes > 0)
+      std::memcpy(received(m_groups.mine).data, own.data, static_cast<std::size_t>(own.bytes));
   }
 
   void await(const MpiTile& tile) const {

@@ -10,7 +10,7 @@ namespace Irida::Impl {
 namespace {
 
 /// Where a link's messages lie.
-struct Placement {
+struct LinkPlace {
   int chunks;
   int signals;
   std::int64_t bytes;        ///< of one message
@@ -47,7 +47,7 @@ class Layout {
     std::int64_t mpi_bytes = 0;
     for (std::size_t l = 0; l < links.size(); ++l) {
       const Link& link = links[l];
-      Placement& place = m_places[l];
+      LinkPlace& place = m_places[l];
       if (state.is_peer(link.rank)) {
         place.inbox =
             std::exchange(heap_bytes, heap_bytes + place.bytes * (place.signals > 0 ? 2 : 1));
@@ -89,7 +89,7 @@ class Layout {
     std::vector<Chunk> result;
     for (const auto& [own, progress, l, part] : order) {
       const Link& link = m_links[l];
-      const Placement& place = m_places[l];
+      const LinkPlace& place = m_places[l];
       const auto cut = [&, index = part](const Cells& cells) {
         const std::int64_t each =
             align_up(divide_up<std::int64_t>(cells.count(), place.chunks), 16);
@@ -120,7 +120,7 @@ class Layout {
  private:
   const ContextState& m_state;
   const std::vector<Link>& m_links;
-  std::vector<Placement> m_places;
+  std::vector<LinkPlace> m_places;
 };
 
 }  // namespace

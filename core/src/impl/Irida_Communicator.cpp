@@ -107,7 +107,9 @@ void Communicator::require_usable(std::string_view what) const {
 MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
                                const std::shared_ptr<const void>& buffers, int other) {
   const std::uint64_t began = steady_nanoseconds();
-  constexpr std::uint64_t busy_rounds = 64;
+  // MPI moves a long message only while it is polled, so this yields seldom and sleeps late.
+  constexpr std::uint64_t busy_rounds = 32;
+  constexpr double seconds_awake = 2;
   bool late = false;
   for (std::uint64_t round = 1;; ++round) {
     int done = 0;
@@ -115,9 +117,9 @@ MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
     check_mpi(MPI_Test(&request, &done, &status), what);
     if (done != 0) return status;
     if (late) break;
-    if (round < busy_rounds) continue;
-    idle(round);
+    if (round % busy_rounds != 0) continue;
     const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
+    idle(waited < seconds_awake ? 1 : round + 1);
     late = m_timeout_seconds > 0 && waited > m_timeout_seconds;
   }
   m_abandoned = true;

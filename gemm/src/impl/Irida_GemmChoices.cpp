@@ -152,6 +152,10 @@ GemmConfig choose_for(GemmJob& job, const GemmShape& shape, const GemmConfig& as
   job.order = consensus.order;
   job.push = chosen.transfer == Transfer::Push;
   job.direct = moves && !bulk && consensus.same_places && job.push != gathers;
+  constexpr std::int64_t cached_bytes = 16 << 20;
+  job.streams = !on_gpu && job.direct && job.push &&
+                shape.c.size() * shape.c.element_bytes > cached_bytes &&
+                by_lines(shape.c, job.order).stride[1] == shape.c.element_bytes;
   job.algorithm = shape.fusion == Fusion::AllReduce ? chosen.algorithm : Algorithm::OneShot;
   if (gathers) choose_pieces(job.gathering, shape.x);
 

@@ -63,6 +63,8 @@ struct GemmJob {
   bool push;
   /// The ranks reach each other's C, or A, in place, so nothing passes through the lanes' slots.
   bool direct;
+  /// A CPU pushes its tiles past the cache. Then C has no gaps along `order`.
+  bool streams;
   Algorithm algorithm;
 
   /// Tiles between being computed and being sent: one for each team if teams do both, or else one

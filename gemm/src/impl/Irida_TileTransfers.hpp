@@ -3,6 +3,7 @@
 // What a team does with one tile or piece, together with the same lane of every other rank. All of
 // it keeps Irida_Lane.hpp's rules for the slots.
 
+#include <Host/Irida_Runtime.hpp>
 #include <impl/Irida_Driver.hpp>
 #include <impl/Irida_GemmJob.hpp>
 #include <impl/Irida_Reduction.hpp>
@@ -15,6 +16,18 @@ struct MatrixCopy {
   Matrix from;
   bool to_all;
 };
+
+/// For a CPU's copy of contiguous rows to a matrix that is too large for its cache.
+template <class Targets>
+void stream_matrix(const Matrix& to, const Targets& distance, int targets, const Matrix& from) {
+  for (int t = 0; t < targets; ++t) {
+    for (std::int64_t row = 0; row < from.extent[0]; ++row) {
+      stream_bytes(to.data + distance(t) + row * to.stride[0], from.data + row * from.stride[0],
+                   static_cast<std::size_t>(from.extent[1] * from.element_bytes));
+    }
+  }
+  order_streamed_writes();
+}
 
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
 /// it in C.
@@ -142,6 +155,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, 
     const auto distance = [&](int step) {
       return what.to_all ? offset_to(job.space.peers, lane.partner(step)) : 0;
     };
+    KOKKOS_IF_ON_HOST(
+        (if (job.streams) return stream_matrix(what.to, distance, lane.size(), what.from);))
     copy_matrix<T>(lane.workers(), what.to, distance, what.to_all ? lane.size() : 1, what.from);
   };
 
