@@ -29,7 +29,7 @@ struct GemmConfig {
   /// The tile of C. A GPU's main loop has one shape, and these choose only which way it lies.
   int tile_rows = 0;
   int tile_columns = 0;
-  /// The most teams to launch. Never more than are resident on any rank.
+  /// The most teams to launch. Teams that wait are never more than are resident on any rank.
   int teams = 0;
   /// How many of them only communicate, in ProducerConsumer and TeamSpecialized.
   int communication_teams = 0;

@@ -1,4 +1,4 @@
-"""Command lines and reports. Programs: irida_perf_collectives, and the other benchmarks and tools."""
+"""Command lines and reports. Programs: irida_perf_collectives, then other benchmarks and tools."""
 
 import importlib.util
 import json

@@ -1,7 +1,8 @@
 #pragma once
 
 // Sums of floats with plain multiply-adds, since the matrix instructions would round to TF32. A
-// warp's threads are 4 by 8, and each has 8 by 16 elements.
+// warp's threads are 4 by 8, and each has 8 by 8 elements: with more, the compiler has too few
+// registers to load ahead.
 
 #include <Cuda/Irida_HopperRing.hpp>
 
@@ -9,10 +10,25 @@ namespace Irida::Impl::Hopper {
 
 class FloatSums {
  public:
+  /// A function of its own for each pair of layouts, since each wants its sums in other banks of
+  /// registers.
+  template <bool XAcross, bool YAcross>
+  __device__ __noinline__ static StageRing multiply(StageRing ring, int steps, double alpha,
+                                                    Matrix out) {
+    FloatSums sums;
+    sums.add<XAcross, YAcross>(ring, steps);
+#pragma unroll
+    for (int n = 0; n < 64; ++n)
+      store_sum<float>(out, row(XAcross, n / 8), column(YAcross, n % 8), alpha,
+                       sums.m_sums[n / 8][n % 8]);
+    return ring;
+  }
+
+ private:
   template <bool XAcross, bool YAcross>
   __device__ __forceinline__ void add(StageRing& ring, int steps) {
     for_each_stage(ring, steps, [&](std::uint32_t stage) {
-#pragma unroll 1
+#pragma unroll 2
       for (int eight = 0; eight < box<float>; eight += 8) {
         const std::uint32_t x = stage + offset_in_stage<float, XAcross>(row(XAcross, 0), eight);
         const std::uint32_t y =
@@ -23,7 +39,7 @@ class FloatSums {
 #pragma unroll
           for (int i = 0; i < 8; i += 4) read<XAcross, 4>(a + i, x, i, four);
 #pragma unroll
-          for (int j = 0; j < 16; j += 4) {
+          for (int j = 0; j < 8; j += 4) {
             float b[4][4];
             read<YAcross, 8>(b, y, j, four);
 #pragma unroll
@@ -37,17 +53,6 @@ class FloatSums {
     });
   }
 
-  __device__ __forceinline__ void store(const StageRing&, const Product& product,
-                                        const Matrix& out) const {
-    const bool x_across = !runs_along_depth(product.x);
-    const bool y_across = !runs_along_depth(product.y);
-#pragma unroll
-    for (int n = 0; n < 128; ++n)
-      store_sum<float>(out, row(x_across, n / 16), column(y_across, n % 16), product.alpha,
-                       m_sums[n / 16][n % 16]);
-  }
-
- private:
   /// A thread's `n`th row of an operand. So that one load takes 16 bytes and meets no other in a
   /// bank, its rows are in runs of 4 where lines run across the depth, and else dealt one by one.
   template <int Threads>
@@ -55,11 +60,13 @@ class FloatSums {
     return static_cast<int>(across ? n / 4 * 4 * Threads + 4 * thread + n % 4
                                    : n * Threads + thread);
   }
+  /// Team memory serves a load in half the time if pairs of threads read the same address.
   __device__ static int row(bool across, int n) {
-    return static_cast<int>(threadIdx.x / 64 * 32) + dealt<4>(across, threadIdx.x % 32 / 8, n);
+    return static_cast<int>(threadIdx.x / 64 * 32) +
+           dealt<4>(across, threadIdx.x % 32 / 16 * 2 + threadIdx.x % 2, n);
   }
   __device__ static int column(bool across, int n) {
-    return static_cast<int>(threadIdx.x / 32 % 2 * 128) + dealt<8>(across, threadIdx.x % 8, n);
+    return static_cast<int>(threadIdx.x / 32 % 2 * 64) + dealt<8>(across, threadIdx.x / 2 % 8, n);
   }
 
   /// values[n][k]: four of the thread's rows from its `first` on, at four depths from `depth` on.
@@ -76,7 +83,7 @@ class FloatSums {
     }
   }
 
-  float m_sums[8][16] = {};
+  float m_sums[8][8] = {};
 };
 
 }  // namespace Irida::Impl::Hopper

@@ -15,7 +15,7 @@ namespace Irida::Impl::Hopper {
 inline constexpr int line_bytes = 128;
 inline constexpr int tile_rows = 128;
 template <class T>
-inline constexpr int tile_columns = sizeof(T) == 8 ? 128 : 256;
+inline constexpr int tile_columns = sizeof(T) == 2 ? 256 : 128;
 /// The side of a box, and the depth of a stage.
 template <class T>
 inline constexpr int box = line_bytes / sizeof(T);
@@ -127,17 +127,25 @@ struct Loop {
   template <class Team>
   __device__ __forceinline__ void multiply(const Team&, const Product& product, std::int64_t,
                                            std::int64_t, const Matrix& out) {
-    Sums sums;
     const int steps = divide_up(product.depth(), box<T>);
-    const bool y_along = runs_along_depth(product.y);
-    if (runs_along_depth(product.x)) {
-      y_along ? sums.template add<false, false>(ring, steps)
-              : sums.template add<false, true>(ring, steps);
+    const auto with_layouts = [&](const auto& use) {
+      const bool y_along = runs_along_depth(product.y);
+      if (runs_along_depth(product.x)) {
+        y_along ? use.template operator()<false, false>() : use.template operator()<false, true>();
+      } else {
+        y_along ? use.template operator()<true, false>() : use.template operator()<true, true>();
+      }
+    };
+    if constexpr (std::is_same_v<T, float>) {
+      with_layouts([&]<bool XAcross, bool YAcross>() {
+        ring = Sums::template multiply<XAcross, YAcross>(ring, steps, product.alpha, out);
+      });
     } else {
-      y_along ? sums.template add<true, false>(ring, steps)
-              : sums.template add<true, true>(ring, steps);
+      Sums sums;
+      with_layouts(
+          [&]<bool XAcross, bool YAcross>() { sums.template add<XAcross, YAcross>(ring, steps); });
+      sums.store(ring, product, out);
     }
-    sums.store(ring, product, out);
   }
 };
 
