@@ -5,6 +5,7 @@ import argparse
 import json
 import sys
 from collections import defaultdict
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def spans_of(events: list[Span], call: str | None) -> list[Span]:
     kept = []
     for rank in {span["pid"] for span in calls}:
         own = [span for span in calls if span["pid"] == rank]
-        last = max((s for s in own if s["name"] == call), key=lambda s: s["ts"], default=None)
+        last = max((s for s in own if s["name"] == call), key=itemgetter("ts"), default=None)
         if last is None:
             continue
         later = [span["ts"] for span in own if span["ts"] > last["ts"] + last["dur"]]

@@ -51,7 +51,8 @@ std::vector<Extents> parse_shapes(std::string_view flag, std::string_view value)
     Extents& shape = shapes.emplace_back();
     for (std::size_t d = 0; d < shape.size(); ++d) {
       at = std::from_chars(at, end, shape[d]).ptr;
-      const bool follows = d < 2 ? at != end && *at++ == 'x' : at == end || *at == ',';
+      const bool follows = d < 2 ? at != end && *at == 'x' : at == end || *at == ',';
+      if (follows && d < 2) ++at;
       if (!follows || shape[d] < 1 || shape[d] > 1 << 20)
         throw Irida::InvalidArgument(text(
             flag, " is \"", value, "\"; expected extents from 1 to 2^20, as in 4096x4096x8192"));
@@ -179,8 +180,9 @@ bool run(const Options& options, int argc, char** argv) {
           text(m, 'x', n, 'x', k, " cannot be split evenly among ", size, " ranks"));
   }
   const bool pinned = options.heap == "pinned";
-  Report report(argc, argv, options.json_path,
-                pinned ? Kokkos::SharedHostPinnedSpace::name() : Exec::memory_space::name());
+  std::string space = Exec::memory_space::name();
+  if (pinned) space = Kokkos::SharedHostPinnedSpace::name();
+  Report report(argc, argv, options.json_path, space);
   const VendorGemm blas = make_blas();
   const auto order = [&](std::size_t which) {
     return options.layouts[which] == 'R' ? Order::LastFastest : Order::FirstFastest;

@@ -19,8 +19,7 @@ std::int64_t pool_size(std::int64_t largest) {
 
 KOKKOS_FUNCTION float value_at(std::uint64_t stream, std::int64_t index, int most) {
   const std::uint64_t bits = mix(mix(stream, static_cast<std::uint64_t>(index)), 0);
-  return static_cast<float>(1 + (bits >> 32) * static_cast<std::uint64_t>(most) /
-                                    (std::uint64_t{1} << 32));
+  return static_cast<float>(1 + ((bits >> 32) * static_cast<std::uint64_t>(most) >> 32));
 }
 
 /// Writes poison if `most` is 0.

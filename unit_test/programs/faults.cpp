@@ -36,8 +36,8 @@ void repeat_until_it_fails(Soak::Mix& mix, const Soak::Operation& operation) {
       mix.ctx.fence();
     } catch (const Irida::Error& error) {
       Kokkos::fence();
-      std::printf("%s|%d|%.3f|%s\n", operation.name.data(), mix.ctx.rank(), MPI_Wtime() - began,
-                  error.what());
+      std::printf("%s|%d|%.3f|%s\n", std::string(operation.name).c_str(), mix.ctx.rank(),
+                  MPI_Wtime() - began, error.what());
       std::fflush(stdout);
       return;
     }
@@ -98,7 +98,7 @@ int main(int argc, char** argv) {
         (operation.name == "context" && how != "absent") || (argc > 2 && operation.name != argv[2]))
       continue;
     if (how == "list") {
-      std::puts(operation.name.data());
+      std::puts(std::string(operation.name).c_str());
     } else {
       lose_a_rank(how, operation, survivors);
     }

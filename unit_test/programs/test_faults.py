@@ -40,7 +40,9 @@ class Faults(Case):
     def test_an_absent_rank_that_is_not_a_peer(self):
         result = run(3, PROGRAMS[0], "absent", IRIDA_MAX_PEERS=2)
         self.assertEqual(result.returncode, 0, result.stderr)
-        self.check(result, {*self.operations, "context"} - {"put_signal"}, [0, 1])
+        messages = self.check(result, {*self.operations, "context"} - {"put_signal"}, [0, 1])
+        for operation in ["barrier", "all_to_all_v", "gemm_all_reduce"]:
+            self.assertIn("for rank 2", messages[operation])
 
     def test_a_stopped_rank_also_gets_an_error_when_it_goes_on(self):
         result = run(3, PROGRAMS[0], "stopped")

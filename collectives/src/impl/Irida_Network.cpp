@@ -14,7 +14,7 @@ Groups make_groups(const std::vector<int>& lowest, int me) {
   groups.ranks.resize(lowest.size());
   groups.group_of.resize(lowest.size());
   std::iota(groups.ranks.begin(), groups.ranks.end(), 0);
-  std::ranges::stable_sort(groups.ranks, {}, [&](int rank) { return lowest[rank]; });
+  std::ranges::sort(groups.ranks, {}, [&](int rank) { return std::pair(lowest[rank], rank); });
   for (int place = 0; place < std::ssize(lowest); ++place) {
     const int rank = groups.ranks[place];
     if (rank == lowest[rank]) groups.starts.push_back(place);

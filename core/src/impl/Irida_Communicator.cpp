@@ -236,8 +236,23 @@ bool Communicator::agree(std::uint64_t hash, std::string_view what) {
 
 bool Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what) {
   // A bit survives the AND in `hash` or in its complement only if all ranks have the same bit.
-  std::array<std::uint64_t, 3> words{hash, ~hash, bits};
-  all_reduce(words, MPI_BAND, what);
+  using Words = std::array<std::uint64_t, 3>;
+  const auto buffers = std::make_shared<std::array<Words, 2>>();
+  auto& [words, heard] = *buffers;
+  words = {hash, ~hash, bits};
+  require_usable(what);
+  // Each round doubles the number of ranks heard from. Unlike a collective of MPI's, it knows whom
+  // it is waiting for.
+  for (std::int64_t step = 1; step < m_size; step *= 2) {
+    const auto from = static_cast<int>((m_rank + m_size - step) % m_size);
+    const auto to = static_cast<int>((m_rank + step) % m_size);
+    std::array<MPI_Request, 2> requests{};
+    check_mpi(MPI_Irecv(heard.data(), 3, MPI_UINT64_T, from, 0, m_comm, &requests[0]), what);
+    check_mpi(MPI_Isend(words.data(), 3, MPI_UINT64_T, to, 0, m_comm, &requests[1]), what);
+    await(requests[0], what, buffers, from);
+    await(requests[1], what, buffers, to);
+    std::ranges::transform(words, heard, words.begin(), std::bit_and{});
+  }
   bits = words[2];
   return words[0] == ~words[1];
 }

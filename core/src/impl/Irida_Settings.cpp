@@ -57,7 +57,8 @@ template <class Value, class T, class Parse>
 void choose(Value& value, const std::optional<T>& option, const char* variable, Parse parse) {
   const char* environment = std::getenv(variable);
   if (option) {
-    value = *option;
+    const T& given = *option;
+    value = given;
   } else if (environment != nullptr && !trim(environment).empty()) {
     value = parse(variable, environment);
   }
