@@ -94,7 +94,8 @@ TEST_CASE("a lambda reduces, and so do views of rank 0 and 8 and const inputs") 
   const Irida::SymmetricView<int> result(ctx, "result");
   Kokkos::deep_copy(scalar, 1 + ctx.rank());
   const auto digits = KOKKOS_LAMBDA(int a, int b) {
-    return 10 * a + b;
+    for (int rest = b; rest > 0; rest /= 10) a *= 10;
+    return a + b;
   };
   Irida::all_reduce(Exec(), ctx, result, Kokkos::View<const int>(scalar), digits);
   CHECK(std::to_string(on_host(result.local())()) ==
