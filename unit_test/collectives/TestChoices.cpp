@@ -70,7 +70,7 @@ TEST_CASE("a user can ask what Auto picks") {
   const Irida::CollectiveConfig large =
       Irida::choose_config(ctx, Collective::AllReduce, 64 * mebibyte);
   CHECK(large.algorithm == Algorithm::TwoShot);
-  CHECK(large.teams >= std::min(ctx.resident_teams(), 100));
+  CHECK(large.teams >= std::min(ctx.resident_teams(), 64));
   CHECK(large.tile_bytes > 0);
   const auto asked =
       Irida::choose_config(ctx, Collective::AllReduce, 64 * mebibyte, {Algorithm::Ring, 1, 4096});

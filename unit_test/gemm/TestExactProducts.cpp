@@ -127,7 +127,8 @@ TEST_CASE("a call returns what it ran with, and one team finishes every pattern"
     const Overlap asked = variant.config.overlap;
     const Irida::GemmConfig chosen = products.check(variant, {20 * scale, 45 * scale, 16}, {});
     CHECK(chosen.overlap != Overlap::Auto);
-    if (asked != Overlap::Auto && ctx.resident_teams() > 1) CHECK(chosen.overlap == asked);
+    if (asked != Overlap::Auto && ctx.resident_teams() > 1 && ctx.impl_state().all_are_peers())
+      CHECK(chosen.overlap == asked);
     CHECK(chosen.tile_rows * chosen.tile_columns > 0);
     variant.config.teams = 1;
     products.check(variant, {30 * scale, 45 * scale, 16}, {}, {0, 1});

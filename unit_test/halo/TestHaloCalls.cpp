@@ -220,7 +220,8 @@ TEST_CASE("a neighbour that differs, refuses or is absent is named", "[sets_max_
   for (const int max_peers : peer_limits()) {
     for (const std::string_view fault : {"called", "threw an error instead", "rank 0"}) {
       CAPTURE(max_peers, fault);
-      const Context ctx = context_with(max_peers, fault == "rank 0" ? 1 : 60);
+      // A rank whose neighbour is not a peer, and has been told of the failure, times out.
+      const Context ctx = context_with(max_peers, fault == "rank 0" ? 1 : 4);
       const Ring ring(ctx, 6);
       ring.write(Exec());
       if (ctx.rank() != 0) {
