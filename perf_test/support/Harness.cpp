@@ -131,7 +131,9 @@ int benchmark_main(int argc, char** argv, Flags& flags, const std::string& usage
     std::fprintf(stderr, "error on rank %d: %s\n", rank, error.what());
     MPI_Abort(MPI_COMM_WORLD, 1);
   }
-  MPI_Finalize();
+  int finalized = 0;  // Open MPI's OpenSHMEM ends MPI with itself
+  MPI_Finalized(&finalized);
+  if (finalized == 0) MPI_Finalize();
   return status;
 }
 

@@ -80,7 +80,7 @@ TEST_CASE("interleaved workers transpose, and share small pieces, exactly once e
   }
 }
 
-TEST_CASE("a GPU's packets and mailboxes give MPI's results") {
+TEST_CASE("a GPU's packets and mailboxes give MPI's results", "[sets_max_peers]") {
   ContextState state(MPI_COMM_WORLD, {mebibyte, 60, 0, 4 * mebibyte},
                      {HeapKind::Device, std::make_shared<FakeGpu>(world_rank())});
   const Workspace& space = CollectiveState::of(state).space;
