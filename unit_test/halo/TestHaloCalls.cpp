@@ -214,19 +214,38 @@ TEST_CASE("calls that all ranks get wrong are explained, and the plan goes on",
   }
 }
 
+TEST_CASE("a rank whose peers have failed does not leave its other neighbours waiting",
+          "[sets_max_peers]") {
+  if (world_size() != 3) SKIP("needs 3 ranks");
+  const Context ctx = context_with(2, 600);
+  const Ring ring(ctx, 6);
+  ring.write(Exec());
+  if (ctx.rank() == 0) {
+    using namespace Irida::Impl;
+    post_fatal_failure(ctx.impl_state().board(),
+                       {Activity::Collective, Fault::TimedOut, 1, 1, 0, 0});
+  }
+  MPI_Barrier(MPI_COMM_WORLD);
+  check_mentions(error_of_gather(ctx, ring.halo, ring.u),
+                 {ctx.rank() == 2 ? "threw an error instead" : "timed out"});
+  MPI_Barrier(MPI_COMM_WORLD);
+}
+
 TEST_CASE("a neighbour that differs, refuses or is absent is named", "[sets_max_peers]") {
   require_ranks(2);
   const bool borders = next_rank() == 0 || next_rank(-1) == 0;
   for (const int max_peers : peer_limits()) {
     for (const std::string_view fault : {"called", "threw an error instead", "rank 0"}) {
       CAPTURE(max_peers, fault);
-      // A rank whose neighbour is not a peer, and has been told of the failure, times out.
+
       const Context ctx = context_with(max_peers, fault == "rank 0" ? 1 : 4);
       const Ring ring(ctx, 6);
       ring.write(Exec());
       if (ctx.rank() != 0) {
         const std::string message = error_of_gather(ctx, ring.halo, ring.u);
-        if (borders) check_mentions(message, {"Irida::Halo::gather", "rank 0", fault});
+        // Among groups of peers, word of the failure may first come from the other neighbour.
+        if (borders) check_mentions(message, {"Irida::Halo::gather"});
+        if (borders && max_peers != 2) check_mentions(message, {"rank 0", fault});
       } else if (fault == "called") {
         check_mentions(error_of_gather<Irida::Disagreement>(
                            ctx, ring.halo, Kokkos::View<float**, Memory>("w", 3, 6)),

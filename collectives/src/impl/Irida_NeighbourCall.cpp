@@ -164,6 +164,10 @@ void run_neighbour_call(NeighbourPlan& plan, const Instance& instance,
                                      "overlap each need a plan of their own"
                                    : "no call on this plan has begun"));
   }
+  if (request.part != Part::End && plan.state().is_broken()) {
+    // Only peers see the board. The other neighbours would wait for the whole time-out.
+    plan.messages().give_up(function);
+  }
   NeighbourCall(plan, instance, request, function).run();
 }
 

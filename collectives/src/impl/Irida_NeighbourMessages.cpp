@@ -96,6 +96,12 @@ void NeighbourMessages::finish(const NeighbourJob& job, const std::string& what)
   if (m_state.is_broken()) m_state.check();
 }
 
+void NeighbourMessages::give_up(const std::string& what) {
+  if (empty() || m_state.communicator().is_abandoned()) return;
+  post(nullptr, what);
+  m_state.communicator().abandon();
+}
+
 void NeighbourMessages::decline(const std::string& what) {
   post(nullptr, what);
   for (std::size_t i = 0; i < m_routes.size(); ++i) await(i, what);

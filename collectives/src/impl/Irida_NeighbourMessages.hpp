@@ -41,6 +41,8 @@ class NeighbourMessages {
   void finish(const NeighbourJob& job, const std::string& what);
   /// In place of those two, sends empty messages, by which neighbours know that this rank refused.
   void decline(const std::string& what);
+  /// The same on a broken context: once, and without waiting.
+  void give_up(const std::string& what);
 
  private:
   void post(const NeighbourJob* job, const std::string& what);

@@ -42,6 +42,10 @@ class Communicator {
   /// The ranks with the same `color`, by `key`. All ranks must be known to be making this call.
   std::unique_ptr<Communicator> split(int color, int key, std::string_view what);
 
+  /// Operations stay pending, so no later one may start, and MPI must never reuse the handle.
+  void abandon() { m_abandoned = true; }
+  bool is_abandoned() const { return m_abandoned; }
+
   /// Throws if an earlier operation has timed out.
   void require_usable(std::string_view what) const;
 
