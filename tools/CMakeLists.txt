@@ -4,11 +4,13 @@ target_link_libraries(irida_soak_mix PUBLIC Irida::irida)
 target_include_directories(irida_soak_mix PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_soak_mix)
 
+# CMake leaves a link path out if it lies in the checkout, as that of the Kokkos in .deps does.
+set(library_path "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
+                 "$<$<TARGET_EXISTS:Kokkos::kokkoscore>:$<TARGET_FILE_DIR:Kokkos::kokkoscore>>")
 foreach(name soak info)
   irida_add_program(irida_${name} ${name}/main.cpp)
   target_link_libraries(irida_${name} PRIVATE irida_soak_mix irida_perf_support)
-  set_target_properties(irida_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH
-                                                 "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+  set_target_properties(irida_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${library_path}")
   install(TARGETS irida_${name})
 endforeach()
 target_compile_definitions(irida_info PRIVATE IRIDA_VERSION="${PROJECT_VERSION}")

@@ -163,6 +163,8 @@ class Workload {
   template <class Action>
   double error_of(const Action& action) const {
     m_c.fill(2);
+    fence();
+    MPI_Barrier(MPI_COMM_WORLD);  // blas_copy writes to the other ranks without asking
     action();
     fence();
     double error = m_c.error(m_task.k);
