@@ -74,5 +74,7 @@ foreach(how installed fetched)
   irida_add_script_test(
     package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"
     "${MPIEXEC_EXECUTABLE}" "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
-    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}")
+    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}"
+    ${chosen_mpi})
+  set(chosen_mpi "-DMPI_CXX_COMPILER=${MPI_CXX_COMPILER}") # an installed package knows its MPI
 endforeach()

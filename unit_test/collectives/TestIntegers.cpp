@@ -19,7 +19,17 @@ TEST_CASE("integers reduce as in MPI, with every operation") {
   const Context ctx = make_context();
   check_reductions<int>(ctx, Irida::Prod{}, small_values<int>, MPI_INT, MPI_PROD);
   check_reductions<int>(ctx, Irida::Min{}, noisy_values<int>, MPI_INT, MPI_MIN);
-  check_reductions<unsigned>(ctx, Irida::Max{}, noisy_values<unsigned>, MPI_UNSIGNED, MPI_MAX);
+  // MPICH 4.0's own MPI_MAX compares unsigned numbers as signed.
+  MPI_Op larger = MPI_OP_NULL;
+  MPI_Op_create(
+      [](void* first, void* second, int* count, MPI_Datatype*) {
+        auto* into = static_cast<unsigned*>(second);
+        for (int i = 0; i < *count; ++i)
+          into[i] = std::max(into[i], static_cast<unsigned*>(first)[i]);
+      },
+      1, &larger);
+  check_reductions<unsigned>(ctx, Irida::Max{}, noisy_values<unsigned>, MPI_UNSIGNED, larger);
+  MPI_Op_free(&larger);
   check_reductions<std::int8_t>(ctx, Irida::Sum{}, small_values<std::int8_t>, MPI_INT8_T, MPI_SUM);
   check_reductions<std::uint64_t>(ctx, Irida::Sum{}, noisy_values<std::uint64_t>, MPI_UINT64_T,
                                   MPI_SUM);

@@ -58,6 +58,7 @@ class Communicator {
   void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
                 const std::function<int(MPI_Request*)>& start);
 
+  /// For MPI_MIN and MPI_MAX, values must be below 2^63: MPICH 4.0 compares them as signed.
   void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what);
   std::string broadcast(const std::string& value, int root, std::string_view what);
 
