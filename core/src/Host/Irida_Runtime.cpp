@@ -195,7 +195,9 @@ void idle(std::uint64_t round) {
   // The rank that we wait for may itself wait, in MPI, for a send that only we can advance.
   if (round % 256 == 0 && may_call_mpi()) {
     int arrived = 0;
-    MPI_Iprobe(MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_SELF, &arrived, MPI_STATUS_IGNORE);
+    // MPICH makes no progress on MPI_COMM_SELF, and a probe that matches need make none.
+    constexpr int unusual_tag = 32767;
+    MPI_Iprobe(MPI_ANY_SOURCE, unusual_tag, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
   }
 }
 
