@@ -53,7 +53,9 @@ class Processes(Case):
             cases.append(("size=4k tmpfs /dev/shm && echo > /dev/shm/full", elsewhere))
         for mount, variables in cases:
             script = f'mount -t tmpfs -o {mount} && exec "$@"'
-            small = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, "sh", *variables]
+            # As a make-believe root, MPI must not meet the real root's files in /tmp.
+            unshare = ["env", f"TMPDIR={self.folder}", "unshare", "--map-root-user", "--mount"]
+            small = [*unshare, "sh", "-c", script, "sh", *variables]
             if subprocess.run([*small, "true"], capture_output=True, check=False).returncode != 0:
                 self.skipTest("mount namespaces are not allowed here")
             status, output = finish(start("work", small))
