@@ -3,8 +3,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <utility>
 
 using namespace Test;
 
@@ -153,7 +155,7 @@ TEST_CASE("shared memory that cannot be had is an error, not a signal") {
   {
     const LimitOnRankOne limit(RLIMIT_FSIZE, 64 * mebibyte);
     check_mentions(error_of<Irida::OutOfMemory>(
-                       [] { const HostContext ctx(MPI_COMM_WORLD, {256 * mebibyte}); }),
+                       [] { const HostContext ctx(MPI_COMM_WORLD, {256 * mebibyte, 60, 0}); }),
                    {"rank 1", "ulimit -f", "IRIDA_HEAP_SIZE"});
   }
   // A heap takes memory only as views are made, so this one exists, but its view cannot.
@@ -163,6 +165,17 @@ TEST_CASE("shared memory that cannot be had is an error, not a signal") {
                    const Irida::SymmetricView<char*, Kokkos::HostSpace> u(ctx, "vast", vast);
                  }),
                  {"vast", "8 TiB", "available"});
+}
+
+TEST_CASE("memory that a rank without peers cannot have is an error, and its heap still works") {
+  const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD, {std::size_t{1} << 43, 60, 1});
+  using Bytes = Irida::SymmetricView<char*, Kokkos::HostSpace>;
+  check_mentions(
+      error_of<Irida::OutOfMemory>([&] { const Bytes u(ctx, "vast", ctx.heap_bytes()); }),
+      {"vast", "8 TiB", "available"});
+  const Bytes first(ctx, "first", 3 * mebibyte + 1), second(ctx, "second", 5 * mebibyte);
+  for (const Bytes& u : {first, second})
+    CHECK(std::cmp_equal(std::count(u.data(), u.data() + u.size(), 0), u.size()));
 }
 
 TEST_CASE("a rank that runs out of descriptors at any step fails all, and they can try again") {

@@ -1,6 +1,7 @@
 #include <Host/Irida_Runtime.hpp>
 
 #include <Irida_Error.hpp>
+#include <impl/Irida_Arithmetic.hpp>
 #include <impl/Irida_Text.hpp>
 
 #include <dlfcn.h>
@@ -97,6 +98,12 @@ SharedMemory SharedMemory::create(std::size_t bytes) {
   return memory;
 }
 
+SharedMemory SharedMemory::create_private(std::size_t bytes) {
+  SharedMemory memory;
+  memory.map(bytes);
+  return memory;
+}
+
 SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes) {
   FileIdentity wanted{};
   std::memcpy(&wanted, handle.data(), sizeof wanted);
@@ -116,7 +123,9 @@ SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes) {
 }
 
 void SharedMemory::map(std::size_t bytes) {
-  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file, 0);
+  // Private pages count against the system's limit once they are writable.
+  void* data = m_file >= 0 ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file, 0)
+                           : mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (data == MAP_FAILED) throw_system("mmap", errno);
   m_data = static_cast<std::byte*>(data);
   m_bytes = bytes;
@@ -131,8 +140,15 @@ void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes)
                            " each, and the node has ", format_bytes(available_memory()),
                            " available"));
   }
-  // A signal undoes the step that it interrupts, so steps are short.
   constexpr std::size_t step = std::size_t{2} << 20;
+  if (m_file < 0) {
+    const std::size_t first = round_down(offset, step);
+    if (mprotect(m_data + first, round_up(offset + bytes, step) - first, PROT_READ | PROT_WRITE) !=
+        0)
+      throw_system("mprotect", errno);
+    return;
+  }
+  // A signal undoes the step that it interrupts, so steps are short.
   for (std::size_t done = 0; done < bytes;) {
     const std::size_t length = std::min(step, bytes - done);
     const int code =

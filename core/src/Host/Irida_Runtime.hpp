@@ -21,6 +21,9 @@ class SharedMemory {
 
   /// No page may be touched before it is reserved.
   static SharedMemory create(std::size_t bytes);
+  /// The same without a file or a handle, for a rank without peers. MPI copies faster out of such
+  /// pages, and more systems make them large. `bytes` is a multiple of 2 MiB.
+  static SharedMemory create_private(std::size_t bytes);
   /// Maps what another process of the same user created and still holds.
   static SharedMemory open(const MemoryHandle& handle, std::size_t bytes);
 

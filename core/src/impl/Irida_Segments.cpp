@@ -111,6 +111,8 @@ Segments::Handles Segments::create(std::size_t board_bytes, int peers) {
   try {
     if (m_platform.kind == HeapKind::Device) {
       m_base = m_platform.gpu->allocate_shareable(m_bytes);
+    } else if (m_platform.kind == HeapKind::Host && peers == 1) {
+      m_base = m_host_segments.emplace_back(SharedMemory::create_private(m_bytes)).data();
     } else {
       m_base = m_host_segments.emplace_back(SharedMemory::create(m_bytes)).data();
       handles.segment = m_host_segments.front().handle();
