@@ -30,6 +30,7 @@ class Irida(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("kokkos~cuda", when="~cuda")
     depends_on("kokkos~rocm", when="~rocm")
     depends_on("cuda@12.4:", when="+cuda")
+    depends_on("kokkos+wrapper", when="+cuda %gcc")
     for arch in CudaPackage.cuda_arch_values:
         depends_on(f"kokkos+cuda cuda_arch={arch}", when=f"+cuda cuda_arch={arch}")
     for target in ROCmPackage.amdgpu_targets:
