@@ -7,6 +7,7 @@ target_sources(
           src/impl/Irida_Exchange.cpp
           src/impl/Irida_FieldShape.cpp
           src/impl/Irida_Halo.cpp
+          src/impl/Irida_MpiCrossing.cpp
           src/impl/Irida_MpiStage.cpp
           src/impl/Irida_MpiTiles.cpp
           src/impl/Irida_NeighbourCall.cpp

@@ -1,6 +1,6 @@
 find_package(Catch2 3 REQUIRED)
 
-add_library(irida_test_main OBJECT support/main.cpp)
+add_library(irida_test_main OBJECT support/main.cpp support/CountingNew.cpp)
 target_link_libraries(irida_test_main PUBLIC Irida::irida Catch2::Catch2)
 target_include_directories(irida_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_test_main)
@@ -70,11 +70,11 @@ target_link_libraries(irida_test_manual PRIVATE Irida::irida)
 target_compile_options(irida_test_manual PRIVATE -O0)
 set_target_properties(irida_test_manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-foreach(how installed fetched)
+function(add_package_test how)
   irida_add_script_test(
     package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"
     "${MPIEXEC_EXECUTABLE}" "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
-    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}"
-    ${chosen_mpi})
-  set(chosen_mpi "-DMPI_CXX_COMPILER=${MPI_CXX_COMPILER}") # an installed package knows its MPI
-endforeach()
+    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}" ${ARGN})
+endfunction()
+add_package_test(installed) # it knows its MPI
+add_package_test(fetched "-DMPI_CXX_COMPILER=${MPI_CXX_COMPILER}")

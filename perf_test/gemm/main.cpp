@@ -21,8 +21,7 @@ collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (bl
 the peer's time over Irida's: above 1, Irida is faster.
 )";
 
-const Names operation_names{"gemm_all_scatter", "gemm_all_reduce", "gemm_reduce_scatter",
-                            "all_gather_gemm"};
+const Names operation_names = names_up_to(Fusion::AllGather);
 const Names type_names{"half", "bfloat16", "float", "double"};
 const Names overlap_names = names_up_to(Irida::Overlap::TeamSpecialized);
 const Names transfer_names = names_up_to(Irida::Transfer::Push);

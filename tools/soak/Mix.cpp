@@ -1,5 +1,6 @@
 #include <soak/Mix.hpp>
 
+#include <Irida_Gemm.hpp>
 #include <impl/Irida_Text.hpp>
 
 #include <algorithm>
@@ -13,8 +14,9 @@ namespace Soak {
 namespace {
 
 using Irida::Collective;
+using Irida::Impl::Fusion;
 
-constexpr int as_variant(Collective kind) {
+constexpr int as_variant(auto kind) {
   return static_cast<int>(kind);
 }
 
@@ -40,10 +42,10 @@ constexpr std::array all_operations{
     Operation{"halo_scatter", 40, halo_call, 1},
     Operation{"exchange_gather", 80, exchange_call, 0},
     Operation{"exchange_scatter", 40, exchange_call, 1},
-    Operation{"gemm_all_scatter", 20, product, AllScatter},
-    Operation{"gemm_all_reduce", 20, product, AllReduce},
-    Operation{"gemm_reduce_scatter", 20, product, ReduceScatter},
-    Operation{"all_gather_gemm", 20, product, AllGather},
+    Operation{"gemm_all_scatter", 20, product, as_variant(Fusion::AllScatter)},
+    Operation{"gemm_all_reduce", 20, product, as_variant(Fusion::AllReduce)},
+    Operation{"gemm_reduce_scatter", 20, product, as_variant(Fusion::ReduceScatter)},
+    Operation{"all_gather_gemm", 20, product, as_variant(Fusion::AllGather)},
     Operation{"allocate", 20, allocate, 0},
     Operation{"release", 20, release, 0},
     Operation{"context", 1, second_context, 0}};
@@ -109,6 +111,13 @@ Place Mix::pick_place() {
 void Mix::describe(const std::string& arguments) {
   batch.begin_operation(Irida::Impl::text("operation ", m_issued, ", ", m_name,
                                           arguments.empty() ? "" : " of ", arguments));
+}
+
+Values Mix::all_gathered(const Values& mine) const {
+  const auto count = static_cast<int>(mine.size());
+  Values all(mine.size() * ctx.size());
+  MPI_Allgather(mine.data(), count, MPI_FLOAT, all.data(), count, MPI_FLOAT, comm);
+  return all;
 }
 
 void Mix::issue(const Operation& operation) {

@@ -65,6 +65,8 @@ class Mix {
   Place pick_place();
   /// Names the operation in an error. It comes before its first piece.
   void describe(const std::string& arguments);
+  /// Every rank's values, one after the other, by MPI.
+  Values all_gathered(const Values& mine) const;
 
   std::int64_t largest() const { return m_largest; }
 
@@ -93,7 +95,6 @@ class Mix {
 };
 
 enum Access { Put, Get, Add };
-enum Fused { AllScatter, AllReduce, ReduceScatter, AllGather };
 
 /// Collectives.cpp; the variant is an Irida::Collective.
 void collective(Mix& mix, int variant);
@@ -112,7 +113,7 @@ void release(Mix& mix, int);
 void halo_call(Mix& mix, int variant);
 void exchange_call(Mix& mix, int variant);
 
-/// Products.cpp
+/// Products.cpp; the variant is an Irida::Impl::Fusion.
 void product(Mix& mix, int variant);
 
 }  // namespace Soak

@@ -16,11 +16,9 @@ using Irida::Impl::text;
 constexpr int calls_of_a_plan = 16;
 
 Values gathered(const Mix& mix, const Imports& imports, Values field) {
-  const auto count = static_cast<int>(field.size());
-  Values all(field.size() * mix.ctx.size());
-  MPI_Allgather(field.data(), count, MPI_FLOAT, all.data(), count, MPI_FLOAT, mix.comm);
+  const Values all = mix.all_gathered(field);
   for (const Irida::Import& ghost : imports)
-    field[ghost.to] = all[std::int64_t{ghost.rank} * count + ghost.from];
+    field[ghost.to] = all[ghost.rank * std::ssize(field) + ghost.from];
   return field;
 }
 

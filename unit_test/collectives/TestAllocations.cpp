@@ -1,17 +1,13 @@
-// Counts what the library takes from operator new and from Kokkos's memory spaces.
+// What Kokkos Tools and the allocator see of a collective.
 
 #include <support/Cases.hpp>
+#include <support/CountingNew.hpp>
 
-#include <malloc.h>
+#include <algorithm>
 
 using namespace Test;
 
 namespace {
-
-std::size_t bytes_in_use() {
-  const struct mallinfo2 heap = mallinfo2();
-  return heap.uordblks + heap.hblkhd;
-}
 
 std::uint64_t kokkos_bytes = 0;
 std::vector<std::string> kernel_labels;
@@ -21,27 +17,49 @@ std::vector<std::string> kernel_labels;
 TEST_CASE("after its first call a collective allocates nothing, whatever the size") {
   namespace Tools = Kokkos::Tools::Experimental;
   const Context ctx = make_context();
-  const Kokkos::View<float*> u("u", mebibyte);
-  fill(u, ctx.rank());
-  const auto call = [&](std::size_t count) {
-    const auto part = Kokkos::subview(u, Kokkos::pair<std::size_t, std::size_t>(0, count));
-    Irida::all_reduce(Exec(), ctx, part, part, Irida::Min{});
+  const auto size = static_cast<std::size_t>(ctx.size());
+  const Kokkos::View<float*> in("in", mebibyte), out("out", mebibyte);
+  fill(in, ctx.rank());
+  std::vector<std::size_t> sent(size), received(size);
+  const Exec exec;
+  const auto call_each = [&](std::size_t count) {
+    const auto first = [](const auto& view, std::size_t length) {
+      return Kokkos::subview(view, Kokkos::pair<std::size_t, std::size_t>(0, length));
+    };
+    const auto in_block = first(in, count), in_all = first(in, count * size);
+    const auto out_block = first(out, count), out_all = first(out, count * size);
+    std::ranges::fill(sent, count);
+    Irida::barrier(exec, ctx);
+    Irida::all_reduce(exec, ctx, out_block, in_block, Irida::Min{});
+    Irida::reduce(exec, ctx, out_block, in_block, Irida::Min{}, 0);
+    Irida::reduce_scatter(exec, ctx, out_block, in_all, Irida::Min{});
+    Irida::all_gather(exec, ctx, out_all, in_block);
+    Irida::all_to_all(exec, ctx, out_all, in_all);
+    Irida::all_to_all_v(exec, ctx, out_all, received, in_all, sent);
+    Irida::broadcast(exec, ctx, out_block, 0);
+    Irida::gather(exec, ctx, out_all, in_block, 0);
+    Irida::scatter(exec, ctx, out_block, in_all, 0);
   };
-  call(100'000);
-  call(10);
+  call_each(100'000);
+  call_each(10);
   ctx.fence();
+
+  // Kokkos copies the label of every launch, but a host runs short messages without one.
+  const NewCount before = count_of_new();
+  for (std::size_t count = 0; count < 20; ++count) call_each(count);
+  const NewCount after_short = count_of_new();
+  for (const std::size_t count : {mebibyte / size, std::size_t{70'000}}) call_each(count);
+  const NewCount after_long = count_of_new();
+  if (!on_gpu) CHECK(after_short.calls == before.calls);
+  CHECK(after_long.bytes_held == before.bytes_held);
 
   // Kokkos reports an allocation of no bytes for every team launch on a GPU.
   Tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
                                        std::uint64_t bytes) { kokkos_bytes += bytes; });
-  const std::size_t before = bytes_in_use();
-  for (int round = 0; round < 200; ++round) call(round % 50 == 0 ? mebibyte : 10);
+  call_each(mebibyte / size);
   ctx.fence();
-  const std::size_t after = bytes_in_use();
   Tools::set_allocate_data_callback(nullptr);
   CHECK(kokkos_bytes == 0);
-  // The C library counts the small blocks that it caches as being in use.
-  CHECK(after <= before + 8192);
 }
 
 TEST_CASE("kernels and regions are labelled for Kokkos Tools") {

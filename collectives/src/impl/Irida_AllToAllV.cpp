@@ -24,8 +24,8 @@ void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t
   auto left = static_cast<std::size_t>(call.request().in.extent[0]);
   for (const std::size_t count : send_counts) {
     if (count > left) {
-      call.refuse(text("send_counts ", format_extents(send_counts),
-                       " add up to more than the input's extent of ", call.request().in.extent[0]));
+      call.refuse(text("send_counts ", send_counts, " add up to more than the input's extent of ",
+                       call.request().in.extent[0]));
     }
     left -= count;
   }

@@ -1,29 +1,16 @@
 #include <impl/Irida_Call.hpp>
 
+#include <impl/Irida_Labels.hpp>
 #include <impl/Irida_Text.hpp>
 #include <impl/Irida_Validation.hpp>
 
 #include <algorithm>
-#include <array>
 
 namespace Irida::Impl {
 namespace {
 
-/// "Irida::all_reduce" for Auto, and else as in "Irida::all_reduce::two_shot".
 const std::string& name_of(Collective collective, Algorithm algorithm) {
-  constexpr auto collectives = static_cast<std::size_t>(Collective::Scatter) + 1;
-  constexpr auto algorithms = static_cast<std::size_t>(Algorithm::Spinlock) + 1;
-  static const auto names = [] {
-    std::array<std::array<std::string, algorithms>, collectives> table;
-    for (std::size_t c = 0; c < collectives; ++c) {
-      table[c][0] = text("Irida::", to_string(static_cast<Collective>(c)));
-      for (std::size_t a = 1; a < algorithms; ++a) {
-        table[c][a] = text(table[c][0], "::", to_string(static_cast<Algorithm>(a)));
-      }
-    }
-    return table;
-  }();
-  return names[static_cast<std::size_t>(collective)][static_cast<std::size_t>(algorithm)];
+  return label_for<Collective::Scatter, Algorithm::Spinlock>(collective, algorithm);
 }
 
 }  // namespace
@@ -40,7 +27,7 @@ Call::Call(ContextState& state, const Instance& instance, const CallRequest& req
       m_request(request),
       m_names(names) {
   validate();
-  leave_note(m_plan.call.signature, [&] { return description(); });
+  leave_note(m_plan.call.signature, [&](std::string& words) { describe(words); });
 }
 
 void Call::validate() {
@@ -70,8 +57,9 @@ void Call::check() const {
 const std::string& Call::label(const CallPlan& plan) const {
   return name_of(m_request.collective, plan.schedule.algorithm);
 }
-std::string Call::description() const {
-  return describe(m_request, m_names, state().rank());
+
+void Call::describe(std::string& words) const {
+  Impl::describe(words, m_request, m_names, state().rank());
 }
 
 void Call::run(const Workspace& space, const CallPlan& plan, const AnyStep& step) {

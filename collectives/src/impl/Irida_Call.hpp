@@ -41,10 +41,14 @@ class Call : public Turn {
 
   /// Throws if a collective has failed.
   void check() const;
+  void fence_and_check() const {
+    fence();
+    check();
+  }
 
   const CallRequest& request() const { return m_request; }
   CallPlan& plan() { return m_plan; }
-  std::string description() const;
+  void describe(std::string& words) const;
 
  private:
   void validate();

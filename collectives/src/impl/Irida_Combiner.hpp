@@ -52,7 +52,8 @@ AnyCombiner any_combiner(const Op& op) {
   };
   if constexpr (OnGpu) {
     any.run_on_gpu = [](const void* erased, const void* exec, int teams, const Rows& rows) {
-      launch_on_gpu(exec, "Irida::mpi_stage::combine", teams,
+      static const std::string label = "Irida::mpi_stage::combine";
+      launch_on_gpu(exec, label, teams,
                     CombineKernel<T, Op>{rows, *static_cast<const Op*>(erased)});
     };
   }

@@ -11,13 +11,9 @@ namespace {
 
 constexpr std::int64_t max_cell_bytes = std::int64_t{1} << 30;
 
-std::span<const std::int64_t> extents_of(const FieldView& field) {
-  return {&field.lattice.extent[0], static_cast<std::size_t>(field.lattice.rank())};
-}
-
 std::int64_t cell_bytes_of(const FieldView& field, int dimensions) {
   std::int64_t bytes = field.lattice.element_bytes;
-  for (const std::int64_t extent : extents_of(field).subspan(static_cast<std::size_t>(dimensions)))
+  for (const std::int64_t extent : field.lattice.extents(dimensions))
     bytes = std::min(bytes * std::min(extent, max_cell_bytes), 2 * max_cell_bytes);
   return bytes;
 }
@@ -43,7 +39,7 @@ bool set_components(Field& field, const Lattice<max_view_rank>& view, const Fiel
 }
 
 std::string name_of(const FieldView& field) {
-  return text("the field \"", field.label(), "\" of extents ", format_extents(extents_of(field)));
+  return text("the field \"", field.label(), "\" of extents ", field.lattice.extents());
 }
 
 }  // namespace
@@ -67,9 +63,10 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
   std::uint64_t first_fastest =
       shape.order == Order::FirstFastest || fields[0].lattice.size() == 0 ? 1 : 0;
   const std::uint64_t hash = mix(hash_of(grid), hash_of(fields, dimensions));
-  if (!comm.agree(hash, first_fastest, what))
-    throw Disagreement(
-        comm.describe_disagreement(hash, grid + " of " + describe(fields, dimensions), what));
+  comm.agree(hash, first_fastest, what, [&](std::string& words) {
+    words += grid;
+    describe(words, fields, dimensions);
+  });
   shape.order = first_fastest != 0 ? Order::FirstFastest : Order::LastFastest;
   if (shape.cell_bytes > max_cell_bytes)
     throw InvalidArgument(what + ": one cell of all fields may have at most 1 GiB");
@@ -92,8 +89,7 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
       const std::int64_t excess = view.lattice.extent[d] - shape.extent[d];
       if (excess == 0 || (excess > 0 && shape.may_be_longer)) continue;
       return text(name_of(view), " does not fit the plan, which needs ",
-                  shape.may_be_longer ? "at least " : "", format_extents(wanted),
-                  " with the ghosts");
+                  shape.may_be_longer ? "at least " : "", wanted, " with the ghosts");
     }
     cell_bytes += cell_bytes_of(view, shape.dimensions);
     if (cell_bytes > shape.cell_bytes) {
@@ -126,15 +122,12 @@ std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
   return hash;
 }
 
-std::string describe(std::span<const FieldView> fields, int dimensions) {
-  std::string words;
+void describe(std::string& words, std::span<const FieldView> fields, int dimensions) {
   for (const FieldView& field : fields) {
-    words += text(words.empty() ? "" : " and ", field.type);
+    append(words, &field == fields.data() ? " of " : " and ", field.type);
     if (field.lattice.rank() > dimensions)
-      words += " with components " +
-               format_extents(extents_of(field).subspan(static_cast<std::size_t>(dimensions)));
+      append(words, " with components ", field.lattice.extents(dimensions));
   }
-  return words;
 }
 
 }  // namespace Irida::Impl

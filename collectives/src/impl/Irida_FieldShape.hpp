@@ -35,7 +35,7 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
 /// Of the fields' types and components.
 std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions);
 
-/// As in "double and float with components (3)".
-std::string describe(std::span<const FieldView> fields, int dimensions);
+/// Appends, for instance, " of double and float with components (3)".
+void describe(std::string& words, std::span<const FieldView> fields, int dimensions);
 
 }  // namespace Irida::Impl

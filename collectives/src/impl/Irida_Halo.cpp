@@ -25,7 +25,7 @@ struct Grid {
   std::vector<int> rank_at;  ///< by place, with the last axis fastest
 
   std::string list(const Triple& values) const {
-    return format_extents(std::span(values).first(static_cast<std::size_t>(dimensions)));
+    return text(std::span(values).first(static_cast<std::size_t>(dimensions)));
   }
 
   Triple coordinates_of(int rank) const {

@@ -46,7 +46,8 @@ Instance instance_of(const ExecutionSpace& exec) {
                     Backend::is_gpu,
                     Backend::is_synchronous,
                     [](const void* erased) {
-                      static_cast<const ExecutionSpace*>(erased)->fence("Irida::collective");
+                      static const std::string label = "Irida::collective";
+                      static_cast<const ExecutionSpace*>(erased)->fence(label);
                     },
                     nullptr};
   if constexpr (!Backend::is_gpu) {

@@ -7,9 +7,8 @@
 // hands the result down; consecutive tiles take different rails. Otherwise each rank is a group by
 // itself, and up and down only pack what MPI cannot take in place.
 //
-// Across, a reduction sends each group one share of all groups' tiles, combines it there in the
-// order of the groups, and gathers the results. Several tiles are in flight, and every rank takes
-// the steps in the same order, each of which waits only for steps that come before it.
+// Several tiles are in flight, and every rank takes the steps in the same order, each of which
+// waits only for steps that come before it.
 
 #include <impl/Irida_Call.hpp>
 #include <impl/Irida_RaggedPlan.hpp>

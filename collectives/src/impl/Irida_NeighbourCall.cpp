@@ -52,11 +52,10 @@ class NeighbourCall {
     job.call = plan.pending.value_or(
         CallId{mix(mix(what, plan.number()), m_turn.shared().refusals), m_turn.shared().calls});
     plan.pending_hash = what;
-    m_turn.leave_note(job.call.signature, [&] {
-      return text(
-          std::string_view(plan.function(job.scatters, Part::Whole)).substr(sizeof "Irida:"),
-          " of ", describe(request.fields, shape.dimensions), job.scatters ? " with " : "",
-          request.operation);
+    m_turn.leave_note(job.call.signature, [&](std::string& words) {
+      words += std::string_view(plan.function(job.scatters, Part::Whole)).substr(sizeof "Irida:");
+      describe(words, request.fields, shape.dimensions);
+      if (job.scatters) append(words, " with ", request.operation);
     });
   }
 

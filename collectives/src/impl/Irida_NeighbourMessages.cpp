@@ -34,10 +34,7 @@ NeighbourMessages::NeighbourMessages(ContextState& state, int tag, std::vector<R
       throw InvalidArgument(text("the message to rank ", route.rank, " would exceed 128 GiB"));
   }
   const auto bytes = 2 * static_cast<std::size_t>(m_routes.back().start + m_routes.back().bytes);
-  const Platform& platform = state.platform();
-  m_buffer = platform.kind == HeapKind::Device && state.mpi_reaches_gpu()
-                 ? Buffer::on_gpu(platform.gpu, bytes)
-                 : Buffer::pinned(platform.gpu, bytes);
+  m_buffer = state.buffer_for_mpi(bytes);
   check_mpi(MPI_Type_contiguous(unit_bytes, MPI_BYTE, &m_unit), "MPI_Type_contiguous");
   check_mpi(MPI_Type_commit(&m_unit), "MPI_Type_commit");
 }

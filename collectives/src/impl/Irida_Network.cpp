@@ -34,8 +34,7 @@ Groups make_groups(const std::vector<int>& lowest, int me) {
 
 }  // namespace
 
-Network::Network(const ContextState& state, const std::string& what)
-    : buffer_is_on_gpu(state.platform().kind == HeapKind::Device && state.mpi_reaches_gpu()) {
+Network::Network(const ContextState& state, const std::string& what) {
   Communicator& comm = state.communicator();
   std::uint64_t aware = state.mpi_reaches_gpu() ? 1 : 0;
   comm.all_reduce({&aware, 1}, MPI_BOR, what);
@@ -55,11 +54,11 @@ Network::Network(const ContextState& state, const std::string& what)
       std::min(std::size_t{4} << 20, state.settings().workspace_bytes / 16), Heap::max_alignment);
   bytes = static_cast<std::int64_t>(each);
   comm.fail_together(what, [&] {
-    const std::shared_ptr<GpuRuntime>& gpu = state.platform().gpu;
-    buffer = (buffer_is_on_gpu ? Buffer::on_gpu : Buffer::pinned)(gpu, each * 2 * depth);
+    buffer = state.buffer_for_mpi(each * 2 * depth);
+    const Platform& platform = state.platform();
     if (peers.largest > 1)
       scratch =
-          (state.platform().kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned)(gpu, each);
+          (platform.kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned)(platform.gpu, each);
     for (std::vector<Pending>& requests : pending) requests.reserve(2 * lowest.size());
   });
 }

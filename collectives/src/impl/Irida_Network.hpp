@@ -50,7 +50,6 @@ class Network {
   std::int64_t bytes;
   /// For each tile in flight, one part to send and then one to receive.
   Buffer buffer;
-  bool buffer_is_on_gpu;
   /// Some rank hands GPU memory to MPI. Open MPI takes that in sends and receives, but not in
   /// collectives that do not block.
   bool any_gpu_aware;

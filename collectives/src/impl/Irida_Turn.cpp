@@ -8,6 +8,7 @@
 namespace Irida::Impl {
 
 CollectiveState::CollectiveState(const ContextState& state) {
+  note.reserve(2 * sizeof(CallNote));
   const HeapKind kind = state.platform().kind;
   Workspace blank = workspace_among_peers(state);
   space = among_peers = fit_workspace(blank, kind, state.workspace(), state.peers().widest_league);
@@ -86,25 +87,21 @@ void Turn::withdraw(const std::string& reason) {
   if (m_state.all_are_peers() || m_reach == Reach::Neighbours) {
     ++m_shared.refusals;
     publish(m_state.status().refused_call, m_shared.calls);
-  } else if (Communicator& comm = m_state.communicator(); !comm.agree(0, function())) {
-    // The others are waiting to hear what this rank did. Its own error says more than theirs.
-    comm.describe_disagreement(0, "a call that it refused (" + reason + ")", function());
+    return;
+  }
+  // The others are waiting to hear what this rank did.
+  try {
+    m_state.communicator().agree(0, function(), [&](std::string& words) {
+      append(words, "a call that it refused (", reason, ')');
+    });
+  } catch (const Disagreement&) {
+    return;  // its own error says more than theirs
   }
 }
 
 void Turn::exchange_words(CallId call, std::span<std::int64_t> receive,
                           std::span<std::int64_t> send) const {
-  if (!m_state.all_are_peers()) {
-    Communicator& comm = m_state.communicator();
-    const int words = static_cast<int>(send.size()) / comm.size();
-    const auto buffer = std::make_shared<std::vector<std::int64_t>>(send.begin(), send.end());
-    comm.complete(function(), buffer, [&](MPI_Request* request) {
-      return MPI_Ialltoall(MPI_IN_PLACE, words, MPI_INT64_T, buffer->data(), words, MPI_INT64_T,
-                           comm.handle(), request);
-    });
-    std::ranges::copy(*buffer, receive.begin());
-    return;
-  }
+  if (!m_state.all_are_peers()) return m_state.communicator().all_to_all(receive, send, function());
   const auto lattice = [](std::span<std::int64_t> values) {
     return Lattice<max_view_rank>{reinterpret_cast<std::byte*>(values.data()),
                                   sizeof(std::int64_t),

@@ -29,6 +29,7 @@ struct CollectiveState {
   std::vector<std::ptrdiff_t> board_offsets;
   std::shared_ptr<Network> network;
   std::vector<std::int64_t> ragged_scratch;
+  std::string note;  ///< room to write one in
   /// What the fused GEMMs keep, of a type that only they know.
   std::shared_ptr<void> gemm;
 
@@ -60,24 +61,16 @@ class Turn {
   /// The second half of that, for a caller that throws something else.
   void withdraw(const std::string& reason);
 
-  /// Leaves describe() where a peer that is in another call can quote it.
+  /// Leaves what describe(words) appends where a peer that is in another call can quote it.
   template <class Describe>
   void leave_note(std::uint64_t signature, const Describe& describe) const {
     auto& notes = m_state.status().notes;
     CallNote& note = notes[signature % notes.size()];
     if (note.signature == signature) return;
-    note.words[describe().copy(note.words.data(), note.words.size() - 1)] = '\0';
+    m_shared.note.clear();
+    describe(m_shared.note);
+    note.words[m_shared.note.copy(note.words.data(), note.words.size() - 1)] = '\0';
     note.signature = signature;
-  }
-
-  /// Where some ranks are not peers: throws on all ranks unless they have the same signature, and
-  /// leaves those `bits` set that all gave.
-  template <class Describe>
-  void agree_through_mpi(std::uint64_t signature, std::uint64_t& bits,
-                         const Describe& describe) const {
-    Communicator& comm = m_state.communicator();
-    if (!comm.agree(signature, bits, function()))
-      throw Disagreement(comm.describe_disagreement(signature, describe(), function()));
   }
 
   /// An all-to-all between the hosts, which does not wait for the instance. Among peers it throws

@@ -12,14 +12,12 @@ const char* to_string(Collective collective) {
   constexpr std::array names{"barrier",    "all_reduce", "reduce",       "reduce_scatter",
                              "all_gather", "all_to_all", "all_to_all_v", "broadcast",
                              "gather",     "scatter"};
-  const auto index = static_cast<std::size_t>(collective);
-  return index < names.size() ? names[index] : "unknown";
+  return Impl::name_among(names, collective);
 }
 
 const char* to_string(Algorithm algorithm) {
   constexpr std::array names{"auto", "one_shot", "two_shot", "ring", "atomic", "spinlock"};
-  const auto index = static_cast<std::size_t>(algorithm);
-  return index < names.size() ? names[index] : "unknown";
+  return Impl::name_among(names, algorithm);
 }
 
 namespace Impl {
@@ -48,14 +46,9 @@ bool can_sum(std::span<const Term> terms, std::int64_t low, std::int64_t high, i
   return false;
 }
 
-std::string extents_of(const Lattice<max_view_rank>& view, int from = 0) {
-  return format_extents(
-      std::span<const std::int64_t>(&view.extent[from], &view.extent[view.rank()]));
-}
-
 std::string view_words(const char* role, const LazyLabel& label,
                        const Lattice<max_view_rank>& view) {
-  return text(role, " \"", label(), "\" ", extents_of(view));
+  return text(role, " \"", label(), "\" ", view.extents());
 }
 
 }  // namespace
@@ -82,6 +75,15 @@ bool overlap(const Lattice<max_view_rank>& a, const Lattice<max_view_rank>& b) {
                  distance + b.element_bytes - 1, budget);
 }
 
+std::string lacks_algorithm(Algorithm algorithm) {
+  return text("it has no algorithm \"", to_string(algorithm), "\"; use Algorithm::Auto");
+}
+
+std::string lacks_atomics(Algorithm algorithm) {
+  return text("the algorithm \"", to_string(algorithm),
+              "\" needs atomics, which the link between these ranks lacks; use Algorithm::Auto");
+}
+
 std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
                     int size) {
   const CollectiveConfig& config = request.config;
@@ -92,7 +94,7 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
     case Problem::Dimension:
       return text("dim is ", request.dim, ", but ", in, " has ", request.in.rank(), " dimensions");
     case Problem::Algorithm:
-      return text("it has no algorithm \"", to_string(config.algorithm), "\"; use Algorithm::Auto");
+      return lacks_algorithm(config.algorithm);
     case Problem::Config:
       return text("the configuration has teams ", config.teams, ", tile_bytes ",
                   static_cast<std::int64_t>(config.tile_bytes), ", ownership ",
@@ -100,9 +102,7 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
                   "; teams and tile_bytes must not be negative, ownership is Block or Strided, and "
                   "rings is at least 1");
     case Problem::NoAtomics:
-      return text(
-          "the algorithm \"", to_string(config.algorithm),
-          "\" needs atomics, which the link between these ranks lacks; use Algorithm::Auto");
+      return lacks_atomics(config.algorithm);
     case Problem::AtomicType:
       return text("Algorithm::Atomic takes elements of up to 8 bytes, and ", names.type, " has ",
                   request.in.element_bytes, "; use Algorithm::Spinlock");
@@ -115,26 +115,25 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
   }
 }
 
-std::string describe(const CallRequest& request, const CallNames& names, int rank) {
-  std::string words = to_string(request.collective);
+void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank) {
   const Pattern pattern = pattern_of(request.collective);
   const CollectiveConfig& config = request.config;
+  words += to_string(request.collective);
   if (request.collective == Collective::AllToAllV) {
-    words += text(" of rows ", extents_of(request.in, 1), ' ', names.type);
+    append(words, " of rows ", request.in.extents(1), ' ', names.type);
   } else if (request.collective != Collective::Barrier) {
     // Of scatter's two views, only the output is there on every rank.
     const bool by_output = request.collective == Collective::Scatter || !request.has_in(rank);
-    words += text(" of ", extents_of(by_output ? request.out : request.in), ' ', names.type);
-    if (request.dim != 0) words += text(" along dimension ", request.dim);
+    append(words, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
+    if (request.dim != 0) append(words, " along dimension ", request.dim);
   }
-  if (pattern.reduces) words += text(" with ", names.operation);
-  if (pattern.from_root || pattern.to_root) words += text(", root ", request.root);
+  if (pattern.reduces) append(words, " with ", names.operation);
+  if (pattern.from_root || pattern.to_root) append(words, ", root ", request.root);
   if (config.algorithm != Algorithm::Auto)
-    words += text(", algorithm ", to_string(config.algorithm));
-  if (config.tile_bytes != 0) words += text(", tile_bytes ", config.tile_bytes);
+    append(words, ", algorithm ", to_string(config.algorithm));
+  if (config.tile_bytes != 0) append(words, ", tile_bytes ", config.tile_bytes);
   if (config.ownership != Ownership::Block) words += ", strided ownership";
-  if (config.rings != 1) words += text(", rings ", config.rings);
-  return words;
+  if (config.rings != 1) append(words, ", rings ", config.rings);
 }
 
 std::string describe_labels(const CallNames& names) {

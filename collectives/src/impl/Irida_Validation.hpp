@@ -15,9 +15,13 @@ bool overlap(const Lattice<max_view_rank>& a, const Lattice<max_view_rank>& b);
 /// Why the call is refused, and what to do about it.
 std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
                     int size);
+/// Two of those reasons, which products share.
+std::string lacks_algorithm(Algorithm algorithm);
+std::string lacks_atomics(Algorithm algorithm);
 
-/// The call as another rank should hear of it, as in "all_reduce of (4096) float with Irida::Sum".
-std::string describe(const CallRequest& request, const CallNames& names, int rank);
+/// Appends the call as another rank should hear of it: "all_reduce of (4096) float with
+/// Irida::Sum".
+void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank);
 
 /// As in ` ("x" into "y")`, or nothing without labels.
 std::string describe_labels(const CallNames& names);

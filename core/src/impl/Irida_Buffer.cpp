@@ -4,24 +4,27 @@
 #include <impl/Irida_Arithmetic.hpp>
 #include <impl/Irida_Text.hpp>
 
-#include <cstdlib>
+#include <new>
 
 namespace Irida::Impl {
 namespace {
 
+constexpr std::size_t page = 4096;
+
 /// No page is shared with other memory, which may be pinned too.
 std::size_t whole_pages(std::size_t bytes) {
-  constexpr std::size_t page = 4096;
   return round_up(most<std::size_t>(bytes, 1), page);
 }
 
 }  // namespace
 
 Buffer Buffer::on_host(std::size_t bytes) {
-  auto* memory = static_cast<std::byte*>(std::aligned_alloc(whole_pages(1), whole_pages(bytes)));
+  auto* memory = static_cast<std::byte*>(
+      ::operator new(whole_pages(bytes), std::align_val_t{page}, std::nothrow));
   if (memory == nullptr) throw OutOfMemory(text("the host has no room for ", format_bytes(bytes)));
   Buffer buffer;
-  buffer.m_memory = {memory, [](std::byte* old) { std::free(old); }};
+  buffer.m_memory = {memory,
+                     [](std::byte* old) { ::operator delete(old, std::align_val_t{page}); }};
   buffer.m_bytes = bytes;
   return buffer;
 }

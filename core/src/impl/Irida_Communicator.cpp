@@ -48,6 +48,15 @@ std::string run_and_encode(const std::function<void()>& step) {
 
 }  // namespace
 
+template <class Start>
+void Communicator::complete(std::string_view what, const std::shared_ptr<const void>& buffers,
+                            const Start& start) {
+  require_usable(what);
+  MPI_Request request = MPI_REQUEST_NULL;
+  check_mpi(start(&request), what);
+  await(request, what, buffers);
+}
+
 Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view what)
     : m_timeout_seconds(timeout_seconds) {
   if (!mpi_is_running()) {
@@ -130,12 +139,23 @@ MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
            ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow"));
 }
 
-void Communicator::complete(std::string_view what, const std::shared_ptr<const void>& buffers,
-                            const std::function<int(MPI_Request*)>& start) {
+std::span<std::uint64_t> Communicator::take_words(std::size_t count, std::string_view what) {
   require_usable(what);
-  MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(start(&request), what);
-  await(request, what, buffers);
+  m_words->resize(count);
+  return *m_words;
+}
+
+void Communicator::all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
+                              std::string_view what) {
+  const std::span words = take_words(2 * send.size(), what);
+  const std::span heard = words.subspan(send.size());
+  const int each = static_cast<int>(send.size()) / m_size;
+  std::ranges::copy(send, words.begin());
+  complete(what, m_words, [&](MPI_Request* request) {
+    return MPI_Ialltoall(words.data(), each, MPI_UINT64_T, heard.data(), each, MPI_UINT64_T, m_comm,
+                         request);
+  });
+  std::ranges::copy(heard, receive.begin());
 }
 
 Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_view what) {
@@ -148,10 +168,7 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
   Side& in = sides->back();
   for (const std::vector<std::int64_t>& list : lists) out.lengths.push_back(std::ssize(list));
   in.lengths.resize(lists.size());
-  complete(what, sides, [&](MPI_Request* request) {
-    return MPI_Ialltoall(out.lengths.data(), 1, MPI_INT64_T, in.lengths.data(), 1, MPI_INT64_T,
-                         m_comm, request);
-  });
+  all_to_all(in.lengths, out.lengths, what);
   fail_together(what, [&] {
     for (Side& side : *sides) {
       std::int64_t total = 0;
@@ -181,12 +198,13 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
 }
 
 void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what) {
-  const auto buffer = std::make_shared<std::vector<std::uint64_t>>(values.begin(), values.end());
-  complete(what, buffer, [&](MPI_Request* request) {
-    return MPI_Iallreduce(MPI_IN_PLACE, buffer->data(), static_cast<int>(buffer->size()),
-                          MPI_UINT64_T, op, m_comm, request);
+  const std::span words = take_words(values.size(), what);
+  std::ranges::copy(values, words.begin());
+  complete(what, m_words, [&](MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T,
+                          op, m_comm, request);
   });
-  std::ranges::copy(*buffer, values.begin());
+  std::ranges::copy(words, values.begin());
 }
 
 std::string Communicator::broadcast(const std::string& value, int root, std::string_view what) {
@@ -229,18 +247,11 @@ void Communicator::fail_together(std::string_view what, const std::function<void
   throw Error(message);
 }
 
-bool Communicator::agree(std::uint64_t hash, std::string_view what) {
-  std::uint64_t bits = 0;
-  return agree(hash, bits, what);
-}
-
-bool Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what) {
+bool Communicator::all_gave(std::uint64_t hash, std::uint64_t& bits, std::string_view what) {
+  const std::span both = take_words(6, what);
+  const std::span words = both.first(3), heard = both.last(3);
   // A bit survives the AND in `hash` or in its complement only if all ranks have the same bit.
-  using Words = std::array<std::uint64_t, 3>;
-  const auto buffers = std::make_shared<std::array<Words, 2>>();
-  auto& [words, heard] = *buffers;
-  words = {hash, ~hash, bits};
-  require_usable(what);
+  std::ranges::copy(std::array{hash, ~hash, bits}, words.begin());
   // Each round doubles the number of ranks heard from. Unlike a collective of MPI's, it knows whom
   // it is waiting for.
   for (std::int64_t step = 1; step < m_size; step *= 2) {
@@ -249,23 +260,23 @@ bool Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_vi
     std::array<MPI_Request, 2> requests{};
     check_mpi(MPI_Irecv(heard.data(), 3, MPI_UINT64_T, from, 0, m_comm, &requests[0]), what);
     check_mpi(MPI_Isend(words.data(), 3, MPI_UINT64_T, to, 0, m_comm, &requests[1]), what);
-    await(requests[0], what, buffers, from);
-    await(requests[1], what, buffers, to);
+    await(requests[0], what, m_words, from);
+    await(requests[1], what, m_words, to);
     std::ranges::transform(words, heard, words.begin(), std::bit_and{});
   }
   bits = words[2];
   return words[0] == ~words[1];
 }
 
-std::string Communicator::describe_disagreement(std::uint64_t hash, const std::string& call,
-                                                std::string_view what) {
+void Communicator::throw_disagreement(std::uint64_t hash, const std::string& call,
+                                      std::string_view what) {
   std::uint64_t first = m_rank == 0 ? hash : 0;
   all_reduce({&first, 1}, MPI_BOR, what);
   const int other = lowest_rank_with(hash != first, what);
   const std::string first_call = broadcast(call, 0, what);
   const std::string other_call = broadcast(call, other, what);
-  return text(what, ": rank 0 asked for ", first_call, ", but rank ", other, " asked for ",
-              other_call, ". All ranks must make the same call");
+  throw Disagreement(text(what, ": rank 0 asked for ", first_call, ", but rank ", other,
+                          " asked for ", other_call, ". All ranks must make the same call"));
 }
 
 }  // namespace Irida::Impl

@@ -53,11 +53,6 @@ class Communicator {
   MPI_Status await(MPI_Request& request, std::string_view what,
                    const std::shared_ptr<const void>& buffers, int other = -1);
 
-  /// Has `start` begin a non-blocking operation, and waits for it. `buffers` owns the memory that
-  /// the operation uses, and is never let go of if the operation is still pending.
-  void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
-                const std::function<int(MPI_Request*)>& start);
-
   /// For MPI_MIN and MPI_MAX, values must be below 2^63: MPICH 4.0 compares them as signed.
   void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what);
   std::string broadcast(const std::string& value, int root, std::string_view what);
@@ -66,6 +61,9 @@ class Communicator {
   /// 2^31 words together.
   using Lists = std::vector<std::vector<std::int64_t>>;
   Lists all_to_all(const Lists& lists, std::string_view what);
+  /// The same for equal parts of `send`. It allocates only for more words than in any call before.
+  void all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
+                  std::string_view what);
 
   template <class T>
   std::vector<T> all_gather(const T& value, std::string_view what) {
@@ -80,21 +78,39 @@ class Communicator {
   /// Runs `step` on each rank. If it throws on any, all throw the error of the lowest such rank.
   void fail_together(std::string_view what, const std::function<void()>& step);
 
-  /// Whether all ranks gave the same `hash`.
-  bool agree(std::uint64_t hash, std::string_view what);
-  /// The same, which also leaves only those `bits` set that all ranks gave.
-  bool agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what);
+  /// Throws Disagreement on all ranks unless they gave the same `hash`. Its message has what
+  /// describe(words) appends to a string on two of them. Leaves those `bits` set that all gave.
+  template <class Describe>
+  void agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what,
+             const Describe& describe) {
+    if (all_gave(hash, bits, what)) return;
+    std::string words;
+    describe(words);
+    throw_disagreement(hash, words, what);
+  }
 
-  /// The same message on all ranks, on the calls of rank 0 and of the lowest rank whose `hash`
-  /// differs from it.
-  std::string describe_disagreement(std::uint64_t hash, const std::string& call,
-                                    std::string_view what);
+  template <class Describe>
+  void agree(std::uint64_t hash, std::string_view what, const Describe& describe) {
+    std::uint64_t bits = 0;
+    agree(hash, bits, what, describe);
+  }
 
  private:
   explicit Communicator(double timeout_seconds) : m_timeout_seconds(timeout_seconds) {}
   void adopt(MPI_Comm comm);
   std::unique_ptr<Communicator> adopted(MPI_Comm comm) const;
   std::vector<std::byte> all_gather_bytes(std::span<const std::byte> value, std::string_view what);
+  /// Has start(MPI_Request*) begin a non-blocking operation, and waits for it. `buffers` owns the
+  /// memory that the operation uses, and is never let go of if the operation is still pending.
+  template <class Start>
+  void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
+                const Start& start);
+  /// Room in m_words, which no operation is using.
+  std::span<std::uint64_t> take_words(std::size_t count, std::string_view what);
+  bool all_gave(std::uint64_t hash, std::uint64_t& bits, std::string_view what);
+  /// Quotes the calls of rank 0 and of the lowest rank whose `hash` differs from it.
+  [[noreturn]] void throw_disagreement(std::uint64_t hash, const std::string& call,
+                                       std::string_view what);
   /// The lowest rank on which `condition` holds, or size().
   int lowest_rank_with(bool condition, std::string_view what);
 
@@ -103,6 +119,9 @@ class Communicator {
   int m_size = 1;
   double m_timeout_seconds;
   bool m_abandoned = false;
+  /// What MPI reads and writes in short operations, and may still use after a time-out.
+  std::shared_ptr<std::vector<std::uint64_t>> m_words =
+      std::make_shared<std::vector<std::uint64_t>>();
 };
 
 }  // namespace Irida::Impl

@@ -51,12 +51,10 @@ void ContextState::settle(const ContextOptions& options) {
   const char* memory = m_platform.kind == HeapKind::Host     ? "host"
                        : m_platform.kind == HeapKind::Device ? "device"
                                                              : "pinned";
-  const std::string words =
+  const std::string asked =
       text("heap_bytes ", m_settings.heap_bytes, " of ", memory, " memory, max_peers ",
            m_settings.max_peers, " and workspace_bytes ", m_settings.workspace_bytes);
-  if (!m_comm->agree(hash_of(words), constructor)) {
-    throw Disagreement(m_comm->describe_disagreement(hash_of(words), words, constructor));
-  }
+  m_comm->agree(hash_of(asked), constructor, [&](std::string& words) { words += asked; });
 }
 
 void ContextState::create_memory() {
@@ -108,6 +106,11 @@ void ContextState::set_timeout(double seconds) {
 
 PeerTable ContextState::group_table() const {
   return m_segments->group_table();
+}
+
+Buffer ContextState::buffer_for_mpi(std::size_t bytes) const {
+  const bool on_gpu = m_platform.kind == HeapKind::Device && mpi_reaches_gpu();
+  return (on_gpu ? Buffer::on_gpu : Buffer::pinned)(m_platform.gpu, bytes);
 }
 
 SpanName ContextState::span_name(std::string_view name) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Irida_ContextOptions.hpp>
+#include <impl/Irida_Buffer.hpp>
 #include <impl/Irida_Communicator.hpp>
 #include <impl/Irida_Handles.hpp>
 #include <impl/Irida_Heap.hpp>
@@ -58,6 +59,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   bool mpi_reaches_gpu() const {
     return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
   }
+
+  /// Memory that both MPI and the context's kernels can use.
+  Buffer buffer_for_mpi(std::size_t bytes) const;
 
   /// What the trace calls `name`, if there is a trace.
   SpanName span_name(std::string_view name) const;

@@ -16,7 +16,7 @@ namespace Irida::Impl {
 namespace {
 
 std::string describe(const AllocationRequest& request) {
-  return text(format_extents(request.extents), " of ", request.type, " in ", request.layout);
+  return text(request.extents, " of ", request.type, " in ", request.layout);
 }
 
 std::size_t bytes_of(const AllocationRequest& request) {
@@ -25,8 +25,7 @@ std::size_t bytes_of(const AllocationRequest& request) {
   auto bytes = static_cast<std::int64_t>(request.element_bytes);
   for (const std::int64_t extent : request.extents) {
     if (extent < 0) {
-      throw InvalidArgument(
-          text("the extents ", format_extents(request.extents), " must not be negative"));
+      throw InvalidArgument(text("the extents ", request.extents, " must not be negative"));
     }
     if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) {
       throw InvalidArgument(text("the size of ", describe(request), " overflows 64 bits"));
@@ -92,8 +91,7 @@ void Heap::agree_and_reclaim(Communicator& comm, const AllocationRequest& reques
   for (const std::int64_t extent : request.extents) {
     hash = mix(hash, static_cast<std::uint64_t>(extent));
   }
-  if (!comm.agree(hash, what))
-    throw Disagreement(comm.describe_disagreement(hash, describe(request), what));
+  comm.agree(hash, what, [&](std::string& words) { words += describe(request); });
 
   // One bit for each block, which stays set if every rank has released it.
   constexpr std::size_t bits = 64;

@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <type_traits>
 
 namespace Irida::Impl {
@@ -28,6 +29,11 @@ struct Lattice {
   std::int64_t stride[MaxRank > 0 ? MaxRank : 1];
 
   KOKKOS_FORCEINLINE_FUNCTION int rank() const { return MaxRank < max_view_rank ? MaxRank : used; }
+
+  /// For the host: those from dimension `first` on.
+  std::span<const std::int64_t> extents(int first = 0) const {
+    return {&extent[0] + first, &extent[0] + rank()};
+  }
 
   /// Calls visit(extent, stride) for each dimension, the fastest first. There are two loops so that
   /// a lattice made in a kernel is indexed by constants, and stays in registers.

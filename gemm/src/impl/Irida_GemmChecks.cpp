@@ -1,5 +1,6 @@
 #include <impl/Irida_GemmChecks.hpp>
 
+#include <impl/Irida_Labels.hpp>
 #include <impl/Irida_Text.hpp>
 #include <impl/Irida_Validation.hpp>
 
@@ -11,29 +12,27 @@ namespace Irida {
 const char* to_string(Overlap overlap) {
   constexpr std::array names{"auto", "bulk_synchronous", "producer_consumer", "fused_sequential",
                              "team_specialized"};
-  const auto index = static_cast<std::size_t>(overlap);
-  return index < names.size() ? names[index] : "unknown";
+  return Impl::name_among(names, overlap);
 }
 
 const char* to_string(Transfer transfer) {
   constexpr std::array names{"auto", "pull", "push"};
-  const auto index = static_cast<std::size_t>(transfer);
-  return index < names.size() ? names[index] : "unknown";
+  return Impl::name_among(names, transfer);
 }
 
 namespace Impl {
-namespace {
 
-constexpr std::array function_names{"gemm_all_scatter", "gemm_all_reduce", "gemm_reduce_scatter",
-                                    "all_gather_gemm"};
-
-std::string extents_of(const Matrix& m) {
-  return text('(', m.extent[0], ", ", m.extent[1], ')');
+const char* to_string(Fusion fusion) {
+  constexpr std::array names{"gemm_all_scatter", "gemm_all_reduce", "gemm_reduce_scatter",
+                             "all_gather_gemm"};
+  return name_among(names, fusion);
 }
+
+namespace {
 
 std::string view_words(const GemmRequest& request, std::size_t which) {
   const std::array matrices{&request.c, &request.a, &request.b};
-  return text("CAB"[which], " \"", request.labels[which](), "\" ", extents_of(*matrices[which]));
+  return text("CAB"[which], " \"", request.labels[which](), "\" ", matrices[which]->extents());
 }
 
 std::string problem_with_config(const GemmRequest& request, bool has_atomics) {
@@ -49,11 +48,8 @@ std::string problem_with_config(const GemmRequest& request, bool has_atomics) {
   const Algorithm last =
       request.fusion == Fusion::AllReduce ? Algorithm::Spinlock : Algorithm::Auto;
   if (config.algorithm < Algorithm::Auto || config.algorithm > last)
-    return text("it has no algorithm \"", to_string(config.algorithm), "\"; use Algorithm::Auto");
-  if (config.algorithm >= Algorithm::Atomic && !has_atomics) {
-    return text("the algorithm \"", to_string(config.algorithm),
-                "\" needs atomics, which the link between these ranks lacks; use Algorithm::Auto");
-  }
+    return lacks_algorithm(config.algorithm);
+  if (config.algorithm >= Algorithm::Atomic && !has_atomics) return lacks_atomics(config.algorithm);
   if (std::min({config.tile_rows, config.tile_columns, config.teams, config.communication_teams}) <
       0) {
     return text("the configuration has tile_rows ", config.tile_rows, ", tile_columns ",
@@ -102,17 +98,7 @@ const Matrix& shared_shape(const GemmRequest& request) {
 }  // namespace
 
 const std::string& name_of(Fusion fusion, Overlap overlap) {
-  constexpr auto overlaps = static_cast<std::size_t>(Overlap::TeamSpecialized) + 1;
-  static const auto names = [] {
-    std::array<std::array<std::string, overlaps>, function_names.size()> table;
-    for (std::size_t f = 0; f < table.size(); ++f) {
-      table[f][0] = text("Irida::", function_names[f]);
-      for (std::size_t o = 1; o < overlaps; ++o)
-        table[f][o] = text(table[f][0], "::", to_string(static_cast<Overlap>(o)));
-    }
-    return table;
-  }();
-  return names[static_cast<std::size_t>(fusion)][static_cast<std::size_t>(overlap)];
+  return label_for<Fusion::AllGather, Overlap::TeamSpecialized>(fusion, overlap);
 }
 
 std::string problem_with(const GemmRequest& request, int size, bool has_atomics) {
@@ -143,22 +129,21 @@ std::uint64_t signature_of(const GemmRequest& request) {
   return hash;
 }
 
-std::string describe(const GemmRequest& request) {
+void describe(std::string& words, const GemmRequest& request) {
   const GemmConfig& config = request.config;
-  std::string words = text(function_names[static_cast<std::size_t>(request.fusion)],
-                           request.fusion == Fusion::AllGather ? " of A " : " into C ",
-                           extents_of(shared_shape(request)), ' ', request.type);
-  if (request.reduce == nullptr) words += text(" along dimension ", request.dim);
-  if (request.alpha != 1) words += text(", alpha ", request.alpha);
-  if (config.overlap != Overlap::Auto) words += text(", overlap ", to_string(config.overlap));
-  if (config.transfer != Transfer::Auto) words += text(", transfer ", to_string(config.transfer));
+  append(words, to_string(request.fusion),
+         request.fusion == Fusion::AllGather ? " of A " : " into C ",
+         shared_shape(request).extents(), ' ', request.type);
+  if (request.reduce == nullptr) append(words, " along dimension ", request.dim);
+  if (request.alpha != 1) append(words, ", alpha ", request.alpha);
+  if (config.overlap != Overlap::Auto) append(words, ", overlap ", to_string(config.overlap));
+  if (config.transfer != Transfer::Auto) append(words, ", transfer ", to_string(config.transfer));
   if (config.algorithm != Algorithm::Auto)
-    words += text(", algorithm ", to_string(config.algorithm));
+    append(words, ", algorithm ", to_string(config.algorithm));
   if (config.tile_rows != 0 || config.tile_columns != 0)
-    words += text(", tile (", config.tile_rows, ", ", config.tile_columns, ')');
+    append(words, ", tile (", config.tile_rows, ", ", config.tile_columns, ')');
   if (config.communication_teams != 0)
-    words += text(", communication_teams ", config.communication_teams);
-  return words;
+    append(words, ", communication_teams ", config.communication_teams);
 }
 
 }  // namespace Impl

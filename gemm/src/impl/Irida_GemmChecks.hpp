@@ -17,7 +17,7 @@ std::string problem_with(const GemmRequest& request, int size, bool has_atomics)
 
 std::uint64_t signature_of(const GemmRequest& request);
 
-/// The same in words, as another rank should hear of the call.
-std::string describe(const GemmRequest& request);
+/// Appends the same in words, as another rank should hear of the call.
+void describe(std::string& words, const GemmRequest& request);
 
 }  // namespace Irida::Impl

@@ -16,18 +16,18 @@ std::int64_t tiles_in(const GemmShape& shape, TileShape tile) {
   return divide_up(shape.rows, tile.rows) * divide_up(shape.columns, tile.columns);
 }
 
+/// A core cannot compute while it copies. Fusing only saves a trip through memory, which a deep
+/// product loses again by packing its operands for every tile.
+bool is_shallow(const GemmShape& shape, const GemmConsensus& consensus) {
+  return shape.fusion != Fusion::AllGather && consensus.longest <= 256;
+}
+
 // docs/performance.md says how these were measured.
 Overlap choose_overlap(const GemmShape& shape, bool on_gpu, const GemmConsensus& consensus,
                        const ContextState& state) {
   if (state.size() == 1) return Overlap::BulkSynchronous;
-  if (!on_gpu) {
-    // A core cannot compute while it copies. Fusing only saves a trip through memory, which a deep
-    // product loses again by packing its operands for every tile.
-    constexpr std::int64_t shallow = 256;
-    return shape.fusion != Fusion::AllGather && consensus.longest <= shallow
-               ? Overlap::FusedSequential
-               : Overlap::BulkSynchronous;
-  }
+  if (!on_gpu)
+    return is_shallow(shape, consensus) ? Overlap::FusedSequential : Overlap::BulkSynchronous;
   // Pushing a tile is one copy, which a few teams can hide. A sum or a gather of tiles takes so
   // many teams that it gains nothing over a collective at full speed.
   const bool crosses_link = consensus.slow_link || !state.peers().share_one_gpu;
@@ -70,8 +70,7 @@ TileShape host_tile(const GemmShape& shape, TileShape asked, Overlap overlap,
     std::int64_t& longer = tile.rows > tile.columns ? tile.rows : tile.columns;
     longer = round_up<std::int64_t>(divide_up<std::int64_t>(longer, consensus.teams), 16);
   } else {
-    const bool shallow = shape.fusion != Fusion::AllGather && consensus.longest <= 256;
-    tile = {shallow ? 64 : 512, 512};
+    tile = {is_shallow(shape, consensus) ? 64 : 512, 512};
     if (consensus.order == Order::FirstFastest) std::swap(tile.rows, tile.columns);
   }
   return {std::min(asked.rows > 0 ? asked.rows : tile.rows, shape.rows),

@@ -107,9 +107,10 @@ class GemmCall {
     if (m_request.config.teams > 0) m_teams = std::min(m_teams, m_request.config.teams);
     m_shape = shape_of(m_request, m_size);
     m_job.call = {mix(signature_of(m_request), m_turn.shared().refusals), m_turn.shared().calls};
-    m_turn.leave_note(m_job.call.signature, [&] { return describe(m_request); });
-    if (std::uint64_t bits = 0; !state.all_are_peers())
-      m_turn.agree_through_mpi(m_job.call.signature, bits, [&] { return describe(m_request); });
+    const auto in_words = [&](std::string& words) { describe(words, m_request); };
+    m_turn.leave_note(m_job.call.signature, in_words);
+    if (!state.all_are_peers())
+      state.communicator().agree(m_job.call.signature, m_turn.function(), in_words);
 
     enum Word { Teams, NaturalOrder, Offset, RowStride, ColumnStride, OnGpu, FreeExtent, Count };
     const Matrix& shared = gathers() ? m_shape.x : m_shape.c;

@@ -15,6 +15,9 @@ namespace Irida::Impl {
 
 enum class Fusion { AllScatter, AllReduce, ReduceScatter, AllGather, None };
 
+/// The name of the function, as in "gemm_all_reduce".
+const char* to_string(Fusion fusion);
+
 struct GemmRequest {
   Fusion fusion;
   Precision precision;

@@ -1,0 +1,18 @@
+#pragma once
+
+// Counts what C++ code takes from operator new. MPI is left out that way: it takes memory from
+// malloc, and its pools grow whenever more messages than before happen to be under way.
+
+#include <cstdint>
+
+namespace Test {
+
+struct NewCount {
+  std::int64_t calls;
+  std::int64_t bytes_held;
+};
+
+/// So far, on all threads.
+NewCount count_of_new();
+
+}  // namespace Test
