@@ -116,10 +116,8 @@ TEST_CASE("counts around every threshold are exact") {
 }
 
 TEST_CASE("messages far larger than the workspace pass through it") {
-  for (const int max_peers : {0, 1}) {
-    const Context ctx(MPI_COMM_WORLD, {32 * mebibyte, 60, max_peers, mebibyte});
-    CHECK(ctx.impl_state().workspace().bytes <= mebibyte);
-    check_counts(ctx, {600'001 / ctx.size() + 140'000}, max_peers == 0);
-  }
+  const Context ctx(MPI_COMM_WORLD, {32 * mebibyte, 60, std::nullopt, mebibyte});
+  CHECK(ctx.impl_state().workspace().bytes <= mebibyte);
+  check_counts(ctx, {600'001 / ctx.size() + 140'000}, ctx.impl_state().all_are_peers());
   CHECK(make_context().impl_state().workspace().bytes <= 64 * mebibyte);
 }

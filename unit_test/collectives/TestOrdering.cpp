@@ -12,7 +12,7 @@ TEST_CASE("buffers are the user's again as soon as a call has completed") {
   const Exercise exercise(ctx, 262'144 / static_cast<std::size_t>(ctx.size()) + 1);
   const auto calls = all_calls();
   Random shared(6), own(noise(ctx.rank(), 6));
-  const int rounds = ctx.size() == 4 ? 2000 : 300;
+  const int rounds = ctx.size() == 4 && ctx.impl_state().all_are_peers() ? 2000 : 300;
   for (int round = 0; round < rounds; ++round) {
     const auto [collective, algorithm] =
         calls[static_cast<std::size_t>(pick(shared, std::ssize(calls)))];

@@ -41,12 +41,6 @@ struct Geometry {
   Extents extents;
   Extents strides;
 
-  /// Of the element with this number, counting with the last index fastest.
-  std::int64_t position(std::int64_t number) const {
-    return origin + number / (extents[1] * extents[2]) * strides[0] +
-           number / extents[2] % extents[1] * strides[1] + number % extents[2] * strides[2];
-  }
-
   Geometry block(int index, int blocks, int dim) const {
     const auto d = static_cast<std::size_t>(dim);
     Geometry part = *this;
@@ -97,10 +91,15 @@ class Arena {
                                      n(at.strides[1]), n(at.extents[2]), n(at.strides[2])));
   }
 
-  /// Writes values to the image.
+  /// Writes values to the image, with the last index fastest.
   void expect(const Geometry& at, const T* values) {
-    for (std::int64_t i = 0; i < size_of(at.extents); ++i)
-      m_image[static_cast<std::size_t>(at.position(i))] = values[i];
+    for (std::int64_t i = 0; i < at.extents[0]; ++i) {
+      for (std::int64_t j = 0; j < at.extents[1]; ++j) {
+        const std::int64_t row = at.origin + i * at.strides[0] + j * at.strides[1];
+        for (std::int64_t k = 0; k < at.extents[2]; ++k)
+          m_image[static_cast<std::size_t>(row + k * at.strides[2])] = *values++;
+      }
+    }
   }
 
   void upload() {

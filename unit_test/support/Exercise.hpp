@@ -50,10 +50,11 @@ class Exercise {
     const Tally wrong = m_wrong;
     Kokkos::parallel_for(
         Range(exec, 0, pattern.to_root && rank != root ? 0 : out.size()), KOKKOS_LAMBDA(int i) {
-          const int position = (pattern.split_in ? rank * count : 0) + i % count;
-          const int expected =
-              pattern.reduces ? sample_sum(size, position, round())
-                              : sample(pattern.from_root ? root : i / count, position, round());
+          const int block = pattern.split_out ? i / count : 0;
+          const int position = ((pattern.split_in ? rank : 0) - block) * count + i;
+          const int expected = pattern.reduces
+                                   ? sample_sum(size, position, round())
+                                   : sample(pattern.from_root ? root : block, position, round());
           wrong.count_if(out(i) != static_cast<float>(expected));
         });
     spoil(exec, out);
