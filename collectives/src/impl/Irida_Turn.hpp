@@ -84,14 +84,16 @@ class Turn {
   /// After the first of them: whether the instance is being captured into a graph.
   bool is_captured() const { return m_captured; }
 
-  void fence() const { m_instance.fence(m_instance.exec); }
+  void fence() const {
+    if (!m_instance.is_synchronous) m_instance.fence(m_instance.exec);
+  }
 
   /// Runs work(team, teams) on a host instance, and waits for it. `bytes` is how much it moves.
   template <class Work>
   void run_on_host(const std::string& label, int teams, std::int64_t bytes,
                    const Work& work) const {
     if (bytes <= calling_thread_bytes) {
-      if (!m_instance.is_synchronous) fence();
+      fence();
       work(0, 1);
       return;
     }

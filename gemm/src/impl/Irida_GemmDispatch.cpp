@@ -69,8 +69,8 @@ class GemmCall {
     if (m_request.finish && m_request.c.size() > 0) m_request.finish(m_old_c);
     if (instance().is_gpu) {
       m_turn.note_gpu_launch();
-    } else if (!instance().is_synchronous) {
-      instance().fence(instance().exec);
+    } else {
+      m_turn.fence();
     }
     return m_chosen;
   }
