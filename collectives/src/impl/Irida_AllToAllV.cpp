@@ -13,7 +13,7 @@ namespace Irida::Impl {
 namespace {
 
 /// Each round sends this many words to each rank.
-constexpr int words = 3;
+constexpr int words_each = 3;
 
 void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t> send_counts) {
   const auto size = static_cast<std::size_t>(call.state().size());
@@ -65,12 +65,12 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   const std::size_t size = send_counts.size();
   const std::int64_t row = call.plan().count;
   std::vector<std::int64_t>& scratch = call.shared().ragged_scratch;
-  scratch.resize((2 * words + 3) * (size + 1));
+  scratch.resize((2 * words_each + 3) * (size + 1));
   auto take = [&, used = std::size_t{0}](std::size_t length) mutable {
     used += length;
     return std::span(scratch).subspan(used - length, length);
   };
-  const std::span send = take(words * size), receive = take(words * size);
+  const std::span send = take(words_each * size), receive = take(words_each * size);
   const std::span in_starts = take(size + 1), out_starts = take(size + 1),
                   their_starts = take(size);
 
@@ -78,7 +78,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   in_starts[0] = out_starts[0] = 0;
   for (std::size_t r = 0; r < size; ++r) {
     const auto count = static_cast<std::int64_t>(send_counts[r]);
-    std::ranges::copy(std::array{count, in_starts[r], longest_here}, &send[words * r]);
+    std::ranges::copy(std::array{count, in_starts[r], longest_here}, &send[words_each * r]);
     in_starts[r + 1] = in_starts[r] + count * row;
   }
   call.exchange_words(call.plan().call, receive, send);
@@ -86,23 +86,23 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   std::int64_t longest = 0;
   std::int64_t needed = 0;
   for (std::size_t r = 0; r < size; ++r) {
-    const std::int64_t count = receive[words * r];
+    const std::int64_t count = receive[words_each * r];
     recv_counts[r] = static_cast<std::size_t>(count);
     needed += count;
     out_starts[r + 1] = needed * row;
-    their_starts[r] = receive[words * r + 1];
-    longest = std::max(longest, receive[words * r + 2]);
+    their_starts[r] = receive[words_each * r + 1];
+    longest = std::max(longest, receive[words_each * r + 2]);
   }
   for (std::size_t r = 0; r < size; ++r)
-    std::ranges::copy(std::array{needed, request.out.extent[0]}, &send[words * r]);
+    std::ranges::copy(std::array{needed, request.out.extent[0]}, &send[words_each * r]);
   call.exchange_words(call.plan().call, receive, send);
   for (std::size_t r = 0; r < size; ++r) {
-    if (receive[words * r] <= receive[words * r + 1]) continue;
+    if (receive[words_each * r] <= receive[words_each * r + 1]) continue;
     throw InvalidArgument(
-        text(call.function(), ": rank ", r, " would receive ", receive[words * r],
+        text(call.function(), ": rank ", r, " would receive ", receive[words_each * r],
              " rows, but its output",
              r == static_cast<std::size_t>(state.rank()) ? text(" \"", names.out(), '"') : "",
-             " has ", receive[words * r + 1],
+             " has ", receive[words_each * r + 1],
              ". Nothing was sent; recv_counts holds what each rank needs room for"));
   }
 

@@ -40,7 +40,8 @@ struct AnyCombiner {
   const void* op = nullptr;
   bool commutes = false;
   void (*run_on_host)(const void* op, const Rows& rows) = nullptr;
-  void (*run_on_gpu)(const void* op, const void* exec, int teams, const Rows& rows) = nullptr;
+  void (*run_on_gpu)(const void* op, const void* exec, const std::string& label, int teams,
+                     const Rows& rows) = nullptr;
 };
 
 template <bool OnGpu, class T, class Op>
@@ -51,8 +52,8 @@ AnyCombiner any_combiner(const Op& op) {
                rows.length);
   };
   if constexpr (OnGpu) {
-    any.run_on_gpu = [](const void* erased, const void* exec, int teams, const Rows& rows) {
-      static const std::string label = "Irida::mpi_stage::combine";
+    any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,
+                        const Rows& rows) {
       launch_on_gpu(exec, label, teams,
                     CombineKernel<T, Op>{rows, *static_cast<const Op*>(erased)});
     };

@@ -33,7 +33,7 @@ struct Instance {
   void* stream;
   bool is_gpu;
   bool is_synchronous;
-  void (*fence)(const void* exec);
+  void (*fence)(const void* exec, const std::string& label);
   /// Launches up to `teams` teams, and waits for them. Null for a GPU.
   void (*launch_on_host)(const void* exec, const std::string& label, int teams, HostWork work);
 };
@@ -45,8 +45,7 @@ Instance instance_of(const ExecutionSpace& exec) {
                     Backend::stream(exec),
                     Backend::is_gpu,
                     Backend::is_synchronous,
-                    [](const void* erased) {
-                      static const std::string label = "Irida::collective";
+                    [](const void* erased, const std::string& label) {
                       static_cast<const ExecutionSpace*>(erased)->fence(label);
                     },
                     nullptr};

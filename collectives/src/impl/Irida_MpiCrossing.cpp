@@ -162,7 +162,8 @@ void MpiCrossing::combine(const MpiTile& tile, std::byte* result) const {
     return m_combiner.run_on_host(m_combiner.op, rows);
   for (std::byte** address : {&rows.received, &rows.own, &rows.result})
     *address = m_tiles.for_kernels(*address);
-  m_combiner.run_on_gpu(m_combiner.op, m_call.instance().exec,
+  static const std::string label = "Irida::mpi_stage::combine";
+  m_combiner.run_on_gpu(m_combiner.op, m_call.instance().exec, label,
                         m_call.state().peers().resident_teams, rows);
   m_call.fence_and_check();
 }

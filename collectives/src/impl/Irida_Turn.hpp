@@ -85,7 +85,7 @@ class Turn {
   bool is_captured() const { return m_captured; }
 
   void fence() const {
-    if (!m_instance.is_synchronous) m_instance.fence(m_instance.exec);
+    if (!m_instance.is_synchronous) m_instance.fence(m_instance.exec, m_function);
   }
 
   /// Runs work(team, teams) on a host instance, and waits for it. `bytes` is how much it moves.
