@@ -53,11 +53,6 @@ set_cuda_flags() {
   switch_backend "$folder" CUDA KOKKOS_ARCH_HOPPER KOKKOS_ARCH_HOPPER90
   set_common_flags "$folder"
   flags+=(-x cu -arch=sm_90 --extended-lambda -Werror all-warnings -Xcompiler "-Wall,-Wextra,-Werror")
-  # This code is neither run nor inspected. Without inlining, ptxas cannot bound the stack of
-  # Kokkos's 16-bit types.
-  if [[ $(nvcc --help) == *--Ofast-compile* ]]; then
-    flags=("${flags[@]/#-O3/-O0}" --Ofast-compile=max -Xptxas --suppress-stack-size-warning)
-  fi
 }
 
 # Sets `cuda` to the prefix of the toolkit, and fails if there is none.
