@@ -40,7 +40,8 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
     Irida::gather(exec, ctx, out_all, in_block, 0);
     Irida::scatter(exec, ctx, out_block, in_all, 0);
   };
-  call_each(100'000);
+  const std::size_t longest = mebibyte / size;
+  call_each(longest / 2);
   call_each(10);
   ctx.fence();
 
@@ -48,7 +49,7 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
   const NewCount before = count_of_new();
   for (std::size_t count = 0; count < 20; ++count) call_each(count);
   const NewCount after_short = count_of_new();
-  for (const std::size_t count : {mebibyte / size, std::size_t{70'000}}) call_each(count);
+  for (const std::size_t count : {longest, longest / 3}) call_each(count);
   const NewCount after_long = count_of_new();
   if (!on_gpu) CHECK(after_short.calls == before.calls);
   CHECK(after_long.bytes_held == before.bytes_held);
@@ -56,7 +57,7 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
   // Kokkos reports an allocation of no bytes for every team launch on a GPU.
   Tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,
                                        std::uint64_t bytes) { kokkos_bytes += bytes; });
-  call_each(mebibyte / size);
+  call_each(longest);
   ctx.fence();
   Tools::set_allocate_data_callback(nullptr);
   CHECK(kokkos_bytes == 0);
