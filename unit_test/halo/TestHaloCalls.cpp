@@ -237,19 +237,20 @@ TEST_CASE("a neighbour that differs, refuses or is absent is named", "[sets_max_
   for (const int max_peers : peer_limits()) {
     for (const std::string_view fault : {"called", "threw an error instead", "rank 0"}) {
       CAPTURE(max_peers, fault);
-
       const Context ctx = context_with(max_peers, fault == "rank 0" ? 1 : 4);
       const Ring ring(ctx, 6);
       ring.write(Exec());
+      // This rank finds its group broken and gives up, which must not hide the cause from the next.
+      if (ctx.rank() == 2 && !borders && max_peers == 2) delay(50'000);
+      const bool sees_cause = !on_gpu || max_peers != 2;
       if (ctx.rank() != 0) {
         const std::string message = error_of_gather(ctx, ring.halo, ring.u);
-        // Among groups of peers, word of the failure may first come from the other neighbour.
         if (borders) check_mentions(message, {"Irida::Halo::gather"});
-        if (borders && max_peers != 2) check_mentions(message, {"rank 0", fault});
+        if (borders && sees_cause) check_mentions(message, {"rank 0", fault});
       } else if (fault == "called") {
         check_mentions(error_of_gather<Irida::Disagreement>(
                            ctx, ring.halo, Kokkos::View<float**, Memory>("w", 3, 6)),
-                       {"of float"});
+                       {sees_cause ? "of float" : "Irida::Halo::gather"});
       } else if (fault != "rank 0") {
         check_mentions(
             error_of_gather<Irida::InvalidArgument>(ctx, ring.halo, Ring::Rows("w", 3, 7)),

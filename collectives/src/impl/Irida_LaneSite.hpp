@@ -48,6 +48,10 @@ class LaneSite {
     return Arch::load(poison(), MemoryOrder::Relaxed, MemoryScope::Device) != 0;
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION bool was_refused_by(int peer) const {
+    return m_call.number != 0 && peek(status_of(m_space.board, peer).refused_call) == m_call.number;
+  }
+
   /// Polls until read() gives a flag from `other` of at least `wanted`. False after failing.
   template <class Read>
   KOKKOS_FORCEINLINE_FUNCTION bool await(int other, std::uint64_t wanted, const Read& read) const {
@@ -58,10 +62,7 @@ class LaneSite {
           seen = read();
           return seen >= wanted;
         },
-        [&] {
-          return m_call.number != 0 &&
-                 peek(status_of(m_space.board, other).refused_call) == m_call.number;
-        });
+        [&] { return was_refused_by(other); });
     if (outcome == Outcome::Arrived) [[likely]]
       return true;
     fail(outcome == Outcome::TimedOut   ? Fault::TimedOut

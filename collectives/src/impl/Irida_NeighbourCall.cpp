@@ -76,7 +76,7 @@ class NeighbourCall {
       }
     }
     if (part != Part::Begin && !at_once) {
-      if (!messages.empty()) messages.finish(job, m_turn.function());
+      if (!messages.empty()) messages.finish(job, !m_turn.instance().is_gpu, m_turn.function());
       if (job.scatters) {
         fold();
       } else if (job.remote_chunks > 0) {

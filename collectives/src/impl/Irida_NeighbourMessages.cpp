@@ -3,6 +3,7 @@
 #include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 #include <impl/Irida_ContextState.hpp>
+#include <impl/Irida_LaneSite.hpp>
 #include <impl/Irida_Text.hpp>
 
 #include <algorithm>
@@ -19,6 +20,28 @@ int units_of(const NeighbourMessages::Route& route, const NeighbourJob& job, boo
   const Cells& cells = sent == job.scatters ? route.imports : route.exports;
   return static_cast<int>(
       divide_up(route.last_cells + cells.padded() * job.cell_bytes, unit_bytes));
+}
+
+void blame(const NeighbourJob& job, Fault fault, int other) {
+  post_fatal_failure(job.space.board,
+                     {Activity::Collective, fault, other, 0, 0, job.call.signature});
+}
+
+/// Blames a neighbour whose flags, as they stand now, show that it is not in this call. The inboxes
+/// of the `silent` ranks hold nothing to go by.
+void blame_by_flags(const NeighbourJob& job, const std::vector<int>& silent) {
+  const LaneSite site(job.space, 0, job.call);
+  for (int c = 0; c < job.remote_chunks; ++c) {
+    const Chunk& chunk = job.chunks[c];
+    if (std::ranges::find(silent, chunk.rank) != silent.end()) continue;
+    const Signal& signal = chunk.signal_in(chunk.inbox, job.sent[c]);
+    if (chunk.other < 0 || poll_flag(&signal.flag) >= job.sent[c]) {
+      acquire_after_polling();
+      if (!site.agrees(chunk.other, signal.signature)) return;
+    } else if (site.was_refused_by(chunk.other)) {
+      return blame(job, Fault::Refused, chunk.other);
+    }
+  }
 }
 
 }  // namespace
@@ -82,15 +105,21 @@ void NeighbourMessages::start(const NeighbourJob& job, const std::string& what) 
   post(&job, what);
 }
 
-void NeighbourMessages::finish(const NeighbourJob& job, const std::string& what) {
+void NeighbourMessages::finish(const NeighbourJob& job, bool on_host, const std::string& what) {
+  std::vector<int> silent;
   for (std::size_t i = 0; i < m_routes.size(); ++i) {
     const int units = await(i, what);
-    if (units == units_of(m_routes[i], job, false)) continue;
-    post_fatal_failure(m_state.board(),
-                       {Activity::Collective, units == 0 ? Fault::Refused : Fault::Disagreed,
-                        ~m_routes[i].rank, 0, 0, job.call.signature});
+    if (units == 0) {
+      silent.push_back(m_routes[i].rank);
+    } else if (units != units_of(m_routes[i], job, false)) {
+      blame(job, Fault::Disagreed, ~m_routes[i].rank);
+    }
   }
-  if (m_state.is_broken()) m_state.check();
+  if (silent.empty() && !m_state.is_broken()) return;
+  // A rank keeps its first failure. An empty message may only pass another on, so it comes last.
+  if (on_host) blame_by_flags(job, silent);
+  if (!silent.empty()) blame(job, Fault::Refused, ~silent.front());
+  m_state.check();
 }
 
 void NeighbourMessages::give_up(const std::string& what) {

@@ -38,7 +38,7 @@ class NeighbourMessages {
   /// Sends what the job has packed, and starts receiving. No kernel may be using the buffer.
   void start(const NeighbourJob& job, const std::string& what);
   /// Waits for both. A message of another length than the job's breaks the context.
-  void finish(const NeighbourJob& job, const std::string& what);
+  void finish(const NeighbourJob& job, bool on_host, const std::string& what);
   /// In place of those two, sends empty messages, by which neighbours know that this rank refused.
   void decline(const std::string& what);
   /// The same on a broken context: once, and without waiting.
