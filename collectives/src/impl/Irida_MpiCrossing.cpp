@@ -31,10 +31,6 @@ MpiCrossing::Scheme MpiCrossing::choose_scheme() const {
   return m_plan.pattern.reduces ? Scheme::ReduceInShares : Scheme::Move;
 }
 
-bool MpiCrossing::sends(int from, int to) const {
-  return m_plan.pattern.from_root ? from == m_root : !m_plan.pattern.to_root || to == m_root;
-}
-
 Span MpiCrossing::share_of(std::byte* whole, const MpiTile& tile, int group) const {
   const std::int64_t each =
       divide_up<std::int64_t>(tile.length, m_groups.count()) * m_plan.element_bytes;
@@ -59,19 +55,12 @@ void MpiCrossing::begin(const MpiTile& tile, int group, const Start& start_reque
   check_mpi(start_request(&pending.request), m_call.function());
 }
 
-void MpiCrossing::send(const MpiTile& tile, int group, Span span) const {
+template <class MpiFunction>
+void MpiCrossing::post(MpiFunction function, const MpiTile& tile, int group, Span span) const {
   if (span.bytes == 0) return;
   begin(tile, group, [&](MPI_Request* request) {
-    return MPI_Isend(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
-                     request);
-  });
-}
-
-void MpiCrossing::receive(const MpiTile& tile, int group, Span span) const {
-  if (span.bytes == 0) return;
-  begin(tile, group, [&](MPI_Request* request) {
-    return MPI_Irecv(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
-                     request);
+    return function(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
+                    request);
   });
 }
 
@@ -80,11 +69,11 @@ void MpiCrossing::trade(const MpiTile& tile, const Sent& sent, const Received& r
   const int groups = m_groups.count();
   for (int step = 1; step < groups; ++step) {
     const int group = wrap(m_me + groups - step, groups);
-    receive(tile, group, received(group));
+    post(MPI_Irecv, tile, group, received(group));
   }
   for (int step = 1; step < groups; ++step) {
     const int group = wrap(m_me + step, groups);
-    send(tile, group, sent(group));
+    post(MPI_Isend, tile, group, sent(group));
   }
 }
 
@@ -94,8 +83,8 @@ void MpiCrossing::move_own_part(const MpiTile& tile) const {
   if (from.data == to.data || from.bytes == 0) return;
   // MPI is slower at this than a plain copy, but it can do it in GPU memory.
   if (m_call.state().mpi_reaches_gpu()) {
-    receive(tile, m_me, to);
-    send(tile, m_me, from);
+    post(MPI_Irecv, tile, m_me, to);
+    post(MPI_Isend, tile, m_me, from);
   } else {
     std::memcpy(to.data, from.data, static_cast<std::size_t>(from.bytes));
   }

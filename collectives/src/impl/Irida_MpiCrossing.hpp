@@ -28,7 +28,7 @@ class MpiCrossing {
   };
 
   Scheme choose_scheme() const;
-  bool sends(int from, int to) const;
+  bool sends(int from, int to) const { return m_plan.pattern.sends(from, to, m_root); }
 
   /// The part of `whole`, a tile that is not split, which falls to `group`.
   Span share_of(std::byte* whole, const MpiTile& tile, int group) const;
@@ -43,8 +43,9 @@ class MpiCrossing {
   /// Sends sent(group) to each other group, and receives received(group), unless they are empty.
   template <class Sent, class Received>
   void trade(const MpiTile& tile, const Sent& sent, const Received& received) const;
-  void send(const MpiTile& tile, int group, Span span) const;
-  void receive(const MpiTile& tile, int group, Span span) const;
+  /// `function` is MPI_Isend or MPI_Irecv.
+  template <class MpiFunction>
+  void post(MpiFunction function, const MpiTile& tile, int group, Span span) const;
   void move_own_part(const MpiTile& tile) const;
 
   Call& m_call;

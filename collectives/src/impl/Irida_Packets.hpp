@@ -89,9 +89,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_packets(const Team& team, const LaneSite& l
     return BlockWord<Whole, MaxRank>{operand, block, first * plan.element_bytes + 8 * word,
                                      least(bytes - 8 * word, 8)};
   };
-  const auto sends = [&](int from, int to) {
-    return pattern.from_root ? from == plan.root : !pattern.to_root || to == plan.root;
-  };
+  const auto sends = [&](int from, int to) { return pattern.sends(from, to, plan.root); };
 
   const auto word_for = [&](int thread) {
     const int other = thread >> shift;

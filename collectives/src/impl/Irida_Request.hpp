@@ -22,6 +22,10 @@ struct Pattern {
   bool from_root;  ///< only the root has an input
   bool to_root;    ///< only the root has an output
   bool reduces;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool sends(int from, int to, int root) const {
+    return from_root ? from == root : !to_root || to == root;
+  }
 };
 
 KOKKOS_FORCEINLINE_FUNCTION constexpr Pattern pattern_of(Collective collective) {
