@@ -72,6 +72,7 @@ SharedMemory::SharedMemory(SharedMemory&& other) noexcept {
 }
 
 SharedMemory& SharedMemory::operator=(SharedMemory&& other) noexcept {
+  std::swap(m_is_private, other.m_is_private);
   std::swap(m_file, other.m_file);
   std::swap(m_data, other.m_data);
   std::swap(m_bytes, other.m_bytes);
@@ -100,6 +101,7 @@ SharedMemory SharedMemory::create(std::size_t bytes) {
 
 SharedMemory SharedMemory::create_private(std::size_t bytes) {
   SharedMemory memory;
+  memory.m_is_private = true;
   memory.map(bytes);
   return memory;
 }
@@ -124,8 +126,8 @@ SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes) {
 
 void SharedMemory::map(std::size_t bytes) {
   // Private pages count against the system's limit once they are writable.
-  void* data = m_file >= 0 ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file, 0)
-                           : mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* data = m_is_private ? mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                            : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file, 0);
   if (data == MAP_FAILED) throw_system("mmap", errno);
   m_data = static_cast<std::byte*>(data);
   m_bytes = bytes;
@@ -141,7 +143,7 @@ void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes)
                            " available"));
   }
   constexpr std::size_t step = std::size_t{2} << 20;
-  if (m_file < 0) {
+  if (m_is_private) {
     const std::size_t first = round_down(offset, step);
     if (mprotect(m_data + first, round_up(offset + bytes, step) - first, PROT_READ | PROT_WRITE) !=
         0)

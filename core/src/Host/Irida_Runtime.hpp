@@ -37,7 +37,8 @@ class SharedMemory {
  private:
   void map(std::size_t bytes);
 
-  int m_file = -1;
+  bool m_is_private = false;
+  int m_file = -1;  ///< kept by the creator only
   std::byte* m_data = nullptr;
   std::size_t m_bytes = 0;
 };

@@ -37,9 +37,8 @@ std::string microseconds(std::int64_t nanoseconds) {
 
 std::string naming_event(const char* what, int process, std::int64_t thread,
                          const std::string& name) {
-  return text(",\n{\"ph\": \"M\", \"name\": \"", what, "\", \"pid\": ", std::to_string(process),
-              ", \"tid\": ", std::to_string(thread), ", \"args\": {\"name\": ", json_string(name),
-              "}}");
+  return text(",\n{\"ph\": \"M\", \"name\": \"", what, "\", \"pid\": ", process,
+              ", \"tid\": ", thread, ", \"args\": {\"name\": ", json_string(name), "}}");
 }
 
 /// The nodes' clocks are tied together when the process's first traced context is created.
@@ -114,10 +113,9 @@ SpanName Trace::intern(std::string_view name) {
 }
 
 std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shift) const {
-  using std::to_string;
   const std::span marks(reinterpret_cast<const TraceMark*>(&log + 1),
                         std::min(log.marks, log.capacity));
-  const std::string process = ", \"pid\": " + to_string(m_world_rank);
+  const std::string process = text(", \"pid\": ", m_world_rank);
   std::string events;
   std::map<std::pair<int, SpanName>, std::vector<const TraceMark*>> open;
   std::set<int> teams;
@@ -137,26 +135,24 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
       events += naming_event("thread_name", m_world_rank, thread,
                              mark.team == TraceMark::calling_thread
                                  ? "calls"
-                                 : (on_gpu ? "GPU team " : "host team ") + to_string(mark.team));
+                                 : text(on_gpu ? "GPU team " : "host team ", mark.team));
     }
     last = std::max(last, static_cast<std::int64_t>(mark.nanoseconds) + shift);
-    events += ",\n{\"ph\": \"X\", \"name\": " +
-              json_string(m_names[static_cast<std::size_t>(mark.name)]) + process +
-              ", \"tid\": " + to_string(thread) +
-              ", \"ts\": " + microseconds(static_cast<std::int64_t>(begin.nanoseconds) + shift) +
-              ", \"dur\": " +
-              microseconds(static_cast<std::int64_t>(mark.nanoseconds - begin.nanoseconds)) +
-              ", \"args\": {\"rank\": " + to_string(m_rank) +
-              ", \"team\": " + to_string(mark.team) + ", \"peer\": " + to_string(begin.peer) +
-              ", \"bytes\": " + to_string(begin.bytes) + "}}";
+    append(events, ",\n{\"ph\": \"X\", \"name\": ",
+           json_string(m_names[static_cast<std::size_t>(mark.name)]), process,
+           ", \"tid\": ", thread);
+    append(events, ", \"ts\": ", microseconds(static_cast<std::int64_t>(begin.nanoseconds) + shift),
+           ", \"dur\": ",
+           microseconds(static_cast<std::int64_t>(mark.nanoseconds - begin.nanoseconds)));
+    append(events, ", \"args\": {\"rank\": ", m_rank, ", \"team\": ", mark.team,
+           ", \"peer\": ", begin.peer, ", \"bytes\": ", begin.bytes, "}}");
   }
   if (const std::uint64_t dropped = log.marks - marks.size(); dropped > 0) {
     std::fprintf(stderr,
                  "Irida: the trace of rank %d dropped its last %s events; raise IRIDA_TRACE_SIZE\n",
-                 m_world_rank, to_string(dropped).c_str());
-    events += ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"dropped events\"" + process +
-              ", \"ts\": " + microseconds(last) + ", \"args\": {\"count\": " + to_string(dropped) +
-              "}}";
+                 m_world_rank, text(dropped).c_str());
+    append(events, ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"dropped events\"", process,
+           ", \"ts\": ", microseconds(last), ", \"args\": {\"count\": ", dropped, "}}");
   }
   return events;
 }
@@ -164,8 +160,7 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
 void Trace::finish() noexcept {
   try {
     TraceLog& log = *logs().host;
-    std::string events =
-        naming_event("process_name", m_world_rank, 0, "rank " + std::to_string(m_world_rank));
+    std::string events = naming_event("process_name", m_world_rank, 0, text("rank ", m_world_rank));
     events += events_of(log, false, m_host_shift);
     if (m_gpu) {
       m_gpu->download(&log, m_on_gpu.data(true), sizeof log);
