@@ -13,10 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#if defined(__x86_64__)
-#include <emmintrin.h>
-#endif
-
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
@@ -172,27 +168,6 @@ MemoryHandle SharedMemory::handle() const {
 std::uint64_t steady_nanoseconds() {
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
   return static_cast<std::uint64_t>(now.count());
-}
-
-void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes) {
-  std::size_t done = 0;
-#if defined(__x86_64__)
-  constexpr std::size_t line = 64;
-  done = std::min(bytes, (0 - reinterpret_cast<std::uintptr_t>(to)) % line);
-  std::memcpy(to, from, done);
-  for (; bytes - done >= line; done += line) {
-    for (std::size_t at = done; at < done + line; at += sizeof(__m128i))
-      _mm_stream_si128(reinterpret_cast<__m128i*>(to + at),
-                       _mm_loadu_si128(reinterpret_cast<const __m128i*>(from + at)));
-  }
-#endif
-  std::memcpy(to + done, from + done, bytes - done);
-}
-
-void order_streamed_writes() {
-#if defined(__x86_64__)
-  _mm_sfence();
-#endif
 }
 
 bool mpi_is_running() {

@@ -47,11 +47,6 @@ std::uint64_t steady_nanoseconds();
 
 bool mpi_is_running();
 
-/// A memcpy that does not read the destination into the cache first, where the processor can do
-/// that. Call order_streamed_writes() before the release that is to cover it.
-void stream_bytes(std::byte* to, const std::byte* from, std::size_t bytes);
-void order_streamed_writes();
-
 /// One round of a long wait: yields, later sleeps, and keeps the caller's MPI messages moving.
 void idle(std::uint64_t round);
 

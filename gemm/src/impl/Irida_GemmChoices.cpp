@@ -1,5 +1,7 @@
 #include <impl/Irida_GemmChoices.hpp>
 
+#include <Host/Irida_ColdCopy.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -22,18 +24,26 @@ bool is_shallow(const GemmShape& shape, const GemmConsensus& consensus) {
   return shape.fusion != Fusion::AllGather && consensus.longest <= 256;
 }
 
+bool exceeds_cache(const Matrix& matrix) {
+  return matrix.size() * matrix.element_bytes > 16 << 20;
+}
+
 // docs/performance.md says how these were measured.
 Overlap choose_overlap(const GemmShape& shape, bool on_gpu, const GemmConsensus& consensus,
                        const ContextState& state) {
   if (state.size() == 1) return Overlap::BulkSynchronous;
-  if (!on_gpu)
-    return is_shallow(shape, consensus) ? Overlap::FusedSequential : Overlap::BulkSynchronous;
+  const bool pushes = shape.fusion == Fusion::AllScatter && consensus.same_places;
+  if (!on_gpu) {
+    // Where a large C is read before it is written anyway, BLAS hides that behind its arithmetic.
+    const bool reads_c =
+        pushes && exceeds_cache(shape.c) && best_cold_stores() == ColdStores::Prefetched;
+    return is_shallow(shape, consensus) && !reads_c ? Overlap::FusedSequential
+                                                    : Overlap::BulkSynchronous;
+  }
   // Pushing a tile is one copy, which a few teams can hide. A sum or a gather of tiles takes so
   // many teams that it gains nothing over a collective at full speed.
   const bool crosses_link = consensus.slow_link || !state.peers().share_one_gpu;
-  return crosses_link && shape.fusion == Fusion::AllScatter && consensus.same_places
-             ? Overlap::TeamSpecialized
-             : Overlap::BulkSynchronous;
+  return crosses_link && pushes ? Overlap::TeamSpecialized : Overlap::BulkSynchronous;
 }
 
 /// The part of a GPU's time that communication takes, from the microseconds that one team of an
@@ -151,9 +161,7 @@ GemmConfig choose_for(GemmJob& job, const GemmShape& shape, const GemmConfig& as
   job.order = consensus.order;
   job.push = chosen.transfer == Transfer::Push;
   job.direct = moves && !bulk && consensus.same_places && job.push != gathers;
-  constexpr std::int64_t cached_bytes = 16 << 20;
-  job.streams = !on_gpu && job.direct && job.push &&
-                shape.c.size() * shape.c.element_bytes > cached_bytes &&
+  job.streams = !on_gpu && job.direct && job.push && exceeds_cache(shape.c) &&
                 by_lines(shape.c, job.order).stride[1] == shape.c.element_bytes;
   job.algorithm = shape.fusion == Fusion::AllReduce ? chosen.algorithm : Algorithm::OneShot;
   if (gathers) choose_pieces(job.gathering, shape.x);

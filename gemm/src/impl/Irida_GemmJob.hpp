@@ -63,7 +63,7 @@ struct GemmJob {
   bool push;
   /// The ranks reach each other's C, or A, in place, so nothing passes through the lanes' slots.
   bool direct;
-  /// A CPU pushes its tiles past the cache. Then C has no gaps along `order`.
+  /// A CPU pushes its tiles with copy_to_cold(). Then C has no gaps along `order`.
   bool streams;
   Algorithm algorithm;
 

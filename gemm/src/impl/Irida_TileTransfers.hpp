@@ -3,7 +3,7 @@
 // What a team does with one tile or piece, together with the same lane of every other rank. All of
 // it keeps Irida_Lane.hpp's rules for the slots.
 
-#include <Host/Irida_Runtime.hpp>
+#include <Host/Irida_ColdCopy.hpp>
 #include <impl/Irida_Driver.hpp>
 #include <impl/Irida_GemmJob.hpp>
 #include <impl/Irida_Reduction.hpp>
@@ -21,12 +21,10 @@ struct MatrixCopy {
 template <class Targets>
 void stream_matrix(const Matrix& to, const Targets& distance, int targets, const Matrix& from) {
   for (int t = 0; t < targets; ++t) {
-    for (std::int64_t row = 0; row < from.extent[0]; ++row) {
-      stream_bytes(to.data + distance(t) + row * to.stride[0], from.data + row * from.stride[0],
-                   static_cast<std::size_t>(from.extent[1] * from.element_bytes));
-    }
+    Matrix target = to;
+    target.data += distance(t);
+    copy_to_cold(target, from, best_cold_stores());
   }
-  order_streamed_writes();
 }
 
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
