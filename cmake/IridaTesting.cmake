@@ -38,11 +38,12 @@ function(irida_add_test name)
                        "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=${arg_THREADS};${arg_ENVIRONMENT}")
 endfunction()
 
-# irida_add_script_test(name command...): a test that starts its own ranks.
+# irida_add_script_test(name command...): a test that starts its own ranks. It runs alone, since
+# some of these watch /dev/shm, have very short time-outs, or compile.
 function(irida_add_script_test name)
   if(Irida_ENABLE_TESTS)
     add_test(NAME ${name} COMMAND ${ARGN})
-    set_tests_properties(${name} PROPERTIES TIMEOUT 1200 PROCESSORS 2 SKIP_RETURN_CODE 77 ENVIRONMENT
+    set_tests_properties(${name} PROPERTIES TIMEOUT 1200 RUN_SERIAL ON SKIP_RETURN_CODE 77 ENVIRONMENT
                                             "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=1")
   endif()
 endfunction()

@@ -27,6 +27,11 @@ foreach(ranks 1 2 3 4 7)
     endif()
   endforeach()
 endforeach()
+foreach(threads 1 2)
+  if(TEST core.ranks2.threads${threads}) # each takes over 4 GiB
+    set_tests_properties(core.ranks2.threads${threads} PROPERTIES RESOURCE_LOCK memory)
+  endif()
+endforeach()
 irida_add_test(gemm RANKS 5 COMMAND irida_test_gemm)
 irida_add_test(halo RANKS 6 COMMAND irida_test_halo)
 foreach(ranks 4 5)
@@ -77,4 +82,5 @@ function(add_package_test how)
     "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}" ${ARGN})
 endfunction()
 add_package_test(installed) # it knows its MPI
-add_package_test(fetched "-DMPI_CXX_COMPILER=${MPI_CXX_COMPILER}")
+add_package_test(fetched "-DMPI_CXX_COMPILER=${MPI_CXX_COMPILER}"
+                 "-DPRECOMPILE_KOKKOS=$<NOT:$<BOOL:${Irida_GPU_BACKEND}>>")
