@@ -91,6 +91,11 @@ struct CollectiveKernel {
   }
 };
 
+static_assert(!ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu ||
+                  ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size >=
+                      Workspace::packets >> Workspace::packets_per_thread_shift,
+              "run_packets assumes that a GPU's team has all the threads that it needs");
+
 template <class Step>
 struct PacketKernel {
   Workspace space;

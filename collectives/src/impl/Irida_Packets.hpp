@@ -102,7 +102,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_packets(const Team& team, const LaneSite& l
   const int shift = plan.schedule.packet_shift;
   const int header_word = (1 << shift) - 1;
   const int row_shift = lane.space().packet_shift;
-  // A thread takes every stride-th word of one rank's row. On a GPU, each is a real thread.
+  // A thread takes every stride-th word of one rank's row. On a GPU, each is a real thread, so the
+  // loops over them run once. They repeat only in the tests, where one CPU thread plays a team.
   const int stride_shift = row_shift - Workspace::packets_per_thread_shift;
   const int stride = 1 << stride_shift;
   const int threads = lane.size() << stride_shift;
@@ -136,6 +137,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_packets(const Team& team, const LaneSite& l
 
   IRIDA_IMPL_UNROLL(1)
   for (int thread = workers.index; thread < threads; thread += workers.count) {
+    IRIDA_IMPL_ASSUME_ON_GPU(thread + workers.count >= threads);
     const int other = thread >> stride_shift;
     int word = thread & (stride - 1);
     if (thread != workers.index) {
@@ -161,6 +163,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_packets(const Team& team, const LaneSite& l
 
   IRIDA_IMPL_UNROLL(1)
   for (int thread = workers.index; thread < threads; thread += workers.count) {
+    IRIDA_IMPL_ASSUME_ON_GPU(thread + workers.count >= threads);
     const int other = thread >> stride_shift;
     const int first_word = thread & (stride - 1);
     const int words = words_between(other, me);

@@ -19,6 +19,7 @@
 
 #define IRIDA_IMPL_PRAGMA(words) _Pragma(#words)
 #define IRIDA_IMPL_UNROLL(times) IRIDA_IMPL_PRAGMA(unroll(times))
+#define IRIDA_IMPL_ASSUME_ON_GPU(condition) __builtin_assume(condition)
 
 namespace Irida::Impl::Arch {
 

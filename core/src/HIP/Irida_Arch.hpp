@@ -13,6 +13,7 @@
 
 #define IRIDA_IMPL_PRAGMA(words) _Pragma(#words)
 #define IRIDA_IMPL_UNROLL(times) IRIDA_IMPL_PRAGMA(unroll times)
+#define IRIDA_IMPL_ASSUME_ON_GPU(condition)
 
 namespace Irida::Impl::Arch {
 

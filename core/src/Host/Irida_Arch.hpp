@@ -15,6 +15,10 @@
 /// short and rare loops too, and a kernel then spends its time fetching instructions.
 #define IRIDA_IMPL_UNROLL(times)
 
+/// States a condition that always holds on a GPU, so that the compiler may leave out the code for
+/// the opposite case. Only NVIDIA's compiler is told, where the gain has been measured.
+#define IRIDA_IMPL_ASSUME_ON_GPU(condition)
+
 namespace Irida::Impl::Arch {
 
 inline constexpr bool on_device = false;
