@@ -1,20 +1,20 @@
 irida_add_headers(collectives src)
 target_sources(
   irida
-  PRIVATE src/impl/Irida_AllToAllV.cpp
-          src/impl/Irida_Call.cpp
-          src/impl/Irida_Dispatch.cpp
-          src/impl/Irida_Exchange.cpp
-          src/impl/Irida_FieldShape.cpp
-          src/impl/Irida_Halo.cpp
-          src/impl/Irida_MpiCrossing.cpp
-          src/impl/Irida_MpiStage.cpp
-          src/impl/Irida_MpiTiles.cpp
-          src/impl/Irida_NeighbourCall.cpp
-          src/impl/Irida_NeighbourMessages.cpp
-          src/impl/Irida_NeighbourPlan.cpp
-          src/impl/Irida_Network.cpp
-          src/impl/Irida_TeamWorkspace.cpp
-          src/impl/Irida_Turn.cpp
-          src/impl/Irida_Validation.cpp
-          src/impl/Irida_Workspace.cpp)
+  PRIVATE src/impl/dense/Irida_AllToAllV.cpp
+          src/impl/dense/Irida_Call.cpp
+          src/impl/dense/Irida_Dispatch.cpp
+          src/impl/neighbour/Irida_Exchange.cpp
+          src/impl/neighbour/Irida_FieldShape.cpp
+          src/impl/neighbour/Irida_Halo.cpp
+          src/impl/dense/pipeline/Irida_LeaderExchange.cpp
+          src/impl/dense/pipeline/Irida_Pipeline.cpp
+          src/impl/dense/pipeline/Irida_PipelineTiles.cpp
+          src/impl/neighbour/Irida_NeighbourCall.cpp
+          src/impl/neighbour/Irida_NeighbourMessages.cpp
+          src/impl/neighbour/Irida_NeighbourPlan.cpp
+          src/impl/internode/Irida_Network.cpp
+          src/impl/runtime/Irida_TeamWorkspace.cpp
+          src/impl/runtime/Irida_OperationScope.cpp
+          src/impl/dense/Irida_Validation.cpp
+          src/impl/runtime/Irida_Workspace.cpp)

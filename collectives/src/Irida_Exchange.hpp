@@ -3,7 +3,7 @@
 // Ghost entries of unstructured meshes and sparse matrices; see docs/halo.md.
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_NeighbourCalls.hpp>
+#include <impl/neighbour/Irida_NeighbourCalls.hpp>
 
 #include <cstdint>
 #include <span>

@@ -3,7 +3,7 @@
 // Ghost cells of structured grids; see docs/halo.md.
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_NeighbourCalls.hpp>
+#include <impl/neighbour/Irida_NeighbourCalls.hpp>
 
 #include <mpi.h>
 

@@ -4,7 +4,7 @@
 
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
-#include <impl/Irida_Dispatch.hpp>
+#include <impl/dense/Irida_Dispatch.hpp>
 
 #include <cstddef>
 #include <span>

@@ -3,7 +3,7 @@
 // The built-in reductions. Any other functor with `T operator()(const T&, const T&) const` that
 // is callable in kernels and on the host will do as well.
 
-#include <impl/Irida_Atomic.hpp>
+#include <impl/sync/Irida_Atomic.hpp>
 
 #include <Kokkos_Core.hpp>
 

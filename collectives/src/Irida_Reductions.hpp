@@ -5,8 +5,8 @@
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
 #include <Irida_Operations.hpp>
-#include <impl/Irida_Dispatch.hpp>
-#include <impl/Irida_Reduction.hpp>
+#include <impl/dense/Irida_Dispatch.hpp>
+#include <impl/dense/algorithms/Irida_Reduction.hpp>
 
 namespace Irida {
 namespace Impl {

@@ -7,9 +7,9 @@
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Operations.hpp>
 #include <Irida_TeamWorkspace.hpp>
-#include <impl/Irida_Driver.hpp>
-#include <impl/Irida_MoveStep.hpp>
-#include <impl/Irida_Reduction.hpp>
+#include <impl/dense/Irida_TileLoop.hpp>
+#include <impl/dense/algorithms/Irida_MoveStep.hpp>
+#include <impl/dense/algorithms/Irida_Reduction.hpp>
 
 namespace Irida {
 namespace Impl {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_BlockReference.hpp>
-#include <impl/Irida_Workspace.hpp>
+#include <impl/heap/Irida_BlockReference.hpp>
+#include <impl/runtime/Irida_Workspace.hpp>
 
 #include <Kokkos_Core.hpp>
 

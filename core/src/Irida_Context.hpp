@@ -3,8 +3,8 @@
 #include <Irida_ContextOptions.hpp>
 #include <Irida_DeviceContext.hpp>
 #include <Irida_Error.hpp>
-#include <impl/Irida_Backend.hpp>
 #include <impl/Irida_ContextState.hpp>
+#include <impl/backend/Irida_Backend.hpp>
 
 #include <Kokkos_Core.hpp>
 

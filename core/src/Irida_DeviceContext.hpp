@@ -1,13 +1,13 @@
 #pragma once
 
 #include <Irida_MemoryOrder.hpp>
-#include <impl/Irida_Atomic.hpp>
 #include <impl/Irida_ContextState.hpp>
-#include <impl/Irida_Lattice.hpp>
-#include <impl/Irida_TraceMarks.hpp>
-#include <impl/Irida_Translate.hpp>
-#include <impl/Irida_Wait.hpp>
-#include <impl/Irida_Workers.hpp>
+#include <impl/copy/Irida_StridedArray.hpp>
+#include <impl/copy/Irida_Workers.hpp>
+#include <impl/heap/Irida_Translate.hpp>
+#include <impl/sync/Irida_Atomic.hpp>
+#include <impl/sync/Irida_Wait.hpp>
+#include <impl/trace/Irida_TraceMarks.hpp>
 
 #include <Kokkos_Core.hpp>
 

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_BlockReference.hpp>
-#include <impl/Irida_Identity.hpp>
-#include <impl/Irida_Translate.hpp>
+#include <impl/heap/Irida_BlockReference.hpp>
+#include <impl/heap/Irida_Translate.hpp>
+#include <impl/util/Irida_Identity.hpp>
 
 #include <Kokkos_Core.hpp>
 

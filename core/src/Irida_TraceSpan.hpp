@@ -3,7 +3,7 @@
 // Spans of your own in the trace that IRIDA_TRACE asks for; see docs/tracing.md.
 
 #include <Irida_Context.hpp>
-#include <impl/Irida_TraceMarks.hpp>
+#include <impl/trace/Irida_TraceMarks.hpp>
 
 #include <cstdint>
 #include <string_view>

@@ -2,7 +2,7 @@
 #include <collectives/Data.hpp>
 #include <support/Harness.hpp>
 
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <map>
 

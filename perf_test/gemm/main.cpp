@@ -2,7 +2,7 @@
 #include <support/Harness.hpp>
 
 #include <Host/Irida_Blas.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <charconv>
 

@@ -2,7 +2,7 @@
 #include <support/Harness.hpp>
 
 #include <Irida.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 namespace Perf {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <Irida_Error.hpp>
 #include <impl/Irida_Settings.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <utility>

@@ -1,7 +1,7 @@
 #include <support/Harness.hpp>
 
 #include <Irida_Error.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <Kokkos_Core.hpp>
 

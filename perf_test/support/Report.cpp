@@ -1,8 +1,8 @@
 #include <support/Report.hpp>
 
-#include <impl/Irida_Communicator.hpp>
-#include <impl/Irida_Json.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/mpi/Irida_Communicator.hpp>
+#include <impl/util/Irida_Json.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <Irida_Error.hpp>
 

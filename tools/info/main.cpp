@@ -4,7 +4,7 @@
 #include <support/Harness.hpp>
 
 #include <Irida_Movements.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <array>

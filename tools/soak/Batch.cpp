@@ -1,7 +1,7 @@
 #include <soak/Batch.hpp>
 
-#include <impl/Irida_Identity.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Identity.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <utility>
 

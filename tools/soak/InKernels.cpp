@@ -4,7 +4,7 @@
 
 #include <Irida_Movements.hpp>
 #include <Irida_Team.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include <soak/Mix.hpp>
 
 #include <Irida_Gemm.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <array>

@@ -2,7 +2,7 @@
 
 #include <soak/Mix.hpp>
 
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <array>
 #include <cmath>

@@ -3,7 +3,7 @@
 #include <soak/Mix.hpp>
 #include <support/Harness.hpp>
 
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <unistd.h>
 

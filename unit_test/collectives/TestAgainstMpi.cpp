@@ -1,6 +1,6 @@
 #include <support/Cases.hpp>
 
-#include <impl/Irida_Call.hpp>
+#include <impl/dense/Irida_Call.hpp>
 
 using namespace Test;
 

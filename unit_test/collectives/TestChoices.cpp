@@ -1,6 +1,6 @@
 #include <support/Testing.hpp>
 
-#include <impl/Irida_Maps.hpp>
+#include <impl/runtime/Irida_Maps.hpp>
 
 #include <set>
 

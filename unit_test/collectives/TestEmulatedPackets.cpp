@@ -3,7 +3,7 @@
 #include <support/Cases.hpp>
 #include <support/FakeGpu.hpp>
 
-#include <impl/Irida_Call.hpp>
+#include <impl/dense/Irida_Call.hpp>
 
 namespace EmulatedPackets {
 

@@ -2,7 +2,7 @@
 
 #include <support/Cases.hpp>
 
-#include <impl/Irida_Call.hpp>
+#include <impl/dense/Irida_Call.hpp>
 
 namespace GpuLoops {
 

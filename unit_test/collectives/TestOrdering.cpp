@@ -2,7 +2,7 @@
 #include <support/FakeGpu.hpp>
 #include <support/Replay.hpp>
 
-#include <impl/Irida_Call.hpp>
+#include <impl/dense/Irida_Call.hpp>
 
 using namespace Test;
 

@@ -8,7 +8,7 @@ if(NOT Irida_HAS_THREAD_SANITIZER)
 endif()
 
 set(weakened "${CMAKE_CURRENT_BINARY_DIR}/weakened")
-file(GLOB headers "${PROJECT_SOURCE_DIR}/co*/src/impl/*.hpp")
+file(GLOB_RECURSE headers "${PROJECT_SOURCE_DIR}/co*/src/impl/*.hpp")
 add_custom_command(OUTPUT "${weakened}/without.hpp" DEPENDS weaken.py ${headers}
                    COMMAND "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/weaken.py" "${weakened}")
 

@@ -4,11 +4,11 @@
 //
 // Usage: threads collectives | neighbours
 
-#include <impl/Irida_Driver.hpp>
-#include <impl/Irida_MoveStep.hpp>
-#include <impl/Irida_NeighbourKernel.hpp>
-#include <impl/Irida_Packets.hpp>
-#include <impl/Irida_Reduction.hpp>
+#include <impl/dense/Irida_TileLoop.hpp>
+#include <impl/dense/algorithms/Irida_LowLatency.hpp>
+#include <impl/dense/algorithms/Irida_MoveStep.hpp>
+#include <impl/dense/algorithms/Irida_Reduction.hpp>
+#include <impl/neighbour/Irida_NeighbourKernel.hpp>
 
 #include <array>
 #include <atomic>

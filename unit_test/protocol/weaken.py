@@ -21,28 +21,28 @@ inline bool without(std::string_view part) {
 # Header, its text, and what replaces that.
 CHANGES = [
     (
-        "core/src/impl/Irida_Wait.hpp",
+        "core/src/impl/sync/Irida_Wait.hpp",
         STORE.format("Release"),
         f'if (without("release")) {STORE.format("Relaxed")} else {STORE.format("Release")}',
     ),
     (
-        "core/src/impl/Irida_Wait.hpp",
+        "core/src/impl/sync/Irida_Wait.hpp",
         LOAD.format("Arch::poll_order"),
         f'if (without("acquire")) {{ {LOAD.format("MemoryOrder::Relaxed")} }}'
         + LOAD.format("Arch::poll_order"),
     ),
     (
-        "collectives/src/impl/Irida_Driver.hpp",
+        "collectives/src/impl/dense/Irida_TileLoop.hpp",
         "(traits & Trait::in_exposed) != 0",
         '(traits & Trait::in_exposed) != 0 && !without("exit_handshake")',
     ),
     (
-        "collectives/src/impl/Irida_Lane.hpp",
+        "collectives/src/impl/runtime/Irida_TeamChannel.hpp",
         "(m_exchanges + ahead) & 1",
         '(m_exchanges + ahead) & (without("second_slot") ? 0 : 1)',
     ),
     (
-        "collectives/src/impl/Irida_NeighbourJob.hpp",
+        "collectives/src/impl/neighbour/Irida_NeighbourJob.hpp",
         "return message + (call & 1)",
         'return message + (call & (without("second_inbox") ? 0 : 1))',
     ),
@@ -50,7 +50,7 @@ CHANGES = [
 
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
-    (folder / "impl").mkdir(parents=True, exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     (folder / "without.hpp").write_text(PRELUDE)
     texts = {header: (ROOT / header).read_text() for header, _, _ in CHANGES}
     for header, old, new in CHANGES:
@@ -58,4 +58,6 @@ if __name__ == "__main__":
             sys.exit(f"{header} no longer has one {old!r}; update {__file__}")
         texts[header] = texts[header].replace(old, new)
     for header, text in texts.items():
-        (folder / "impl" / Path(header).name).write_text("#include <without.hpp>\n" + text)
+        copy = folder / header.partition("/src/")[2]
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_text("#include <without.hpp>\n" + text)

@@ -2,7 +2,7 @@
 
 #include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
-#include <impl/Irida_Platform.hpp>
+#include <impl/backend/Irida_Platform.hpp>
 
 #include <cstdio>
 #include <cstring>

@@ -2,8 +2,8 @@
 
 // What kernels need from an NVIDIA GPU. Host/Irida_Arch.hpp documents the names.
 
-#include <impl/Irida_AtomicOp.hpp>
-#include <impl/Irida_Packet.hpp>
+#include <impl/sync/Irida_AtomicOp.hpp>
+#include <impl/sync/Irida_Packet.hpp>
 
 #include <Kokkos_Core.hpp>
 

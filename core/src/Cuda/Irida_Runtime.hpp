@@ -1,6 +1,6 @@
 #pragma once
 
-#include <impl/Irida_Platform.hpp>
+#include <impl/backend/Irida_Platform.hpp>
 
 #include <memory>
 

@@ -2,7 +2,7 @@
 
 #include <Cuda/Irida_Runtime.hpp>
 #include <Host/Irida_Spaces.hpp>
-#include <impl/Irida_ThisSourceFile.hpp>
+#include <impl/backend/Irida_ThisSourceFile.hpp>
 
 #include <Kokkos_Core.hpp>
 

@@ -3,9 +3,9 @@
 // What kernels need from a CPU. The GPU back ends define the same names.
 
 #include <Host/Irida_Runtime.hpp>
-#include <impl/Irida_AtomicOp.hpp>
-#include <impl/Irida_Failure.hpp>
-#include <impl/Irida_Packet.hpp>
+#include <impl/sync/Irida_AtomicOp.hpp>
+#include <impl/sync/Irida_Failure.hpp>
+#include <impl/sync/Irida_Packet.hpp>
 
 #include <cstddef>
 #include <cstdint>

@@ -1,8 +1,8 @@
 #include <Host/Irida_Runtime.hpp>
 
 #include <Irida_Error.hpp>
-#include <impl/Irida_Arithmetic.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <dlfcn.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 
 // What Irida needs from Linux: shared memory, a clock, and a way to wait politely.
 
-#include <Host/Irida_Descriptor.hpp>
-#include <impl/Irida_Platform.hpp>
+#include <impl/backend/Irida_Platform.hpp>
+#include <impl/os/Irida_Descriptor.hpp>
 
 #include <cstddef>
 #include <cstdint>

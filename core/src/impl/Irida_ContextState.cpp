@@ -1,12 +1,12 @@
 #include <impl/Irida_ContextState.hpp>
 
 #include <Irida_Error.hpp>
-#include <impl/Irida_Arithmetic.hpp>
-#include <impl/Irida_Failure.hpp>
-#include <impl/Irida_Identity.hpp>
-#include <impl/Irida_Segments.hpp>
-#include <impl/Irida_Text.hpp>
-#include <impl/Irida_Trace.hpp>
+#include <impl/heap/Irida_Segments.hpp>
+#include <impl/sync/Irida_Failure.hpp>
+#include <impl/trace/Irida_Trace.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
+#include <impl/util/Irida_Identity.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <atomic>

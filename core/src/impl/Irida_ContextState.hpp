@@ -1,14 +1,14 @@
 #pragma once
 
 #include <Irida_ContextOptions.hpp>
-#include <impl/Irida_Buffer.hpp>
-#include <impl/Irida_Communicator.hpp>
-#include <impl/Irida_FloatAtomics.hpp>
-#include <impl/Irida_Handles.hpp>
-#include <impl/Irida_Heap.hpp>
-#include <impl/Irida_PeerGroup.hpp>
-#include <impl/Irida_Platform.hpp>
 #include <impl/Irida_Settings.hpp>
+#include <impl/backend/Irida_Platform.hpp>
+#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/heap/Irida_FloatAtomics.hpp>
+#include <impl/heap/Irida_Handles.hpp>
+#include <impl/heap/Irida_Heap.hpp>
+#include <impl/mpi/Irida_Communicator.hpp>
+#include <impl/mpi/Irida_PeerGroup.hpp>
 
 #include <mpi.h>
 

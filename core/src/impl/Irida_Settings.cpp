@@ -1,7 +1,7 @@
 #include <impl/Irida_Settings.hpp>
 
 #include <Irida_Error.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <cctype>
 #include <charconv>

@@ -1,8 +1,8 @@
 #include <impl/Irida_GemmChecks.hpp>
 
-#include <impl/Irida_Labels.hpp>
-#include <impl/Irida_Text.hpp>
-#include <impl/Irida_Validation.hpp>
+#include <impl/dense/Irida_Validation.hpp>
+#include <impl/runtime/Irida_Labels.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <array>
 #include <bit>

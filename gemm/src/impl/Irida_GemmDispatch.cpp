@@ -4,7 +4,7 @@
 #include <impl/Irida_GemmChecks.hpp>
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/Irida_GemmScratch.hpp>
-#include <impl/Irida_Text.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <array>

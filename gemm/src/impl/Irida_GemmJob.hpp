@@ -4,9 +4,9 @@
 // been transposed, so blocks are always made of rows.
 
 #include <impl/Irida_GemmDispatch.hpp>
-#include <impl/Irida_LaneSite.hpp>
 #include <impl/Irida_MainLoop.hpp>
 #include <impl/Irida_TileOrder.hpp>
+#include <impl/runtime/Irida_Channel.hpp>
 
 #include <cstdint>
 

@@ -3,9 +3,9 @@
 // What the fused GEMMs of a context keep between calls: memory that only this rank uses, and the
 // second instance of ProducerConsumer.
 
-#include <impl/Irida_Buffer.hpp>
 #include <impl/Irida_Matrix.hpp>
-#include <impl/Irida_Turn.hpp>
+#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/runtime/Irida_OperationScope.hpp>
 
 #include <memory>
 #include <optional>

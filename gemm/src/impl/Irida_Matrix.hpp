@@ -2,7 +2,7 @@
 
 // Matrices of any layout with their type erased, and copies between them.
 
-#include <impl/Irida_Lattice.hpp>
+#include <impl/copy/Irida_StridedArray.hpp>
 
 #include <cstdint>
 

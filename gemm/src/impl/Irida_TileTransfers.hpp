@@ -1,12 +1,12 @@
 #pragma once
 
 // What a team does with one tile or piece, together with the same lane of every other rank. All of
-// it keeps Irida_Lane.hpp's rules for the slots.
+// it keeps Irida_TeamChannel.hpp's rules for the slots.
 
 #include <Host/Irida_ColdCopy.hpp>
-#include <impl/Irida_Driver.hpp>
 #include <impl/Irida_GemmJob.hpp>
-#include <impl/Irida_Reduction.hpp>
+#include <impl/dense/Irida_TileLoop.hpp>
+#include <impl/dense/algorithms/Irida_Reduction.hpp>
 
 namespace Irida::Impl {
 

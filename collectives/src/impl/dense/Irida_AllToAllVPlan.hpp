@@ -1,0 +1,41 @@
+#pragma once
+
+#include <impl/dense/Irida_Kernels.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// The plan of an all_to_all_v: that of an all_to_all whose blocks are as long as the longest that
+/// any rank sends, with each block cut to its own length. `Table` is a pointer on the host, and an
+/// array in a GPU kernel's arguments.
+template <class Table>
+struct RaggedPlan : CallPlan {
+  Table in_starts;     ///< of this rank's blocks, in elements, and then the end of the last
+  Table out_starts;    ///< likewise
+  Table their_starts;  ///< of this rank's block in each rank's input
+
+  KOKKOS_FORCEINLINE_FUNCTION Piece in_piece(int block, std::int64_t first,
+                                             std::int64_t length) const {
+    return cut(in.block.data, in_starts[block], in_starts[block + 1], first, length);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Piece out_piece(int block, std::int64_t first,
+                                              std::int64_t length) const {
+    return cut(out.block.data, out_starts[block], out_starts[block + 1], first, length);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t elements_before(int /*receiver*/, int sender) const {
+    return their_starts[sender];
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION static Piece cut(std::byte* data, std::int64_t start,
+                                               std::int64_t end, std::int64_t first,
+                                               std::int64_t length) {
+    const std::int64_t from = least(start + first, end);
+    return {data, from, least(length, end - from)};
+  }
+};
+
+using HostRaggedPlan = RaggedPlan<const std::int64_t*>;
+
+}  // namespace Irida::Impl

@@ -1,0 +1,68 @@
+#include <impl/dense/Irida_Dispatch.hpp>
+
+#include <impl/dense/Irida_Call.hpp>
+#include <impl/dense/Irida_Validation.hpp>
+#include <impl/dense/algorithms/Irida_MoveStep.hpp>
+#include <impl/dense/pipeline/Irida_Pipeline.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <limits>
+
+namespace Irida::Impl {
+
+void run_on_calling_thread(const Workspace& space, const CallPlan& plan, const AnyStep& step,
+                           int team, int teams) {
+  run_lanes(Alone{}, team, teams, space, plan, step);
+}
+
+AnyStep move_step(bool on_gpu) {
+  static constexpr MoveStep step;
+  return on_gpu ? any_step<true>(step) : any_step<false>(step);
+}
+
+void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
+                    const CallNames& names, const AnyStep& step, const AnyCombiner& combiner) {
+  Call call(state, instance, request, names);
+  if (state.all_are_peers()) {
+    call.run(call.shared().space, call.plan(), step);
+  } else {
+    run_through_mpi(call, agree_through_mpi(call), step, combiner);
+  }
+}
+
+void run_movement(ContextState& state, const Instance& instance, const CallRequest& request,
+                  const CallNames& names) {
+  run_collective(state, instance, request, names, move_step(instance.is_gpu), {});
+}
+
+void run_barrier(ContextState& state, const Instance& instance, const CollectiveConfig& config) {
+  constexpr Lattice<max_view_rank> nothing{nullptr, 1, 1, {}, {}};
+  run_movement(state, instance, {Collective::Barrier, nothing, nothing, 0, 0, config, 0, 0, false},
+               {});
+}
+
+CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
+                               const CollectiveConfig& config) {
+  if (collective < Collective::Barrier || collective > Collective::Scatter) {
+    throw InvalidArgument(
+        text("Irida::choose_config: there is no collective ", static_cast<int>(collective)));
+  }
+  CallRequest request{};
+  request.config = config;
+  if (const Problem problem = check_config(collective, config); problem != Problem::None) {
+    throw InvalidArgument(text("Irida::choose_config for ", to_string(collective), ": ",
+                               explain({problem}, request, {}, state.size())));
+  }
+  const std::size_t largest =
+      std::numeric_limits<std::int64_t>::max() / 4 / static_cast<std::size_t>(state.size());
+  const Schedule schedule =
+      make_schedule(CollectiveState::of(state).space, collective, config,
+                    static_cast<std::int64_t>(std::min(block_bytes, largest)), 1, 1);
+  CollectiveConfig chosen = config;
+  chosen.algorithm = schedule.algorithm;
+  chosen.teams = teams_for(state, schedule.lanes, config);
+  chosen.tile_bytes = static_cast<std::size_t>(schedule.tile);
+  return chosen;
+}
+
+}  // namespace Irida::Impl

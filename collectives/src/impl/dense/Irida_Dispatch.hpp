@@ -1,0 +1,67 @@
+#pragma once
+
+// The library's entry points for host-level collectives.
+
+#include <Irida_Context.hpp>
+#include <impl/dense/Irida_Kernels.hpp>
+#include <impl/dense/pipeline/Irida_Combiner.hpp>
+
+#include <cstddef>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace Irida::Impl {
+
+/// A view's label, fetched only for an error message.
+struct LazyLabel {
+  const void* view = nullptr;
+  std::string (*get)(const void* view) = nullptr;
+
+  std::string operator()() const { return get != nullptr ? get(view) : ""; }
+};
+
+struct CallNames {
+  std::string_view type;
+  std::string_view operation;
+  LazyLabel out;
+  LazyLabel in;
+};
+
+void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
+                    const CallNames& names, const AnyStep& step, const AnyCombiner& combiner);
+
+void run_movement(ContextState& state, const Instance& instance, const CallRequest& request,
+                  const CallNames& names);
+
+void run_barrier(ContextState& state, const Instance& instance, const CollectiveConfig& config);
+
+void run_all_to_all_v(ContextState& state, const Instance& instance, const CallRequest& request,
+                      const CallNames& names, std::span<std::size_t> recv_counts,
+                      std::span<const std::size_t> send_counts);
+
+CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
+                               const CollectiveConfig& config);
+
+template <class ExecutionSpace, class... MemorySpaces>
+constexpr void require_access() {
+  static_assert(Kokkos::is_execution_space_v<ExecutionSpace>,
+                "Irida: the first argument of a collective is an execution space instance");
+  static_assert(
+      (Kokkos::SpaceAccessibility<ExecutionSpace, MemorySpaces>::accessible && ...),
+      "Irida: the execution space must be able to access the context's heap and both views");
+}
+
+template <class View>
+LazyLabel label_of(const View& view) {
+  return {&view, [](const void* erased) -> std::string {
+            return static_cast<const View*>(erased)->label();
+          }};
+}
+
+template <class Out, class In>
+CallNames names_of(const Out& out, const In& in) {
+  return {name_of_type<typename In::non_const_value_type>, {}, label_of(out), label_of(in)};
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,152 @@
+#pragma once
+
+// A collective call with its types erased, and the rules that its arguments must keep. Host-level
+// calls and team calls share them.
+
+#include <Irida_CollectiveConfig.hpp>
+#include <impl/copy/Irida_StridedArray.hpp>
+#include <impl/util/Irida_Identity.hpp>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace Irida::Impl {
+
+inline constexpr int everyone = -1;
+
+/// The shape of a collective. A split view is made of one block for each rank, along `dim`; all
+/// blocks, and the views that are not split, have the same extents.
+struct Pattern {
+  bool split_in;
+  bool split_out;
+  bool from_root;  ///< only the root has an input
+  bool to_root;    ///< only the root has an output
+  bool reduces;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool sends(int from, int to, int root) const {
+    return from_root ? from == root : !to_root || to == root;
+  }
+};
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr Pattern pattern_of(Collective collective) {
+  using enum Collective;
+  const auto is = [=](auto... any) {
+    return (((1U << static_cast<int>(any)) | ...) >> static_cast<int>(collective) & 1) != 0;
+  };
+  return {.split_in = is(ReduceScatter, AllToAll, AllToAllV, Scatter),
+          .split_out = is(AllGather, AllToAll, AllToAllV, Gather),
+          .from_root = is(Broadcast, Scatter),
+          .to_root = is(Reduce, Gather),
+          .reduces = is(AllReduce, Reduce, ReduceScatter)};
+}
+
+template <int MaxRank>
+struct Request {
+  Collective collective;
+  Lattice<MaxRank> out;
+  Lattice<MaxRank> in;
+  int dim;
+  int root;
+  CollectiveConfig config;
+  std::uint64_t types;             ///< a hash of the element type and the operation
+  std::int64_t accumulator_bytes;  ///< of one partial result, if it reduces
+  bool accumulator_is_atomic;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool has_in(int rank) const {
+    return !pattern_of(collective).from_root || rank == root;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION bool has_out(int rank) const {
+    return collective == Collective::Broadcast ? rank != root
+                                               : !pattern_of(collective).to_root || rank == root;
+  }
+};
+
+template <int MaxRank, class Out, class In>
+KOKKOS_FORCEINLINE_FUNCTION Request<MaxRank> make_request(Collective collective, const Out& out,
+                                                          const In& in, int dim, int root,
+                                                          const CollectiveConfig& config) {
+  using Element = typename In::non_const_value_type;
+  static_assert(std::is_same_v<typename Out::value_type, Element>,
+                "Irida: the output must be writable and have the input's element type");
+  static_assert(Out::rank() == In::rank(),
+                "Irida: the output and the input must have the same rank");
+  return {collective,
+          lattice_of<MaxRank>(out),
+          lattice_of<MaxRank>(in),
+          dim,
+          root,
+          config,
+          type_hash<Element>,
+          0,
+          false};
+}
+
+enum class Problem {
+  None,
+  Root,
+  Dimension,
+  Algorithm,
+  Config,
+  NoAtomics,
+  AtomicType,
+  Indivisible,  ///< `seen` along `dim` is not a multiple of the number of ranks
+  Extents       ///< `seen` where `expected` is needed
+};
+
+struct Verdict {
+  Problem problem = Problem::None;
+  std::int64_t expected = 0;
+  std::int64_t seen = 0;
+};
+
+KOKKOS_FORCEINLINE_FUNCTION constexpr Problem check_config(Collective collective,
+                                                           const CollectiveConfig& config) {
+  const bool has_two_shot = collective == Collective::Reduce || collective == Collective::Broadcast;
+  const Algorithm last = collective == Collective::AllReduce ? Algorithm::Spinlock
+                         : has_two_shot                      ? Algorithm::TwoShot
+                                                             : Algorithm::OneShot;
+  if (config.algorithm < Algorithm::Auto || config.algorithm > last) return Problem::Algorithm;
+  const bool valid =
+      config.teams >= 0 && config.rings >= 1 && static_cast<std::int64_t>(config.tile_bytes) >= 0 &&
+      (config.ownership == Ownership::Block || config.ownership == Ownership::Strided);
+  return valid ? Problem::None : Problem::Config;
+}
+
+/// Everything that one rank can check by itself, except for overlap.
+template <int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& request, int rank,
+                                                  int size, bool has_atomics) {
+  const Pattern pattern = pattern_of(request.collective);
+  const Algorithm algorithm = request.config.algorithm;
+  if (const Problem problem = check_config(request.collective, request.config);
+      problem != Problem::None) {
+    return {problem};
+  }
+  if (algorithm >= Algorithm::Atomic && !has_atomics) return {Problem::NoAtomics};
+  if (algorithm == Algorithm::Atomic && !request.accumulator_is_atomic)
+    return {Problem::AtomicType};
+  if (request.root < 0 || request.root >= size) return {Problem::Root};
+  if ((pattern.split_in || pattern.split_out) &&
+      (request.dim < 0 || request.dim >= request.in.rank())) {
+    return {Problem::Dimension};
+  }
+  if (!request.has_in(rank) || !request.has_out(rank)) return {};
+
+  Verdict verdict;
+  for (int d = 0; d < request.in.rank(); ++d) {
+    std::int64_t expected = request.in.extent[d];
+    if (d == request.dim) {
+      if (request.collective == Collective::AllToAllV) continue;
+      if (pattern.split_in && expected % size != 0)
+        verdict = {Problem::Indivisible, round_up<std::int64_t>(expected, size), expected};
+      if (pattern.split_in && !pattern.split_out) expected /= size;
+      if (pattern.split_out && !pattern.split_in) expected *= size;
+    }
+    if (verdict.problem == Problem::None && request.out.extent[d] != expected) {
+      verdict = {Problem::Extents, expected, request.out.extent[d]};
+    }
+  }
+  return verdict;
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,124 @@
+#pragma once
+
+// One tile of a collective on one rank: where its data is, and how it gets into and out of a slot.
+
+#include <impl/dense/Irida_Plan.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// Calls body(workers, piece) for each piece, from `start` on. On a GPU, pieces that would each
+/// leave most threads idle are done side by side, so that their latencies overlap.
+template <bool Interleaved, class Body>
+KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, int pieces,
+                                                std::int64_t piece_bytes, int start,
+                                                const Body& body) {
+  int groups = 1;
+  int group = 0;
+  if constexpr (Interleaved) {
+    if (pieces > 1 && piece_bytes * pieces <= std::int64_t{64} * workers.count) {
+      groups = most(1, least(pieces, workers.count / 32));
+      const int each = workers.count / groups;
+      group = workers.index / each;
+      workers = {workers.index - group * each, each};
+      if (group >= groups) return;
+    }
+  }
+  IRIDA_IMPL_UNROLL(1)
+  for (int p = group; p < pieces; p += groups) body(workers, wrap(start + p, pieces));
+}
+
+/// Copies a piece of a block with the strides of `block` to `packed`, or back from there.
+template <bool Interleaved, int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION void copy_piece(Workers<Interleaved> workers,
+                                            const Operand<MaxRank>& operand, Order order,
+                                            const Piece& piece, std::byte* packed, bool pack) {
+  const std::int64_t size = operand.block.element_bytes;
+  if (operand.is_dense(order)) {
+    std::byte* data = piece.data + piece.first * size;
+    copy_bytes(workers, pack ? packed : data, pack ? data : packed, piece.length * size);
+    return;
+  }
+  const std::uintptr_t starts = address_of(piece.data) | address_of(packed);
+  const auto ends = static_cast<std::uintptr_t>(piece.first * size | piece.length * size);
+  copy_rows(workers, piece.length, size, operand.block.alignment_bits() | starts,
+            operand.block.row_bits(order) | starts | ends, [&](std::int64_t i) {
+              const auto row = operand.block.row_at(piece.first + i, order);
+              const RowStart strided{piece.data + row.offset, row.stride};
+              const RowStart dense{packed + i * size, size};
+              return RowPair{pack ? dense : strided, pack ? strided : dense, row.length};
+            });
+}
+
+/// Elements `first` to `first + length` of every block.
+template <class PlanType>
+struct Tile {
+  const PlanType& plan;
+  Order order;
+  Flow flow;
+  std::int64_t first;
+  std::int64_t length;
+  std::int64_t pitch;  ///< between blocks in a slot
+  std::byte* in_slot;
+  std::byte* out_slot;
+
+  /// This rank's data without gaps: in the user's view where it has none there, else in the slot.
+  KOKKOS_FORCEINLINE_FUNCTION const std::byte* in(int block) const {
+    const Piece piece = plan.in_piece(block, first, length);
+    return plan.in.is_dense(order) ? piece.data + piece.first * plan.element_bytes
+                                   : in_slot + block * pitch;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::byte* out(int block) const {
+    const Piece piece = plan.out_piece(block, first, length);
+    return plan.out.is_dense(order) ? piece.data + piece.first * plan.element_bytes
+                                    : out_slot + block * pitch;
+  }
+
+  /// The length of the shares that are dealt to the ranks in turn; the last may be shorter.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t share(int ranks) const {
+    const std::int64_t even = divide_up<std::int64_t>(most<std::int64_t>(length, 1), ranks);
+    return align_up(even, plan.schedule.granule);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t stripe(int ranks) const {
+    return least(share(ranks), plan.stripe);
+  }
+
+  /// Calls body(first, length), relative to the tile, for each stripe of `rank` in Flow::Shared.
+  template <class Body>
+  KOKKOS_FORCEINLINE_FUNCTION void for_each_stripe(int rank, int ranks, const Body& body) const {
+    const std::int64_t each = stripe(ranks);
+    for (std::int64_t at = rank * each; at < length; at += ranks * each)
+      body(at, least(each, length - at));
+  }
+
+  /// Where partial results go in a slot: behind the room for staged data.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t partials_offset() const {
+    return align_up(plan.schedule.tile * plan.element_bytes, Workspace::margin);
+  }
+
+  /// Copies the input into its slot, or the output out of its slot. What this rank both has and
+  /// needs goes through the slot only if the view has gaps.
+  template <bool Input, class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void stage(const Lane<Team>& lane) const {
+    const auto& operand = Input ? plan.in : plan.out;
+    const bool split = Input ? plan.pattern.split_in : plan.pattern.split_out;
+    const bool shared = flow == Flow::Shared;
+    const std::int64_t each = shared ? stripe(lane.size()) : length;
+    const int pieces = split ? lane.size() : shared ? static_cast<int>(divide_up(length, each)) : 1;
+    const bool skips_own = (split || shared) && operand.is_dense(order);
+
+    for_each_piece(lane.workers(), pieces, each * plan.element_bytes, 0, [&](auto workers, int p) {
+      if (skips_own && (split ? p : p % lane.size()) == lane.rank()) return;
+      const int block = split ? p : 0;
+      const std::int64_t at = split ? 0 : p * each;
+      const std::int64_t count = least(each, length - at);
+      const Piece piece = Input ? plan.in_piece(block, first + at, count)
+                                : plan.out_piece(block, first + at, count);
+      std::byte* packed = (Input ? in_slot : out_slot) + block * pitch + at * plan.element_bytes;
+      copy_piece(workers, operand, order, piece, packed, Input);
+    });
+  }
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,29 @@
+#pragma once
+
+// The words for what is wrong with a host-level call.
+
+#include <impl/dense/Irida_Dispatch.hpp>
+
+#include <string>
+
+namespace Irida::Impl {
+
+/// Whether two arrays have a byte in common. Exact for parts of one view; for arrays that
+/// interleave in ways that take too long to tell, the answer is yes.
+bool overlap(const Lattice<max_view_rank>& a, const Lattice<max_view_rank>& b);
+
+/// Why the call is refused, and what to do about it.
+std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
+                    int size);
+/// Two of those reasons, which products share.
+std::string lacks_algorithm(Algorithm algorithm);
+std::string lacks_atomics(Algorithm algorithm);
+
+/// Appends the call as another rank should hear of it: "all_reduce of (4096) float with
+/// Irida::Sum".
+void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank);
+
+/// As in ` ("x" into "y")`, or nothing without labels.
+std::string describe_labels(const CallNames& names);
+
+}  // namespace Irida::Impl

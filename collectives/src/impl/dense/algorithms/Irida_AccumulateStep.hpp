@@ -1,0 +1,80 @@
+#pragma once
+
+#include <impl/dense/Irida_Tile.hpp>
+#include <impl/runtime/Irida_Combine.hpp>
+#include <impl/sync/Irida_Atomic.hpp>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace Irida::Impl {
+
+/// A partial result, padded and aligned to a word that atomics can take where it fits in one.
+template <class Partial>
+struct alignas(sizeof(Partial) <= 4   ? 4
+               : sizeof(Partial) <= 8 ? 8
+                                      : alignof(Partial)) Cell {
+  Partial value;
+};
+
+template <class Partial, class Op>
+KOKKOS_FORCEINLINE_FUNCTION void combine_atomically(Cell<Partial>& cell, const Partial& value,
+                                                    const Op& op) {
+  constexpr MemoryOrder relaxed = MemoryOrder::Relaxed;
+  if constexpr (std::is_same_v<Op, Sum> && AtomicNumber<Partial>) {
+    atomic_fetch<AtomicOp::Add>(&cell.value, value, relaxed, MemoryScope::System);
+  } else if constexpr (AtomicValue<Cell<Partial>>) {
+    // On the word, since a copy of a Cell need not keep its padding.
+    using Bits = Word<Cell<Partial>>;
+    const auto update = [&](Bits bits) {
+      Partial old;
+      __builtin_memcpy(static_cast<void*>(&old), &bits, sizeof old);
+      const Partial next = op(old, value);
+      __builtin_memcpy(&bits, &next, sizeof next);
+      return bits;
+    };
+    Impl::atomic_update(reinterpret_cast<Bits*>(&cell), update, relaxed, MemoryScope::System);
+  }
+}
+
+/// All-reduce of a tile by Atomic or Spinlock. Each rank starts the cells of its share from its own
+/// input, so no identity is needed; the others combine theirs in as they come; then all read the
+/// same cells, and so get the same bits. An exchange ends each of the three phases.
+template <class T, class Op, class Team, class PlanType>
+KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(Lane<Team>& lane, const Tile<PlanType>& tile,
+                                                       const Op& op) {
+  using Partial = Accumulator<T, Op>;
+  enum Phase { Start, Combine, Read };
+  const bool locks = tile.plan.schedule.algorithm == Algorithm::Spinlock;
+  const std::int64_t each = tile.share(lane.size());
+  auto* own_cells = reinterpret_cast<Cell<Partial>*>(lane.slot(1) + tile.partials_offset());
+
+  for (int phase = Start; phase <= Read; ++phase) {
+    for (int step = 0; step < lane.size(); ++step) {
+      const int owner = lane.partner(step);
+      const std::int64_t first = owner * each;
+      if (first >= tile.length || phase == (owner == lane.rank() ? Combine : Start)) continue;
+      const T* in = reinterpret_cast<const T*>(tile.in(0)) + first;
+      T* out = reinterpret_cast<T*>(tile.out(0)) + first;
+      Cell<Partial>* cells = lane.on(owner, own_cells);
+
+      if (phase == Combine && locks && !lane.lock(owner)) return false;
+      for_each(lane.workers(), least(each, tile.length - first), [=, &op](std::int64_t i) {
+        if (phase == Start) {
+          cells[i].value = static_cast<Partial>(in[i]);
+        } else if (phase == Read) {
+          out[i] = static_cast<T>(cells[i].value);
+        } else if (locks) {
+          cells[i].value = op(cells[i].value, static_cast<Partial>(in[i]));
+        } else {
+          combine_atomically(cells[i], static_cast<Partial>(in[i]), op);
+        }
+      });
+      if (phase == Combine && locks) lane.unlock(owner);
+    }
+    if (!lane.exchange()) return false;
+  }
+  return true;
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <impl/dense/Irida_Tile.hpp>
+#include <impl/runtime/Irida_Combine.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// OneShot and TwoShot, for every collective that reduces. Both combine in rank order, and differ
+/// only in who does it: each receiver for the whole tile, or each rank for its share.
+template <class T, class Op>
+struct ReduceStep {
+  Op op;
+
+  template <class Team, class PlanType>
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Lane<Team>& lane, const Tile<PlanType>& tile) const {
+    const PlanType& plan = tile.plan;
+    const bool shared = tile.flow == Flow::Shared;
+    if (!shared && !plan.out.present) return true;
+    const Receivers receivers = !shared                ? Receivers{lane.rank(), 1}
+                                : plan.pattern.to_root ? Receivers{plan.root, 1}
+                                                       : Receivers{lane.partner(0), lane.size()};
+    tile.for_each_stripe(shared ? lane.rank() : 0, shared ? lane.size() : 1,
+                         [&](std::int64_t first, std::int64_t length) {
+                           combine<T>(lane.workers(), op, lane.peers(), lane.size(), receivers,
+                                      first, length);
+                         });
+    return true;
+  }
+
+  /// For a message in packets, which leaves each thread at most a few elements.
+  template <bool Interleaved>
+  KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved> workers, const Peer* rows,
+                                                int size, std::int64_t length) const {
+    combine_packs<T, 1, false>(workers, op, rows, size, {0, 1}, 0, length);
+  }
+};
+
+}  // namespace Irida::Impl

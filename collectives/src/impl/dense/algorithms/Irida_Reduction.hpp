@@ -1,0 +1,36 @@
+#pragma once
+
+// What host-level and team-level reductions share.
+
+#include <impl/dense/algorithms/Irida_AccumulateStep.hpp>
+#include <impl/dense/algorithms/Irida_ReduceStep.hpp>
+#include <impl/dense/algorithms/Irida_RingStep.hpp>
+
+namespace Irida::Impl {
+
+/// The algorithms that pass partial results between ranks. They are kept apart from ReduceStep so
+/// that their registers do not weigh on it.
+template <class T, class Op>
+struct PartialsStep {
+  Op op;
+
+  template <class Team, class PlanType>
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Lane<Team>& lane, const Tile<PlanType>& tile) const {
+    return tile.plan.schedule.algorithm == Algorithm::Ring
+               ? ring_all_reduce<T>(lane, tile, op)
+               : accumulate_all_reduce<T>(lane, tile, op);
+  }
+};
+
+template <class T, class Op, int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request) {
+  static_assert(ReductionOf<Op, T>,
+                "Irida: the operation must take two elements and return one, and the element type "
+                "must be default-constructible and aligned to at most 128 bytes");
+  using Partial = Cell<Accumulator<T, Op>>;
+  request.types = mix(request.types, type_hash<Op>);
+  request.accumulator_bytes = sizeof(Partial);
+  request.accumulator_is_atomic = AtomicValue<Partial>;
+}
+
+}  // namespace Irida::Impl

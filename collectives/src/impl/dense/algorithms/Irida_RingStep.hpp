@@ -1,0 +1,47 @@
+#pragma once
+
+#include <impl/dense/Irida_Tile.hpp>
+#include <impl/runtime/Irida_Combine.hpp>
+#include <impl/runtime/Irida_Maps.hpp>
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// All-reduce of a tile around a ring. Each share goes round once to be combined and once more to
+/// be handed out, so a rank reads 2 (n - 1) / n of the tile from its neighbour, the least possible.
+/// Partial results travel in the slots, in the accumulator's type.
+template <class T, class Op, class Team, class PlanType>
+KOKKOS_FORCEINLINE_FUNCTION bool ring_all_reduce(Lane<Team>& lane, const Tile<PlanType>& tile,
+                                                 const Op& op) {
+  using Partial = Accumulator<T, Op>;
+  const int size = lane.size();
+  const std::int64_t number =
+      lane.index() +
+      tile.first % most<std::int64_t>(tile.plan.schedule.per_lane, 1) / tile.plan.schedule.tile;
+  const Ring ring = nth_ring(static_cast<int>(number % tile.plan.rings), size);
+  const int neighbour = ring.before(lane.rank());
+  const std::int64_t each = tile.share(size);
+  const int last_step = 2 * (size - 1);
+
+  for (int step = 0, share = ring.position(lane.rank());;
+       ++step, share = wrap(share + size - 1, size)) {
+    const std::int64_t first = least(share * each, tile.length);
+    const T* in = reinterpret_cast<const T*>(tile.in(0)) + first;
+    T* out = reinterpret_cast<T*>(tile.out(0)) + first;
+    const auto* received =
+        reinterpret_cast<const Partial*>(lane.on(neighbour, lane.slot(0)) + tile.partials_offset());
+    auto* sent = reinterpret_cast<Partial*>(lane.slot(1) + tile.partials_offset());
+
+    for_each(lane.workers(), least(each, tile.length - first), [=, &op](std::int64_t i) {
+      Partial value = step == 0 ? static_cast<Partial>(in[i]) : received[i];
+      if (step > 0 && step < size) value = op(value, static_cast<Partial>(in[i]));
+      if (step >= size - 1) out[i] = static_cast<T>(value);
+      if (step < last_step) sent[i] = value;
+    });
+    if (step == last_step) return true;
+    if (!lane.exchange()) return false;
+  }
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,62 @@
+#pragma once
+
+// The messages that take a tile from its leader in each group to the other groups' leaders.
+
+#include <impl/dense/pipeline/Irida_PipelineTiles.hpp>
+
+namespace Irida::Impl {
+
+class MpiCrossing {
+ public:
+  MpiCrossing(Call& call, const Groups& groups, const MpiTiles& tiles, const AnyCombiner& combiner);
+
+  /// A leader calls these three in turn: to post the first messages, to combine what they brought
+  /// and post any second ones, and to wait for the last.
+  void start(const MpiTile& tile) const;
+  void advance(const MpiTile& tile) const;
+  void await(const MpiTile& tile) const;
+
+ private:
+  /// All reductions combine in the order of the groups.
+  enum class Scheme {
+    Move,               ///< each part goes straight to the group that needs it
+    Broadcast,          ///< MPI's own
+    BroadcastInShares,  ///< the root sends each group a share, which that passes on to the others
+    Reduce,             ///< each group gets the others' inputs for its output, and combines them
+    ReduceGathered,     ///< the same by MPI's all-gather, in a logarithmic number of steps
+    ReduceInShares      ///< each group combines one share, and sends that to whoever needs it
+  };
+
+  Scheme choose_scheme() const;
+  bool sends(int from, int to) const { return m_plan.pattern.sends(from, to, m_root); }
+
+  /// The part of `whole`, a tile that is not split, which falls to `group`.
+  Span share_of(std::byte* whole, const MpiTile& tile, int group) const;
+  /// The part of this group's input that `group` combines.
+  Span contribution(const MpiTile& tile, int group) const;
+  std::byte* broadcast_data(const MpiTile& tile) const;
+  void combine(const MpiTile& tile, std::byte* result) const;
+
+  /// Has start_request(MPI_Request*) post a message with `group`, or with all if that is negative.
+  template <class Start>
+  void begin(const MpiTile& tile, int group, const Start& start_request) const;
+  /// Sends sent(group) to each other group, and receives received(group), unless they are empty.
+  template <class Sent, class Received>
+  void trade(const MpiTile& tile, const Sent& sent, const Received& received) const;
+  /// `function` is MPI_Isend or MPI_Irecv.
+  template <class MpiFunction>
+  void post(MpiFunction function, const MpiTile& tile, int group, Span span) const;
+  void move_own_part(const MpiTile& tile) const;
+
+  Call& m_call;
+  const CallPlan& m_plan;
+  const std::shared_ptr<Network>& m_network;
+  const Groups& m_groups;
+  const MpiTiles& m_tiles;
+  const AnyCombiner& m_combiner;
+  int m_me;  ///< this and the next are groups
+  int m_root;
+  Scheme m_scheme;
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,91 @@
+// From what each rank imports to the links of a plan.
+
+#include <Irida_Exchange.hpp>
+
+#include <impl/neighbour/Irida_NeighbourPlan.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <algorithm>
+
+namespace Irida::Impl {
+namespace {
+
+constexpr const char* exchange_class = "Irida::Exchange";
+
+/// Returns the ghosts in ascending order.
+std::vector<std::int64_t> check_imports(std::span<const Import> imports, std::int64_t entries,
+                                        int size) {
+  std::vector<std::int64_t> ghosts;
+  for (const Import& wanted : imports) {
+    if (wanted.rank < 0 || wanted.rank >= size)
+      throw InvalidArgument(text("import ", ghosts.size(), " is from rank ", wanted.rank,
+                                 ", but the context has ", size, " ranks"));
+    if (wanted.to < 0 || wanted.to >= entries)
+      throw InvalidArgument(text("import ", ghosts.size(), " goes to entry ", wanted.to,
+                                 ", but the fields have ", entries));
+    ghosts.push_back(wanted.to);
+  }
+  std::ranges::sort(ghosts);
+  if (const auto twice = std::ranges::adjacent_find(ghosts); twice != ghosts.end())
+    throw InvalidArgument(text("two imports go to entry ", *twice, "; a ghost has one owner"));
+  return ghosts;
+}
+
+void check_exports(const Communicator::Lists& exports, const std::vector<std::int64_t>& ghosts,
+                   std::int64_t entries) {
+  for (std::size_t rank = 0; rank < exports.size(); ++rank) {
+    for (const std::int64_t entry : exports[rank]) {
+      if (entry < 0 || entry >= entries)
+        throw InvalidArgument(text("the fields have ", entries, " entries, but rank ", rank,
+                                   " imports entry ", entry));
+      if (std::ranges::binary_search(ghosts, entry))
+        throw InvalidArgument(text("entry ", entry, " is a ghost, but rank ", rank,
+                                   " imports it; import it from its owner"));
+    }
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<const Import> imports,
+                                             std::span<const FieldView> fields) {
+  if (state.is_broken()) state.check();
+  Communicator& comm = state.communicator();
+  FieldShape shape = agree_on_shape(comm, exchange_class, "an Exchange", 1, fields);
+  shape.may_be_longer = true;
+
+  Communicator::Lists from(static_cast<std::size_t>(comm.size()));
+  Communicator::Lists to(from.size());
+  std::vector<std::int64_t> ghosts;
+  comm.fail_together(exchange_class, [&] {
+    NeighbourJob job{};
+    if (const std::string problem = set_fields(job, shape, fields); !problem.empty())
+      throw InvalidArgument(problem);
+    ghosts = check_imports(imports, shape.extent[0], comm.size());
+    for (const Import& wanted : imports) {
+      from[static_cast<std::size_t>(wanted.rank)].push_back(wanted.from);
+      to[static_cast<std::size_t>(wanted.rank)].push_back(wanted.to);
+    }
+  });
+  const Communicator::Lists exports = comm.all_to_all(from, exchange_class);
+
+  std::vector<Link> links;
+  std::vector<std::int64_t> indices;
+  comm.fail_together(exchange_class, [&] {
+    check_exports(exports, ghosts, shape.extent[0]);
+    const auto listed = [&](const std::vector<std::int64_t>& entries) {
+      const Cells cells{
+          {0, 0, 0}, {1, 1, static_cast<std::int32_t>(entries.size())}, std::ssize(indices)};
+      indices.insert(indices.end(), entries.begin(), entries.end());
+      return cells;
+    };
+    for (std::size_t rank = 0; rank < to.size(); ++rank) {
+      if (exports[rank].empty() && to[rank].empty()) continue;
+      links.push_back({static_cast<int>(rank), listed(exports[rank]), listed(to[rank])});
+    }
+  });
+  shape.extent[0] = indices.empty() ? 0 : std::ranges::max(indices) + 1;
+  return std::make_shared<NeighbourPlan>(state, exchange_class, shape, links, std::move(indices));
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,133 @@
+#include <impl/neighbour/Irida_FieldShape.hpp>
+
+#include <impl/dense/Irida_Validation.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <algorithm>
+#include <limits>
+
+namespace Irida::Impl {
+namespace {
+
+constexpr std::int64_t max_cell_bytes = std::int64_t{1} << 30;
+
+std::int64_t cell_bytes_of(const FieldView& field, int dimensions) {
+  std::int64_t bytes = field.lattice.element_bytes;
+  for (const std::int64_t extent : field.lattice.extents(dimensions))
+    bytes = std::min(bytes * std::min(extent, max_cell_bytes), 2 * max_cell_bytes);
+  return bytes;
+}
+
+/// Joins the components' dimensions where they follow each other. False if more than two remain.
+bool set_components(Field& field, const Lattice<max_view_rank>& view, const FieldShape& shape) {
+  std::array<std::int64_t, 2> extent{1, 1};
+  field.component_stride[0] = field.component_stride[1] = 0;
+  int used = 0;
+  for (int step = shape.dimensions; step < view.rank(); ++step) {
+    const int d =
+        shape.order == Order::FirstFastest ? step : view.rank() - 1 - step + shape.dimensions;
+    if (view.extent[d] == 1) continue;
+    if (used == 0 || view.stride[d] != extent[used - 1] * field.component_stride[used - 1]) {
+      if (used == 2) return false;
+      field.component_stride[used++] = view.stride[d];
+    }
+    extent[used - 1] *= view.extent[d];
+  }
+  field.fast_components = static_cast<std::int32_t>(extent[0]);
+  field.components = static_cast<std::int32_t>(extent[0] * extent[1]);
+  return true;
+}
+
+std::string name_of(const FieldView& field) {
+  return text("the field \"", field.label(), "\" of extents ", field.lattice.extents());
+}
+
+}  // namespace
+
+FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std::string& grid,
+                          int dimensions, std::span<const FieldView> fields) {
+  FieldShape shape{.dimensions = dimensions};
+  shape.extent.fill(std::numeric_limits<std::int64_t>::max());
+  std::int64_t heaviest = -1;
+  for (const FieldView& field : fields) {
+    const std::int64_t bytes = cell_bytes_of(field, dimensions);
+    shape.cell_bytes += bytes;
+    for (int d = 0; d < dimensions; ++d)
+      shape.extent[d] = std::min(shape.extent[d], field.lattice.extent[d]);
+    if (field.lattice.rank() == 1 || bytes <= heaviest) continue;
+    heaviest = bytes;
+    shape.order = field.lattice.natural_order();
+  }
+
+  // An empty field has no order to speak of, and goes along with the other ranks'.
+  std::uint64_t first_fastest =
+      shape.order == Order::FirstFastest || fields[0].lattice.size() == 0 ? 1 : 0;
+  const std::uint64_t hash = mix(hash_of(grid), hash_of(fields, dimensions));
+  comm.agree(hash, first_fastest, what, [&](std::string& words) {
+    words += grid;
+    describe(words, fields, dimensions);
+  });
+  shape.order = first_fastest != 0 ? Order::FirstFastest : Order::LastFastest;
+  if (shape.cell_bytes > max_cell_bytes)
+    throw InvalidArgument(what + ": one cell of all fields may have at most 1 GiB");
+  return shape;
+}
+
+std::string set_fields(NeighbourJob& job, const FieldShape& shape,
+                       std::span<const FieldView> fields) {
+  const std::span wanted(shape.extent.data(), static_cast<std::size_t>(shape.dimensions));
+  std::int64_t cell_bytes = 0;
+  job.field_count = 0;
+  for (const FieldView& view : fields) {
+    Field& field = job.fields[job.field_count++];
+    field.data = view.lattice.data;
+    field.element_bytes = static_cast<std::int32_t>(view.lattice.element_bytes);
+    field.bytes_before = static_cast<std::int32_t>(cell_bytes);
+    std::ranges::fill(field.stride, 0);
+    for (int d = 0; d < shape.dimensions; ++d) {
+      field.stride[shape.axis_of(d)] = view.lattice.stride[d];
+      const std::int64_t excess = view.lattice.extent[d] - shape.extent[d];
+      if (excess == 0 || (excess > 0 && shape.may_be_longer)) continue;
+      return text(name_of(view), " does not fit the plan, which needs ",
+                  shape.may_be_longer ? "at least " : "", wanted, " with the ghosts");
+    }
+    cell_bytes += cell_bytes_of(view, shape.dimensions);
+    if (cell_bytes > shape.cell_bytes) {
+      return text(
+          "with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
+          " bytes that the plan has room for; make it with all fields that travel together");
+    }
+    if (!set_components(field, view.lattice, shape)) {
+      return text("the components of ", name_of(view),
+                  " have gaps along more than two dimensions, or another layout than the plan's "
+                  "fields; pass its parts as fields of their own");
+    }
+    for (const FieldView* earlier = fields.data(); job.scatters && earlier != &view; ++earlier) {
+      if (spans_meet(earlier->lattice, view.lattice) && overlap(earlier->lattice, view.lattice))
+        return text(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once");
+    }
+  }
+  job.cell_bytes = static_cast<int>(cell_bytes);
+  job.components_fastest = shape.order == Order::LastFastest;
+  return {};
+}
+
+std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
+  std::uint64_t hash = fields.size();
+  for (const FieldView& field : fields) {
+    hash = mix(hash, field.type_hash);
+    for (int d = dimensions; d < field.lattice.rank(); ++d)
+      hash = mix(hash, static_cast<std::uint64_t>(field.lattice.extent[d]));
+  }
+  return hash;
+}
+
+void describe(std::string& words, std::span<const FieldView> fields, int dimensions) {
+  for (const FieldView& field : fields) {
+    append(words, &field == fields.data() ? " of " : " and ", field.type);
+    if (field.lattice.rank() > dimensions)
+      append(words, " with components ", field.lattice.extents(dimensions));
+  }
+}
+
+}  // namespace Irida::Impl

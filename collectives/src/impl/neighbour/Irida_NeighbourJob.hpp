@@ -1,0 +1,129 @@
+#pragma once
+
+// The plain data from which kernels run a Halo or an Exchange.
+//
+// A link joins cells that this rank exports to a neighbour with cells that it imports from there.
+// Both ends cut it into the same number of chunks, each of which has a Signal in the link's
+// message.
+
+#include <impl/dense/Irida_Plan.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace Irida::Impl {
+
+inline constexpr int max_fields = 24;
+inline constexpr std::int64_t max_cell_element_bytes = 32 << 10;
+
+/// A box of cells, numbered with the last axis fastest; or a list of indices along that axis.
+struct Cells {
+  static constexpr std::int64_t box = -1;
+
+  std::int64_t origin[3];
+  std::int32_t extent[3];
+  std::int64_t list;  ///< where it starts in the plan's indices
+
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t count() const {
+    return std::int64_t{extent[0]} * extent[1] * extent[2];
+  }
+  /// Room in a message, which keeps every field aligned to 16 bytes.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t padded() const { return align_up(count(), 16); }
+};
+
+/// A view, with its axes in the plan's order and its components as two more, the faster first.
+struct Field {
+  std::byte* data;
+  std::int64_t stride[3];
+  std::int64_t component_stride[2];
+  std::int32_t fast_components;
+  std::int32_t components;
+  std::int32_t element_bytes;
+  std::int32_t bytes_before;  ///< in one cell of all earlier fields
+
+  KOKKOS_FORCEINLINE_FUNCTION std::byte* component(int index) const {
+    if (index < fast_components) return data + index * component_stride[0];
+    return data + index % fast_components * component_stride[0] +
+           index / fast_components * component_stride[1];
+  }
+};
+
+struct alignas(64) Signal {
+  std::uint64_t flag;
+  std::uint64_t signature;
+};
+
+/// One direction of a chunk.
+struct ChunkCells {
+  Cells cells;  ///< of the whole link
+  std::int32_t first;
+  std::int32_t last;
+};
+
+struct Chunk {
+  ChunkCells exports;
+  ChunkCells imports;
+  std::byte* outbox;          ///< the link's message to the neighbour
+  std::byte* inbox;           ///< and the one from there
+  std::int64_t parity_bytes;  ///< to the messages of odd calls; 0 unless it is another peer
+  std::int32_t signal;        ///< which one is this chunk's
+  std::int32_t signals;       ///< the cells follow them
+  std::int32_t rank;
+  std::int32_t other;  ///< as in a Failure
+
+  KOKKOS_FORCEINLINE_FUNCTION Signal& signal_in(std::byte* message, std::uint64_t call) const {
+    return reinterpret_cast<Signal*>(message + (call & 1) * parity_bytes)[signal];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::byte* cells_in(std::byte* message, std::uint64_t call) const {
+    return message + (call & 1) * parity_bytes + signals * sizeof(Signal);
+  }
+};
+
+/// A cell to which a scatter brings values. Its sources end where those of the next target begin.
+struct FoldTarget {
+  std::int64_t index[3];
+  std::int64_t first_source;
+};
+
+struct FoldSource {
+  std::int32_t chunk;  ///< any of the link's
+  std::int32_t cell;   ///< among the link's exports
+};
+
+struct NeighbourJob {
+  Workspace space;  ///< among the peers; only for its waits
+  CallId call;
+  const Chunk* chunks;  ///< those to other ranks, and then those to this one
+  const std::int64_t* indices;
+  std::uint64_t* sent;  ///< how many calls each chunk to another rank has sent
+  const FoldTarget* targets;
+  const FoldSource* sources;
+  std::int64_t target_count;
+  int remote_chunks;
+  int own_chunks;
+  int field_count;
+  int cell_bytes;  ///< of all fields
+  bool scatters;
+  bool sends;
+  bool receives;
+  bool components_fastest;  ///< in a message; else each component of all cells lies together
+  Field fields[max_fields];
+};
+
+/// Where one component of a field lies in a message.
+struct PackedComponent {
+  std::byte* data;
+  std::int64_t pitch;  ///< between cells
+};
+
+KOKKOS_FORCEINLINE_FUNCTION PackedComponent packed_component(const NeighbourJob& job,
+                                                             const Field& field, int component,
+                                                             const Cells& cells,
+                                                             std::byte* packed) {
+  const std::int64_t size = field.element_bytes;
+  packed += cells.padded() * field.bytes_before;
+  if (job.components_fastest) return {packed + component * size, field.components * size};
+  return {packed + component * size * cells.padded(), size};
+}
+
+}  // namespace Irida::Impl

@@ -1,0 +1,85 @@
+#pragma once
+
+// The memory and the tables behind a Halo or an Exchange.
+
+#include <impl/heap/Irida_BlockReference.hpp>
+#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/neighbour/Irida_FieldShape.hpp>
+#include <impl/neighbour/Irida_NeighbourMessages.hpp>
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace Irida::Impl {
+
+/// The n-th link of one rank to another pairs with the n-th of that rank back. A link of a rank to
+/// itself pairs with itself.
+struct Link {
+  int rank;
+  Cells exports;
+  Cells imports;
+};
+
+/// An array that the host has, and the GPU too if there is one.
+template <class T>
+struct Table {
+  std::vector<T> on_host;
+  Buffer on_gpu;
+
+  void upload(const std::shared_ptr<GpuRuntime>& gpu, const std::vector<T>& values) {
+    if (!gpu || values.empty()) return;
+    on_gpu = Buffer::on_gpu(gpu, values.size() * sizeof(T));
+    gpu->upload(on_gpu.data(true), values.data(), on_gpu.bytes());
+  }
+  const T* data(bool for_gpu) const {
+    return for_gpu ? reinterpret_cast<const T*>(on_gpu.data(true)) : on_host.data();
+  }
+};
+
+class NeighbourPlan {
+ public:
+  /// Collective. `links` are sorted by rank, and `name` is as in "Irida::Halo".
+  NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
+                const std::vector<Link>& links, std::vector<std::int64_t> indices);
+
+  /// Sets what in a job comes from the plan. The first scatter makes its tables, which may throw.
+  void set_tables(NeighbourJob& job, bool for_gpu);
+
+  ContextState& state() const { return *m_state; }
+  const FieldShape& shape() const { return m_shape; }
+  NeighbourMessages& messages() const { return *m_messages; }
+  /// Tells the plans of a context apart.
+  std::uint64_t number() const { return m_number; }
+  /// How many cells a call copies.
+  std::int64_t cells() const { return m_cells; }
+
+  /// As in "Irida::Halo::gather_begin".
+  const std::string& function(bool scatters, Part part) const {
+    return m_functions[scatters ? 1 : 0][static_cast<std::size_t>(part)];
+  }
+
+  /// The call that has begun and not ended, and a hash of its fields and operation.
+  std::optional<CallId> pending;
+  std::uint64_t pending_hash = 0;
+
+ private:
+  void make_fold_tables();
+
+  std::shared_ptr<ContextState> m_state;
+  FieldShape m_shape;
+  std::uint64_t m_number;
+  std::array<std::array<std::string, 3>, 2> m_functions;
+  std::int64_t m_cells = 0;
+  int m_remote_chunks = 0;
+  BlockReference m_block;  ///< the chunks' counts of calls, and then the inboxes
+  std::unique_ptr<NeighbourMessages> m_messages;
+  Table<Chunk> m_chunks;
+  Table<std::int64_t> m_indices;
+  Table<FoldTarget> m_targets;
+  Table<FoldSource> m_sources;
+};
+
+}  // namespace Irida::Impl

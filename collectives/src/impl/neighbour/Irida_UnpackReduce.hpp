@@ -1,0 +1,89 @@
+#pragma once
+
+// The receiving half of a scatter. Each cell is combined with its values by one thread, in an order
+// that the plan fixes, so there are no atomics and the bits do not vary.
+
+#include <impl/dense/Irida_Kernels.hpp>
+#include <impl/neighbour/Irida_NeighbourKernel.hpp>
+#include <impl/runtime/Irida_Combine.hpp>
+
+#include <string>
+
+namespace Irida::Impl {
+
+template <class T, bool Interleaved, class Op>
+KOKKOS_FORCEINLINE_FUNCTION void fold_field(Workers<Interleaved> workers, const NeighbourJob& job,
+                                            const Field& field, const Op& op) {
+  using Partial = Accumulator<T, Op>;
+  // All chunks to other ranks have sent equally often, and the others have one inbox.
+  const std::uint64_t call = job.remote_chunks > 0 ? job.sent[0] : 0;
+  for_each(workers, job.target_count, [&](std::int64_t t) {
+    const FoldTarget& target = job.targets[t];
+    std::int64_t offset = 0;
+    for (int axis = 0; axis < 3; ++axis) offset += target.index[axis] * field.stride[axis];
+    IRIDA_IMPL_UNROLL(1)
+    for (int component = 0; component < field.components; ++component) {
+      T& cell = *reinterpret_cast<T*>(field.component(component) + offset);
+      auto partial = static_cast<Partial>(cell);
+      IRIDA_IMPL_UNROLL(1)
+      for (std::int64_t s = target.first_source; s < job.targets[t + 1].first_source; ++s) {
+        const Chunk& chunk = job.chunks[job.sources[s].chunk];
+        const auto [data, pitch] = packed_component(job, field, component, chunk.exports.cells,
+                                                    chunk.cells_in(chunk.inbox, call));
+        const T& value = *reinterpret_cast<const T*>(data + job.sources[s].cell * pitch);
+        partial = static_cast<Partial>(op(partial, static_cast<Partial>(value)));
+      }
+      cell = static_cast<T>(partial);
+    }
+  });
+}
+
+template <class Op, class... T>
+struct FoldKernel {
+  NeighbourJob job;
+  Op op;
+
+  template <bool Interleaved>
+  KOKKOS_FORCEINLINE_FUNCTION static void fold(Workers<Interleaved> workers,
+                                               const NeighbourJob& job, const Op& op) {
+    int field = 0;
+    (fold_field<T>(workers, job, job.fields[field++], op), ...);
+  }
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
+    KOKKOS_IF_ON_DEVICE(
+        (await_chunks(team, team.league_rank(), job, 0, 1); fold(all_workers_of(team), job, op);))
+  }
+};
+
+/// A fold of any types. Only the function for the caller's kind of instance is set.
+struct AnyFold {
+  const void* op = nullptr;
+  /// After the wait.
+  void (*run_on_host)(const void* op, Workers<false> workers, const NeighbourJob& job) = nullptr;
+  void (*run_on_gpu)(const void* op, const void* exec, const std::string& label, int teams,
+                     const NeighbourJob& job) = nullptr;
+};
+
+template <bool OnGpu, class Op, class... T>
+AnyFold any_fold(const Op& op) {
+  static_assert((ReductionOf<Op, T> && ...) && ((alignof(T) <= 16) && ...),
+                "Irida: the operation of a scatter must take two elements of each field and return "
+                "one, and they must be default-constructible and aligned to at most 16 bytes");
+  using Kernel = FoldKernel<Op, T...>;
+  AnyFold any{&op};
+  if constexpr (OnGpu) {
+    any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,
+                        const NeighbourJob& job) {
+      launch_on_gpu(exec, label, teams, Kernel{job, *static_cast<const Op*>(erased)});
+    };
+  } else {
+    any.run_on_host = [](const void* erased, Workers<false> workers, const NeighbourJob& job) {
+      Kernel::fold(workers, job, *static_cast<const Op*>(erased));
+    };
+  }
+  return any;
+}
+
+}  // namespace Irida::Impl

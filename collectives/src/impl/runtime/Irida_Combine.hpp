@@ -1,0 +1,179 @@
+#pragma once
+
+// The arithmetic of reductions.
+
+#include <Irida_Operations.hpp>
+#include <impl/copy/Irida_Copy.hpp>
+#include <impl/runtime/Irida_Workspace.hpp>
+
+#include <Kokkos_Core.hpp>
+
+#include <cstdint>
+#include <type_traits>
+
+namespace Irida::Impl {
+
+/// Kokkos's two, and the compilers' own, such as _Float16.
+template <class T>
+inline constexpr bool is_16_bit_float =
+    sizeof(T) == 2 &&
+    (std::is_same_v<T, Kokkos::Experimental::half_t> ||
+     std::is_same_v<T, Kokkos::Experimental::bhalf_t> ||
+     !(std::is_integral_v<T> || std::is_enum_v<T> || std::is_class_v<T> || std::is_union_v<T>));
+
+/// The type of partial results.
+template <class T, class Op>
+using Accumulator =
+    std::conditional_t<is_16_bit_float<T> && std::is_base_of_v<BuiltInOperation, Op>, float, T>;
+
+template <class Op, class T>
+concept ReductionOf = std::is_default_constructible_v<T> && alignof(T) <= Workspace::margin &&
+                      requires(const Op& op, const Accumulator<T, Op>& value) {
+                        { op(value, value) } -> std::convertible_to<Accumulator<T, Op>>;
+                      };
+
+/// `count` ranks, from `first` on and wrapping around after the last.
+struct Receivers {
+  int first;
+  int count;
+};
+
+template <class T, int Width>
+struct Values {
+  T at[Width];
+};
+
+/// Elements on their way between memory and registers. A CPU's compiler vectorises these loops.
+template <class T, int Width, bool AsQuad>
+struct Pack {
+  Values<T, Width> held;
+
+  KOKKOS_FORCEINLINE_FUNCTION void load(const std::byte* from) {
+    for (int j = 0; j < Width; ++j) held.at[j] = reinterpret_cast<const T*>(from)[j];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void store(std::byte* to) const {
+    for (int j = 0; j < Width; ++j) reinterpret_cast<T*>(to)[j] = held.at[j];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Values<T, Width> values() const { return held; }
+  KOKKOS_FORCEINLINE_FUNCTION void set(const Values<T, Width>& values) { held = values; }
+};
+
+/// A GPU moves 16 bytes with one instruction, and keeps small elements packed until they are used.
+template <class T, int Width>
+struct Pack<T, Width, true> {
+  Quad held;
+
+  KOKKOS_FORCEINLINE_FUNCTION void load(const std::byte* from) {
+    assign(held, *reinterpret_cast<const Quad*>(from));
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void store(std::byte* to) const {
+    assign(*reinterpret_cast<Quad*>(to), held);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Values<T, Width> values() const {
+    return Kokkos::bit_cast<Values<T, Width>>(Quad{held.low, held.high});
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void set(const Values<T, Width>& values) {
+    assign(held, Kokkos::bit_cast<Quad>(values));
+  }
+};
+
+/// Combines `Depth` packs, `step` bytes apart, taking `Ranks` ranks at a time. A GPU thread stalls
+/// on the first use of a load, so it starts all of those loads before it combines any.
+template <class T, int Width, bool AsQuad, int Depth, int Ranks, class Op, class Peers>
+KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
+                                            Receivers receivers, std::int64_t offset,
+                                            std::int64_t step, int packs) {
+  using Partial = Accumulator<T, Op>;
+  Partial partial[Depth][Width];
+  const auto take = [&](int from, auto starts) {
+    Pack<T, Width, AsQuad> held[Ranks][Depth] = {};
+    for (int k = 0; k < Ranks; ++k) {
+      for (int d = 0; d < Depth; ++d) {
+        if ((k == 0 || from + k < size) && (d == 0 || d < packs))
+          held[k][d].load(peers[from + k].in + offset + d * step);
+      }
+    }
+    for (int k = 0; k < Ranks; ++k) {
+      if (k > 0 && from + k >= size) continue;
+      for (int d = 0; d < Depth; ++d) {
+        const Values<T, Width> values = held[k][d].values();
+        for (int j = 0; j < Width; ++j) {
+          const auto value = static_cast<Partial>(values.at[j]);
+          partial[d][j] = decltype(starts)::value && k == 0
+                              ? value
+                              : static_cast<Partial>(op(partial[d][j], value));
+        }
+      }
+    }
+  };
+  take(0, std::true_type{});
+  IRIDA_IMPL_UNROLL(1)
+  for (int from = Ranks; from < size; from += Ranks) take(from, std::false_type{});
+
+  Pack<T, Width, AsQuad> result[Depth];
+  for (int d = 0; d < Depth; ++d) {
+    Values<T, Width> values;
+    for (int j = 0; j < Width; ++j) values.at[j] = static_cast<T>(partial[d][j]);
+    result[d].set(values);
+  }
+  IRIDA_IMPL_UNROLL(1)
+  for (int t = 0; t < receivers.count; ++t) {
+    std::byte* to = peers[wrap(receivers.first + t, size)].out + offset;
+    for (int d = 0; d < Depth; ++d) {
+      if (d == 0 || d < packs) result[d].store(to + d * step);
+    }
+  }
+}
+
+template <class T, int Width, bool AsQuad, bool Interleaved, class Op, class Peers>
+KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
+                                               Peers peers, int size, Receivers receivers,
+                                               std::int64_t first, std::int64_t packs) {
+  const auto offset = [=](std::int64_t pack) {
+    return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
+  };
+  if constexpr (AsQuad && sizeof(T) > 1) {
+    IRIDA_IMPL_UNROLL(1)
+    for (std::int64_t i = workers.index; i < packs; i += 2 * std::int64_t{workers.count}) {
+      combine_at<T, Width, true, 2, 4>(op, peers, size, receivers, offset(i),
+                                       16 * std::int64_t{workers.count},
+                                       i + workers.count < packs ? 2 : 1);
+    }
+  } else {
+    constexpr int ranks = Interleaved && sizeof(T) <= 16 ? 4 : 1;
+    for_each(workers, packs, [&](std::int64_t i) {
+      combine_at<T, Width, AsQuad, 1, ranks>(op, peers, size, receivers, offset(i), 0, 1);
+    });
+  }
+}
+
+/// Combines elements `first` to `first + length` of all ranks' inputs, in rank order, into the
+/// receivers' outputs; peers[r] is a Peer. An output may be an input: each element is read before
+/// it is written.
+template <class T, bool Interleaved, class Op, class Peers>
+KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op, Peers peers,
+                                         int size, Receivers receivers, std::int64_t first,
+                                         std::int64_t length) {
+  constexpr int pack_bytes = Interleaved ? 16 : 64;
+  std::int64_t done = 0;
+  if constexpr (pack_bytes % sizeof(T) == 0) {
+    constexpr int width = pack_bytes / sizeof(T);
+    std::uintptr_t misaligned = 0;
+    if constexpr (Interleaved) {
+      misaligned = static_cast<std::uintptr_t>(first) * sizeof(T);
+      IRIDA_IMPL_UNROLL(1)
+      for (int r = 0; r < size; ++r) misaligned |= address_of(peers[r].in);
+      IRIDA_IMPL_UNROLL(1)
+      for (int t = 0; t < receivers.count; ++t)
+        misaligned |= address_of(peers[wrap(receivers.first + t, size)].out);
+    }
+    if (misaligned % 16 == 0) {
+      combine_packs<T, width, Interleaved>(workers, op, peers, size, receivers, first,
+                                           length / width);
+      done = round_down<std::int64_t>(length, width);
+    }
+  }
+  combine_packs<T, 1, false>(workers, op, peers, size, receivers, first + done, length - done);
+}
+
+}  // namespace Irida::Impl

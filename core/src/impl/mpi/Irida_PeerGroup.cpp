@@ -1,0 +1,92 @@
+#include <impl/mpi/Irida_PeerGroup.hpp>
+
+#include <Host/Irida_Runtime.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
+
+#include <algorithm>
+#include <set>
+
+namespace Irida::Impl {
+namespace {
+
+struct Placement {
+  int rank;
+  GpuInfo gpu;
+};
+
+struct Ability {
+  int resident_teams;
+  int dies;
+  bool has_atomics;
+};
+
+/// How many of the job's ranks run on `gpu`. The bus ids tell for the ranks in `node`, and those of
+/// other communicators cannot be asked.
+int count_ranks_on(const GpuInfo& gpu, const std::vector<Placement>& node) {
+  int counted = 0;
+  std::set<decltype(gpu.bus_id)> gpus;
+  for (const Placement& other : node) {
+    gpus.insert(other.gpu.bus_id);
+    if (other.gpu.bus_id == gpu.bus_id) ++counted;
+  }
+  // A launcher that hides GPUs has dealt them out, and this rank has seen how.
+  const bool is_bound =
+      std::ssize(gpus) > gpu.visible_devices || (gpu.visible_devices == 1 && counted == 1);
+  const int launched = ranks_launched_on_node();
+  if (is_bound || launched <= std::ssize(node)) return counted;
+  // The unknown ranks see the same GPUs, and are taken to be spread evenly over them.
+  return std::max(counted, divide_up(launched, gpu.visible_devices));
+}
+
+/// Kernels that wait for each other must all be resident, so ranks on one GPU divide it.
+int teams_on(const GpuInfo& gpu, int ranks) {
+  const std::int64_t claimed_percent = std::int64_t{ranks} * gpu.share_percent;
+  return std::max(1, static_cast<int>(std::int64_t{gpu.compute_units} * 100 /
+                                      std::max<std::int64_t>(100, claimed_percent)));
+}
+
+bool atomics_reach(const Platform& platform, const GpuInfo& mine, const GpuInfo& theirs) {
+  if (platform.kind == HeapKind::Host || mine.bus_id == theirs.bus_id) return true;
+  if (platform.kind == HeapKind::Pinned) return mine.host_atomics;
+  return (mine.fabric != 0 && mine.fabric == theirs.fabric) || platform.gpu->has_atomics_on(theirs);
+}
+
+}  // namespace
+
+PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Settings& settings) {
+  constexpr const char* what = "Irida::Context";
+  comm.fail_together(what, [&] {
+    if (platform.gpu) gpu = platform.gpu->info();
+  });
+  node = comm.split_by_node(what);
+  const std::vector<Placement> placements = node->all_gather(Placement{comm.rank(), gpu}, what);
+
+  int most = settings.max_peers > 0 ? std::min(settings.max_peers, node->size()) : node->size();
+  if (platform.gpu) most = std::min(most, max_gpu_peers);
+  index = node->rank() % most;
+  const int first = node->rank() - index;
+  for (int i = first; i < std::min(first + most, node->size()); ++i) {
+    const Placement& peer = placements[static_cast<std::size_t>(i)];
+    ranks.push_back(peer.rank);
+    share_one_gpu = share_one_gpu && peer.gpu.bus_id == gpu.bus_id;
+    has_atomics = has_atomics && atomics_reach(platform, gpu, peer.gpu);
+  }
+
+  resident_teams = platform.host_threads;
+  if (platform.gpu) {
+    has_atomics = settings.peer_atomics.value_or(has_atomics);
+    ranks_on_gpu =
+        settings.ranks_per_gpu > 0 ? settings.ranks_per_gpu : count_ranks_on(gpu, placements);
+    resident_teams = teams_on(gpu, ranks_on_gpu);
+  }
+  widest_league = resident_teams;
+  dies = gpu.dies;
+  for (const Ability& peer : gather(Ability{resident_teams, gpu.dies, has_atomics})) {
+    widest_league = platform.gpu ? std::min(widest_league, peer.resident_teams)
+                                 : std::max(widest_league, peer.resident_teams);
+    if (peer.dies != gpu.dies) dies = 1;
+    has_atomics = has_atomics && peer.has_atomics;
+  }
+}
+
+}  // namespace Irida::Impl

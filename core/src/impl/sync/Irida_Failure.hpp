@@ -1,0 +1,21 @@
+#pragma once
+
+// Turns what is on the board into exceptions.
+
+#include <impl/sync/Irida_StatusPage.hpp>
+
+#include <span>
+#include <string_view>
+
+namespace Irida::Impl {
+
+/// Throws the error for `failure`, which happened on the peer at `index`. `ranks` maps the peers'
+/// indices to their ranks. `detail` is added to the name of the call.
+[[noreturn]] void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
+                                std::span<const int> ranks, int index, int size,
+                                std::string_view detail);
+
+/// Throws the error for direct access to a rank that is out of range or not a peer.
+[[noreturn]] void throw_unreachable(std::string_view function, int rank, int size);
+
+}  // namespace Irida::Impl

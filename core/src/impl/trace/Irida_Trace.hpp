@@ -1,0 +1,53 @@
+#pragma once
+
+#include <impl/Irida_Settings.hpp>
+#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/heap/Irida_Handles.hpp>
+#include <impl/mpi/Irida_PeerGroup.hpp>
+#include <impl/trace/Irida_TraceFile.hpp>
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace Irida::Impl {
+
+/// One rank's part in the trace of a context.
+class Trace {
+ public:
+  /// Collective, also for ranks that trace nothing, which get null.
+  static std::unique_ptr<Trace> start(Communicator& comm, const PeerGroup& peers,
+                                      const Platform& platform, const Settings& settings);
+
+  Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank);
+
+  Dual<TraceLog> logs() const;
+
+  /// The same name gives the same result.
+  SpanName intern(std::string_view name);
+
+  /// Adds this rank's spans to the file once its kernels have finished. Not collective. Problems go
+  /// to standard error, since a destructor calls this.
+  void finish() noexcept;
+
+ private:
+  void read_gpu_clock();
+  /// `shift` turns the log's times into nanoseconds of the trace.
+  std::string events_of(const TraceLog& log, bool on_gpu, std::int64_t shift) const;
+
+  std::shared_ptr<GpuRuntime> m_gpu;
+  TraceFile m_file;
+  Buffer m_on_host;
+  Buffer m_on_gpu;
+  int m_rank;
+  int m_world_rank = 0;
+  std::int64_t m_host_shift = 0;
+  std::int64_t m_gpu_behind_host = 0;
+  std::mutex m_mutex;
+  std::vector<std::string> m_names{"compute", "transfer", "wait"};
+};
+
+}  // namespace Irida::Impl
