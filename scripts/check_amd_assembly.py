@@ -56,8 +56,8 @@ EXCHANGES = (
     "ReduceStep",
     "PartialsStep",
     "MoveStep",
-    "RaggedPlan",
-    "PacketKernel",
+    "AllToAllVPlan",
+    "LowLatencyKernel",
     "NeighbourKernel",
     GEMM,
     "GpuCheck13TeamAllReduce",
@@ -66,7 +66,7 @@ EXCHANGES = (
     "GpuCheck12TeamAllToAll",
 )
 RELEASES = (*EXCHANGES, "GpuCheck6Signal")
-ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "FoldKernel")
+ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "UnpackReduceKernel")
 ATOMICS = "GpuCheck7Atomics"
 # SymmetricView::remote calls Kokkos::abort, which takes a stack.
 HAS_STACK = "GpuCheck8Transfer"

@@ -29,15 +29,16 @@ KOKKOS_FORCEINLINE_FUNCTION TeamWorkspace::Slot slot_for(const Member&,
 template <class Member, int MaxRank, class Step>
 KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorkspace::Slot& slot,
                                              const Request<MaxRank>& request, const Step& step) {
-  const Workspace& space = slot.impl_space;
-  require_board(space.board);
-  Failure failure{Activity::TeamCollective, Fault::BadArgument, space.rank, 0, 0, 0};
-  const Verdict verdict = check_request(request, space.rank, space.peers.size, space.has_atomics);
-  if (!Arch::on_device && space.in_device_memory) {
+  const Workspace& workspace = slot.impl_workspace;
+  require_status_page(workspace.status_page);
+  Failure failure{Activity::TeamCollective, Fault::BadArgument, workspace.rank, 0, 0, 0};
+  const Verdict verdict =
+      check_request(request, workspace.rank, workspace.peers.size, workspace.has_atomics);
+  if (!Arch::on_device && workspace.in_device_memory) {
     failure.fault = Fault::NotOnHost;
-  } else if (slot.impl_index < 0 || slot.impl_index >= space.lanes) {
+  } else if (slot.impl_index < 0 || slot.impl_index >= workspace.channels) {
     failure.fault = Fault::NoSlot;
-    failure.expected = static_cast<std::uint64_t>(space.lanes);
+    failure.expected = static_cast<std::uint64_t>(workspace.channels);
     failure.seen = static_cast<std::uint64_t>(slot.impl_index);
   } else if (verdict.problem == Problem::Extents || verdict.problem == Problem::Indivisible) {
     failure.fault = Fault::Extents;
@@ -45,20 +46,20 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorks
     failure.seen = static_cast<std::uint64_t>(verdict.seen);
   } else if (verdict.problem == Problem::None) {
     Plan<MaxRank> plan;
-    make_plan(plan, request, space, 0, 0);
+    make_plan(plan, request, workspace, 0, 0);
     if (!plan.in_place && plainly_overlap(request.in, request.out)) {
       failure.fault = Fault::Overlap;
     } else if (plan.schedule.tile > 0) {
-      plan.schedule.per_lane = plan.count;
-      Lane<Member> lane(team, space, slot.impl_index, plan.call);
-      lane.trace_as(team.league_rank());
-      const bool succeeded = lane.ok() && run_tiles(lane, plan, {0, plan.count}, step);
+      plan.schedule.per_channel = plan.count;
+      TeamChannel<Member> channel(team, workspace, slot.impl_index, plan.call);
+      channel.trace_as(team.league_rank());
+      const bool succeeded = channel.ok() && run_tiles(channel, plan, {0, plan.count}, step);
       team.team_barrier();
       return succeeded;
     }
   }
   // Fatal, since the other ranks' teams may be waiting for this one.
-  post_fatal_failure(space.board, failure);
+  post_fatal_failure(workspace.status_page, failure);
   return false;
 }
 

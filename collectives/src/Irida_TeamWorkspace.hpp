@@ -13,7 +13,7 @@ namespace Impl {
 
 /// Collective. Sets `space`, and returns the block that holds it.
 Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage_bytes,
-                               Workspace& space);
+                               Workspace& workspace);
 
 }  // namespace Impl
 
@@ -34,21 +34,21 @@ class TeamWorkspace {
                 std::size_t stage_bytes = default_stage_bytes) {
     Kokkos::fence("Irida::TeamWorkspace: finish with released memory");
     m_block = Impl::BlockReference(
-        Impl::allocate_team_workspace(ctx.impl_state(), slots, stage_bytes, m_space));
+        Impl::allocate_team_workspace(ctx.impl_state(), slots, stage_bytes, m_workspace));
   }
 
-  KOKKOS_FUNCTION int slots() const { return m_space.lanes; }
+  KOKKOS_FUNCTION int slots() const { return m_workspace.channels; }
 
   /// One slot, chosen by the caller. A TeamWorkspace itself stands for slot league_rank().
   struct Slot {
-    const Impl::Workspace& impl_space;
+    const Impl::Workspace& impl_workspace;
     int impl_index;
   };
 
-  KOKKOS_FUNCTION Slot slot(int index) const { return {m_space, index}; }
+  KOKKOS_FUNCTION Slot slot(int index) const { return {m_workspace, index}; }
 
  private:
-  Impl::Workspace m_space{};
+  Impl::Workspace m_workspace{};
   Impl::BlockReference m_block;
 };
 

@@ -34,7 +34,7 @@ class DeviceContext {
   explicit DeviceContext(const Impl::ContextState& state)
       : m_heap(state.view_region()),
         m_peers(state.view_table()),
-        m_board(state.board()),
+        m_status_page(state.status_page()),
         m_rank(state.rank()),
         m_has_atomics(state.peers().has_atomics),
         m_is_coarse_grained(state.views_are_coarse_grained()),
@@ -165,7 +165,7 @@ class DeviceContext {
 
   template <class Dst, class Src>
   KOKKOS_FUNCTION void put(const Dst& symmetric_dst, const Src& src, int rank) const {
-    transfer<true, false>(Impl::Alone{}, symmetric_dst, rank, src, m_rank, Activity::Put);
+    transfer<true, false>(Impl::SingleThread{}, symmetric_dst, rank, src, m_rank, Activity::Put);
   }
 
   template <Impl::TeamHandle Team, class Dst, class Src>
@@ -176,7 +176,7 @@ class DeviceContext {
 
   template <class Dst, class Src>
   KOKKOS_FUNCTION void get(const Dst& dst, const Src& symmetric_src, int rank) const {
-    transfer<false, true>(Impl::Alone{}, dst, m_rank, symmetric_src, rank, Activity::Get);
+    transfer<false, true>(Impl::SingleThread{}, dst, m_rank, symmetric_src, rank, Activity::Get);
   }
 
   template <Impl::TeamHandle Team, class Dst, class Src>
@@ -188,7 +188,8 @@ class DeviceContext {
   template <class Dst, class Src>
   KOKKOS_FUNCTION void copy(const Dst& symmetric_dst, int to, const Src& symmetric_src,
                             int from) const {
-    transfer<true, true>(Impl::Alone{}, symmetric_dst, to, symmetric_src, from, Activity::Copy);
+    transfer<true, true>(Impl::SingleThread{}, symmetric_dst, to, symmetric_src, from,
+                         Activity::Copy);
   }
 
   // Signals. Whoever sees the value in a wait also sees what the signalling thread or team wrote
@@ -197,7 +198,7 @@ class DeviceContext {
   KOKKOS_FORCEINLINE_FUNCTION void signal(std::uint64_t* flag, std::uint64_t value,
                                           int rank) const {
     if (auto* there = reach_to_synchronize(flag, rank, MemoryScope::System, Activity::Signal))
-      Impl::publish(*there, value);
+      Impl::store_release(*there, value);
   }
 
   template <Impl::TeamHandle Team>
@@ -221,7 +222,8 @@ class DeviceContext {
   KOKKOS_FUNCTION void put_signal(const Dst& symmetric_dst, const Src& src, std::uint64_t* flag,
                                   std::uint64_t value, int rank) const {
     if (can_synchronize(rank, MemoryScope::System, Activity::Signal) &&
-        transfer<true, false>(Impl::Alone{}, symmetric_dst, rank, src, m_rank, Activity::Put)) {
+        transfer<true, false>(Impl::SingleThread{}, symmetric_dst, rank, src, m_rank,
+                              Activity::Put)) {
       signal(flag, value, rank);
     }
   }
@@ -234,12 +236,15 @@ class DeviceContext {
       return false;
     std::uint64_t seen = 0;
     const Impl::Outcome outcome = Impl::poll(
-        m_board,
+        m_status_page,
         [&] {
           seen = Impl::poll_flag(flag);
           return satisfies(seen, compare, value);
         },
-        [&] { return Impl::peek(Impl::status_of(m_board, m_board.index).access.state) != 0; });
+        [&] {
+          return Impl::load_relaxed(
+                     Impl::status_of(m_status_page, m_status_page.index).access.state) != 0;
+        });
     Impl::acquire_after_polling();
     if (outcome == Impl::Outcome::TimedOut)
       fail(Activity::Wait, Fault::TimedOut, m_rank, value, seen);
@@ -252,12 +257,12 @@ class DeviceContext {
   KOKKOS_FUNCTION bool wait_until(const Team& team, const std::uint64_t* flag, Compare compare,
                                   std::uint64_t value) const {
     int arrived = 0;
-    Impl::begin_span(m_board, team, team.league_rank(), Impl::SpanName::Wait);
+    Impl::begin_span(m_status_page, team, team.league_rank(), Impl::SpanName::Wait);
     Kokkos::single(
         Kokkos::PerTeam(team),
         [&](int& result) { result = wait_until(flag, compare, value) ? 1 : 0; }, arrived);
     team.team_barrier();
-    Impl::end_span(m_board, team, team.league_rank(), Impl::SpanName::Wait);
+    Impl::end_span(m_status_page, team, team.league_rank(), Impl::SpanName::Wait);
     return arrived != 0;
   }
 
@@ -290,8 +295,8 @@ class DeviceContext {
 
   KOKKOS_FUNCTION void fail(Activity activity, Fault fault, int rank, std::uint64_t expected = 0,
                             std::uint64_t seen = 0) const {
-    Impl::require_board(m_board);
-    Impl::post_access_failure(m_board, {activity, fault, rank, expected, seen, 0});
+    Impl::require_status_page(m_status_page);
+    Impl::post_access_failure(m_status_page, {activity, fault, rank, expected, seen, 0});
   }
 
   /// Where `bytes` from `at` are on `rank`, or null after posting why they cannot be reached.
@@ -300,9 +305,9 @@ class DeviceContext {
                                        std::size_t bytes = sizeof(T)) const {
     const std::ptrdiff_t offset = Impl::offset_to(m_peers, rank);
     const bool accessible = Impl::Arch::on_device || m_host_can_access;
-    if (offset != Impl::PeerTable::unmapped && accessible && Impl::holds(m_heap, at, bytes))
+    if (offset != Impl::PeerTable::unmapped && accessible && Impl::contains(m_heap, at, bytes))
         [[likely]] {
-      return Impl::shifted(at, offset);
+      return Impl::add_bytes(at, offset);
     }
     fail(activity,
          offset == Impl::PeerTable::unmapped ? Fault::Unreachable
@@ -352,8 +357,8 @@ class DeviceContext {
                   "Irida: a copy needs a writable destination of the source's element type");
     static_assert(Dst::rank() == Src::rank(), "Irida: a copy needs views of the same rank");
     constexpr int dimensions = Dst::rank();
-    auto to = Impl::lattice_of<dimensions>(dst);
-    auto from = Impl::lattice_of<dimensions>(src);
+    auto to = Impl::strided_array_of<dimensions>(dst);
+    auto from = Impl::strided_array_of<dimensions>(src);
     for (int d = 0; d < dimensions; ++d) {
       if (to.extent[d] == from.extent[d]) continue;
       fail(activity, Fault::Extents, dst_rank, from.extent[d], to.extent[d]);
@@ -370,19 +375,19 @@ class DeviceContext {
       return false;
     }
     if constexpr (Impl::TeamHandle<Team>) {
-      Impl::begin_span(m_board, team, team.league_rank(), Impl::SpanName::Transfer,
+      Impl::begin_span(m_status_page, team, team.league_rank(), Impl::SpanName::Transfer,
                        RemoteDst ? dst_rank : src_rank, to.size() * to.element_bytes);
     }
-    Impl::copy_lattice(Impl::workers_of(team), to, from);
+    Impl::copy_strided(Impl::workers_of(team), to, from);
     Impl::barrier_before_release(team);
     if constexpr (Impl::TeamHandle<Team>)
-      Impl::end_span(m_board, team, team.league_rank(), Impl::SpanName::Transfer);
+      Impl::end_span(m_status_page, team, team.league_rank(), Impl::SpanName::Transfer);
     return true;
   }
 
   Impl::Region m_heap;
   Impl::PeerTable m_peers;
-  Impl::BoardHandle m_board;
+  Impl::StatusPageHandle m_status_page;
   int m_rank = 0;
   bool m_has_atomics = true;
   bool m_is_coarse_grained = false;

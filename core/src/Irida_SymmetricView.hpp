@@ -125,7 +125,7 @@ class SymmetricView {
     const std::ptrdiff_t offset = Impl::offset_to(m_peers, peer);
     if (offset == Impl::PeerTable::unmapped) Impl::Arch::refuse_remote(peer, m_peers.size);
     view_type view = m_view;
-    view.assign_data(Impl::shifted(m_view.data(), offset));
+    view.assign_data(Impl::add_bytes(m_view.data(), offset));
     return view;
   }
 

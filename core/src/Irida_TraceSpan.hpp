@@ -19,12 +19,12 @@ class TraceLabel {
   /// Not collective.
   template <class MemorySpace>
   TraceLabel(const Context<MemorySpace>& ctx, std::string_view name)
-      : m_board(ctx.impl_state().board()), m_name(ctx.impl_state().span_name(name)) {}
+      : m_status_page(ctx.impl_state().status_page()), m_name(ctx.impl_state().span_name(name)) {}
 
  private:
   friend class TraceSpan;
 
-  Impl::BoardHandle m_board;
+  Impl::StatusPageHandle m_status_page;
   Impl::SpanName m_name{};
 };
 
@@ -41,14 +41,15 @@ class TraceSpan {
   /// For one thread, in the row of team `row`.
   KOKKOS_FUNCTION TraceSpan(const TraceLabel& label, int row, int peer = -1, std::int64_t bytes = 0)
       : m_label(label), m_row(row) {
-    Impl::begin_span(m_label.m_board, Impl::Alone{}, m_row, m_label.m_name, peer, bytes);
+    Impl::begin_span(m_label.m_status_page, Impl::SingleThread{}, m_row, m_label.m_name, peer,
+                     bytes);
   }
 
   TraceSpan(const TraceSpan&) = delete;
   TraceSpan& operator=(const TraceSpan&) = delete;
 
   KOKKOS_FUNCTION ~TraceSpan() {
-    Impl::end_span(m_label.m_board, Impl::Alone{}, m_row, m_label.m_name);
+    Impl::end_span(m_label.m_status_page, Impl::SingleThread{}, m_row, m_label.m_name);
   }
 
  private:

@@ -11,10 +11,11 @@ using Elements = Kokkos::RangePolicy<Exec, Kokkos::IndexType<std::int64_t>>;
 /// give more than 1 to a product.
 KOKKOS_INLINE_FUNCTION int value_at(Operation operation, int rank, std::int64_t position,
                                     int round) {
-  using Irida::Impl::mix;
+  using Irida::Impl::hash_combine;
   const std::uint64_t bits =
-      mix(mix(mix(1, static_cast<std::uint64_t>(rank)), static_cast<std::uint64_t>(position)),
-          static_cast<std::uint64_t>(round)) >>
+      hash_combine(hash_combine(hash_combine(1, static_cast<std::uint64_t>(rank)),
+                                static_cast<std::uint64_t>(position)),
+                   static_cast<std::uint64_t>(round)) >>
       20;
   const int magnitude = operation != Operation::Prod ? 1 + static_cast<int>(bits / 2 % 100)
                         : rank < 4                   ? 1 + static_cast<int>(bits / 2 % 3)
@@ -92,17 +93,17 @@ void copy(std::byte* to, std::byte* from, std::size_t bytes) {
 }
 
 std::int64_t count_wrong(const Job& job, int rank, int size, int round) {
-  const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(job.collective);
+  const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(job.collective);
   const std::byte* out = job.collective == Irida::Collective::Broadcast ? job.in : job.out;
   const auto count = static_cast<std::int64_t>(job.count);
   std::int64_t wrong = 0;
   Kokkos::parallel_reduce(
       "check", Elements(0, job.out_bytes / job.element_bytes),
       KOKKOS_LAMBDA(std::int64_t i, std::int64_t& sum) {
-        const std::int64_t position = (pattern.split_in ? rank * count : 0) + i % count;
-        const int sender = pattern.from_root ? job.root : static_cast<int>(i / count);
-        const int expected = pattern.reduces ? reduced(job.operation, size, position, round)
-                                             : value_at(job.operation, sender, position, round);
+        const std::int64_t position = (traits.split_in ? rank * count : 0) + i % count;
+        const int sender = traits.from_root ? job.root : static_cast<int>(i / count);
+        const int expected = traits.reduces ? reduced(job.operation, size, position, round)
+                                            : value_at(job.operation, sender, position, round);
         with_type(job.type, CountIfOther{out, i, expected, sum});
       },
       wrong);

@@ -9,7 +9,7 @@ namespace {
 using enum Irida::Collective;
 
 MPI_Datatype mpi_type(const Job& job) {
-  const bool reduces = Irida::Impl::pattern_of(job.collective).reduces;
+  const bool reduces = Irida::Impl::traits_of(job.collective).reduces;
   switch (job.type) {
     case Type::Int8:
       return MPI_INT8_T;

@@ -122,8 +122,8 @@ class Benchmark {
         Irida::Impl::text(m_options.views, " views, algorithm ", Irida::to_string(config.algorithm),
                           m_options.rotate ? ", rotating root" : "",
                           m_options.rewrite ? ", input rewritten for every call" : ""));
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
-    const int roots = m_options.rotate && (pattern.from_root || pattern.to_root) ? m_ctx.size() : 1;
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
+    const int roots = m_options.rotate && (traits.from_root || traits.to_root) ? m_ctx.size() : 1;
     std::size_t previous = 0;
     for (const std::size_t bytes : m_options.sizes()) {
       std::vector<Job> jobs;
@@ -141,17 +141,17 @@ class Benchmark {
   /// Sizes are rounded down to whole blocks, but not to nothing.
   Job make_job(Collective collective, Type type, Operation operation, int root,
                std::size_t bytes) const {
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const auto size = static_cast<std::size_t>(m_ctx.size());
     const std::size_t element = bytes_of(type);
     const std::size_t count =
         collective == Collective::Barrier
             ? 0
             : std::max<std::size_t>(
-                  1, bytes / element / (pattern.split_in || pattern.split_out ? size : 1));
+                  1, bytes / element / (traits.split_in || traits.split_out ? size : 1));
     const bool is_root = m_ctx.rank() == root;
     const bool has_out =
-        collective == Collective::Broadcast ? !is_root : !pattern.to_root || is_root;
+        collective == Collective::Broadcast ? !is_root : !traits.to_root || is_root;
     const auto side = [&](bool present, bool split) {
       return present ? count * element * (split ? size : 1) : 0;
     };
@@ -161,8 +161,8 @@ class Benchmark {
             root,
             element,
             count,
-            side(!pattern.from_root || is_root, pattern.split_in),
-            side(has_out, pattern.split_out),
+            side(!traits.from_root || is_root, traits.split_in),
+            side(has_out, traits.split_out),
             m_ordinary.data(),
             m_ordinary.data() + m_capacity};
   }
@@ -225,19 +225,19 @@ class Benchmark {
   }
 
   Row describe(const Job& job, const Irida::CollectiveConfig& config, double time) const {
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(job.collective);
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(job.collective);
     const std::size_t block = job.count * job.element_bytes;
-    const auto size = static_cast<std::int64_t>(block) *
-                      (pattern.split_in || pattern.split_out ? m_ctx.size() : 1);
+    const auto size =
+        static_cast<std::int64_t>(block) * (traits.split_in || traits.split_out ? m_ctx.size() : 1);
     const double algbw = 1e-3 * static_cast<double>(size) / time;
     return {
         {"size", "B", size},
         {"count", "", static_cast<std::int64_t>(job.count)},
         {"type", "", type_names[static_cast<std::size_t>(job.type)]},
         {"redop", "",
-         pattern.reduces ? operation_names[static_cast<std::size_t>(job.operation)] : "none"},
+         traits.reduces ? operation_names[static_cast<std::size_t>(job.operation)] : "none"},
         {"root", "",
-         std::int64_t{(pattern.from_root || pattern.to_root) && !m_options.rotate ? job.root : -1}},
+         std::int64_t{(traits.from_root || traits.to_root) && !m_options.rotate ? job.root : -1}},
         {"algorithm", "",
          Irida::to_string(Irida::choose_config(m_ctx, job.collective, block, config).algorithm)},
         {"time", "us", time},
@@ -279,7 +279,7 @@ bool run(const Options& options, int argc, char** argv) {
         continue;
       for (const std::string& type : options.types) {
         for (const std::string& operation :
-             Irida::Impl::pattern_of(collective).reduces ? options.operations : Names{"sum"}) {
+             Irida::Impl::traits_of(collective).reduces ? options.operations : Names{"sum"}) {
           benchmark.run_table(collective, named<Type>(type_names, type),
                               named<Operation>(operation_names, operation), config);
         }

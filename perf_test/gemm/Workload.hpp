@@ -31,8 +31,8 @@ struct Task {
 /// Element (i, j) of the whole A, or B, from -1 to 1.
 template <class T>
 KOKKOS_INLINE_FUNCTION T element(int which, std::int64_t i, std::int64_t j) {
-  using Irida::Impl::mix;
-  const std::uint64_t bits = mix(mix(mix(1, which), i), j) >> 11;
+  using Irida::Impl::hash_combine;
+  const std::uint64_t bits = hash_combine(hash_combine(hash_combine(1, which), i), j) >> 11;
   return static_cast<T>(
       static_cast<Irida::Impl::SumOf<T>>(static_cast<double>(bits) * 0x1p-52 - 1));
 }
@@ -44,7 +44,7 @@ struct Part {
   std::int64_t top = 0;
   std::int64_t left = 0;
 
-  Irida::Impl::Matrix matrix() const { return Irida::Impl::lattice_of<2>(view); }
+  Irida::Impl::Matrix matrix() const { return Irida::Impl::strided_array_of<2>(view); }
 
   void fill(int which) const {
     Kokkos::parallel_for(
@@ -62,7 +62,8 @@ struct Part {
     Kokkos::parallel_reduce(
         "check", Kokkos::RangePolicy<Exec>(0, 512),
         KOKKOS_CLASS_LAMBDA(int sample, double& difference, double& square) {
-          const std::uint64_t bits = Irida::Impl::mix(Irida::Impl::mix(1, 2), sample);
+          const std::uint64_t bits =
+              Irida::Impl::hash_combine(Irida::Impl::hash_combine(1, 2), sample);
           const auto i = static_cast<std::int64_t>(bits % view.extent(0));
           const auto j = static_cast<std::int64_t>((bits >> 32) % view.extent(1));
           double expected = 0;

@@ -19,7 +19,8 @@ using Part = Kokkos::pair<std::size_t, std::size_t>;
 inline constexpr bool on_gpu = Irida::Impl::ExecutionBackend<Exec>::is_gpu;
 
 KOKKOS_INLINE_FUNCTION std::uint64_t word_at(int rank, std::size_t position) {
-  return Irida::Impl::mix(Irida::Impl::mix(1, static_cast<std::uint64_t>(rank)), position);
+  return Irida::Impl::hash_combine(Irida::Impl::hash_combine(1, static_cast<std::uint64_t>(rank)),
+                                   position);
 }
 
 template <class View>
@@ -58,7 +59,7 @@ struct Transfer {
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     const int rank = (first_rank + team.league_rank() % ranks) % dev.size();
     const std::size_t first = static_cast<std::size_t>(team.league_rank() / ranks) * chunk;
-    const std::size_t last = Irida::Impl::least(first + chunk, words);
+    const std::size_t last = Irida::Impl::min(first + chunk, words);
     const auto part = [&](int block) { return Part(block * words + first, block * words + last); };
     const auto theirs = Irida::subview(symmetric, part(dev.rank()));
     const auto mine = Kokkos::subview(local, part(rank));

@@ -79,7 +79,7 @@ std::string counted(int count, const char* noun) {
 std::string describe_gpu(const RankInfo& rank) {
   const auto answer = [](bool yes) { return yes ? "yes" : "no"; };
   return text("GPU ", rank.gpu.bus_id.data(), " (of ", rank.gpu.visible_devices, " visible), ",
-              rank.gpu.compute_units, " compute units on ", counted(rank.gpu.dies, "die"), ", ",
+              rank.gpu.compute_units, " compute units on ", counted(rank.gpu.xcds, "die"), ", ",
               counted(rank.ranks_on_gpu, "rank"), " on it, ", counted(rank.teams, "team"),
               " each\n  atomics between peers: ", answer(rank.has_atomics),
               ", Kokkos's floating-point atomics on the heap: ", answer(rank.has_float_atomics),
@@ -133,7 +133,8 @@ void describe_ranks(const Context& ctx, bool ipc_failed) {
 using Words = Irida::SymmetricView<std::uint64_t*, Soak::Memory>;
 
 KOKKOS_FUNCTION std::uint64_t word_of(int rank, std::int64_t index) {
-  return Irida::Impl::mix(static_cast<std::uint64_t>(rank) + 1, static_cast<std::uint64_t>(index));
+  return Irida::Impl::hash_combine(static_cast<std::uint64_t>(rank) + 1,
+                                   static_cast<std::uint64_t>(index));
 }
 
 /// GB/s of puts from this rank to `peer`, or a negative number if the data did not arrive.

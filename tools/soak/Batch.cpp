@@ -8,7 +8,7 @@
 namespace Soak {
 namespace {
 
-using Irida::Impl::mix;
+using Irida::Impl::hash_combine;
 
 constexpr std::int64_t guard = 9;
 constexpr std::size_t most_operations = 16;
@@ -18,7 +18,8 @@ std::int64_t pool_size(std::int64_t largest) {
 }
 
 KOKKOS_FUNCTION float value_at(std::uint64_t stream, std::int64_t index, int most) {
-  const std::uint64_t bits = mix(mix(stream, static_cast<std::uint64_t>(index)), 0);
+  const std::uint64_t bits =
+      hash_combine(hash_combine(stream, static_cast<std::uint64_t>(index)), 0);
   return static_cast<float>(1 + ((bits >> 32) * static_cast<std::uint64_t>(most) >> 32));
 }
 
@@ -84,7 +85,8 @@ Piece Batch::take(std::int64_t count, Place place) {
 
 void Batch::fill(const Piece& piece, int most) {
   Record& record = m_records[piece.number];
-  record.stream = mix(mix(1, ++m_fills), static_cast<std::uint64_t>(m_ctx.rank()));
+  record.stream =
+      hash_combine(hash_combine(1, ++m_fills), static_cast<std::uint64_t>(m_ctx.rank()));
   record.most = most;
   write(piece.view, record.stream, most);
 }

@@ -25,8 +25,8 @@ struct Call {
 };
 
 Call pick_call(Mix& mix, Collective kind, std::int64_t most) {
-  const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(kind);
-  const int blocks = pattern.split_in || pattern.split_out ? mix.ctx.size() : 1;
+  const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(kind);
+  const int blocks = traits.split_in || traits.split_out ? mix.ctx.size() : 1;
   Call call{kind, static_cast<int>(mix.pick_count(most / blocks)), mix.pick(mix.ctx.size()), {}};
   if (mix.pick(2) == 0) return call;
   const int algorithms = kind == Collective::AllReduce                                 ? 6
@@ -72,7 +72,7 @@ void run(const Context& ctx, const Call& call, const Strided<float*>& out,
 Values through_mpi(const Mix& mix, const Call& call, Values in, std::size_t out_count) {
   const int n = call.count;
   const bool gets_nothing =
-      Irida::Impl::pattern_of(call.kind).to_root && mix.ctx.rank() != call.root;
+      Irida::Impl::traits_of(call.kind).to_root && mix.ctx.rank() != call.root;
   Values out(out_count);
   if (n == 0) return out;
   switch (call.kind) {
@@ -108,10 +108,10 @@ template <class Action>
 void issue(Mix& mix, const Call& call, const Action& action) {
   mix.describe(
       text(call.count, " floats by ", to_string(call.config.algorithm), " with root ", call.root));
-  const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(call.kind);
+  const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(call.kind);
   const std::int64_t all = std::int64_t{call.count} * mix.ctx.size();
-  const Piece in = mix.batch.take(pattern.split_in ? all : call.count, mix.pick_place());
-  const Piece other = mix.batch.take(pattern.split_out ? all : call.count, mix.pick_place());
+  const Piece in = mix.batch.take(traits.split_in ? all : call.count, mix.pick_place());
+  const Piece other = mix.batch.take(traits.split_out ? all : call.count, mix.pick_place());
   const bool in_place =
       call.kind == Collective::Broadcast ||
       ((call.kind == Collective::AllReduce || call.kind == Collective::AllToAll) &&

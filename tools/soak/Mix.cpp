@@ -84,7 +84,7 @@ Mix::Mix(MPI_Comm communicator, const MixOptions& mix_options)
       flag(ctx, "flag"),
       m_largest(largest_count(comm, options)),
       m_shared(options.seed),
-      m_own(Irida::Impl::mix(options.seed + 1, static_cast<std::uint64_t>(ctx.rank()))) {
+      m_own(Irida::Impl::hash_combine(options.seed + 1, static_cast<std::uint64_t>(ctx.rank()))) {
   if (ctx.impl_state().all_are_peers()) workspace = Irida::TeamWorkspace(ctx, 1);
 }
 

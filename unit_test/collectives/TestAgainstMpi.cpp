@@ -105,11 +105,13 @@ TEST_CASE("counts around every threshold are exact") {
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }
-  // The most that goes in packets: on one lane, and on all.
-  const Irida::Impl::Workspace& space = Irida::Impl::CollectiveState::of(ctx.impl_state()).space;
-  for (int shift = space.packet_shift; shift > std::max(space.packet_shift - 3, 0); --shift) {
-    for (const std::int64_t lanes : {1, space.tuning.lanes}) {
-      const std::int64_t count = lanes * ((2 << shift) - 2);
+  // The most that goes in packets: on one channel, and on all.
+  const Irida::Impl::Workspace& workspace =
+      Irida::Impl::CollectiveState::of(ctx.impl_state()).workspace;
+  for (int shift = workspace.packet_shift; shift > std::max(workspace.packet_shift - 3, 0);
+       --shift) {
+    for (const std::int64_t channels : {1, workspace.tuning.channels}) {
+      const std::int64_t count = channels * ((2 << shift) - 2);
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }

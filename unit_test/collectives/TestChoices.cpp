@@ -33,13 +33,13 @@ TEST_CASE("ranks, and a rank's teams, start at different partners") {
 }
 
 TEST_CASE("each die gets one run of neighbouring parts") {
-  for (const int dies : {1, 2, 4, 6, 8}) {
+  for (const int xcds : {1, 2, 4, 6, 8}) {
     for (int teams = 1; teams <= 310; ++teams) {
-      REQUIRE(is_permutation(teams, [&](int team) { return part_of_team(team, teams, dies); }));
+      REQUIRE(is_permutation(teams, [&](int team) { return part_of_team(team, teams, xcds); }));
       int breaks = 0;
-      for (int team = 0; team + dies < teams; ++team) {
+      for (int team = 0; team + xcds < teams; ++team) {
         breaks +=
-            part_of_team(team + dies, teams, dies) != part_of_team(team, teams, dies) + 1 ? 1 : 0;
+            part_of_team(team + xcds, teams, xcds) != part_of_team(team, teams, xcds) + 1 ? 1 : 0;
       }
       REQUIRE(breaks == 0);
     }

@@ -20,16 +20,16 @@ class GpuOnHost {
     CallPlan plan;
     const View& source = c.collective == Collective::Broadcast ? out : in;
     make_plan(plan, make_request<max_view_rank>(c.collective, out, source, c.dim, c.root, c.config),
-              space, 0, 1);
+              workspace, 0, 1);
     const bool as_packets = plan.schedule.packet_shift != 0;
     const auto run_step = [&](const auto& step) {
       PacketRows rows{};
-      if (!as_packets) return run_lanes(Alone{}, 0, 1, space, plan, step);
+      if (!as_packets) return run_channels(SingleThread{}, 0, 1, workspace, plan, step);
       if (has_whole_words(plan))
-        return run_packet_lanes<true>(Alone{}, 0, 1, space, plan, step, &rows);
-      run_packet_lanes<false>(Alone{}, 0, 1, space, plan, step, &rows);
+        return run_low_latency_channels<true>(SingleThread{}, 0, 1, workspace, plan, step, &rows);
+      run_low_latency_channels<false>(SingleThread{}, 0, 1, workspace, plan, step, &rows);
     };
-    plan.pattern.reduces ? run_step(ReduceStep<float, Irida::Sum>{}) : run_step(MoveStep{});
+    plan.traits.reduces ? run_step(ReduceStep<float, Irida::Sum>{}) : run_step(MoveStep{});
     state.check();
     return as_packets;
   }
@@ -42,19 +42,19 @@ class GpuOnHost {
   }
 
   /// Those of both parities.
-  std::span<Packet> packets_of(int lane) const {
-    std::byte* first = LaneSite(space, lane, {}).memory() + space.packets_offset;
+  std::span<Packet> packets_of(int channel) const {
+    std::byte* first = Channel(workspace, channel, {}).memory() + workspace.packets_offset;
     return {reinterpret_cast<Packet*>(first), std::size_t{2} * Workspace::packets};
   }
 
-  /// Leaves the lanes as they would be after `calls` calls.
+  /// Leaves the channels as they would be after `calls` calls.
   void skip_ahead(std::uint64_t calls) const {
-    for (int lane = 0; lane < space.lanes; ++lane) {
-      const LaneSite site(space, lane, {});
-      site.head().exchanges = site.head().packet_rounds = calls;
-      std::ranges::fill(packets_of(lane), Packet::of(calls, 0));
+    for (int channel = 0; channel < workspace.channels; ++channel) {
+      const Channel site(workspace, channel, {});
+      site.head().handshakes = site.head().packet_rounds = calls;
+      std::ranges::fill(packets_of(channel), Packet::of(calls, 0));
       for (int rank = 0; rank < world_size(); ++rank)
-        site.mailbox(rank, 0)->call = site.mailbox(rank, 1)->call = Packet::of(calls, 0);
+        site.header_inbox(rank, 0)->call = site.header_inbox(rank, 1)->call = Packet::of(calls, 0);
     }
     MPI_Barrier(MPI_COMM_WORLD);
   }
@@ -62,7 +62,7 @@ class GpuOnHost {
   ContextState state{MPI_COMM_WORLD,
                      {mebibyte, 20, 0, 4 * mebibyte},
                      {HeapKind::Device, std::make_shared<FakeGpu>(world_rank())}};
-  const Workspace& space = CollectiveState::of(state).space;
+  const Workspace& workspace = CollectiveState::of(state).workspace;
 };
 
 }  // namespace
@@ -100,7 +100,7 @@ TEST_CASE("a GPU's packets and mailboxes give MPI's results", "[sets_max_peers]"
 TEST_CASE("no packet keeps an old number while only short messages are sent", "[sets_max_peers]") {
   require_ranks(2);
   GpuOnHost gpu;
-  const std::uint64_t row = std::uint64_t{1} << gpu.space.packet_shift;
+  const std::uint64_t row = std::uint64_t{1} << gpu.workspace.packet_shift;
   const std::uint64_t due = 3 * Workspace::rounds_per_renumbering;
   gpu.skip_ahead(due - 5);
   for (int round = 0; round < 10; ++round) gpu.all_reduce(1);
@@ -119,9 +119,9 @@ TEST_CASE("a thread that waits for a word which never comes notices the other ca
   GpuOnHost gpu;
   if (world_rank() == 1) {
     // It only posts the header of another call, and so cannot be the one that notices.
-    const LaneSite site(gpu.space, 0, {});
+    const Channel site(gpu.workspace, 0, {});
     for (int rank = 0; rank < world_size(); ++rank)
-      Arch::store_packet(&site.on(rank, site.mailbox(1, 1))->call, Packet::of(1, 99));
+      Arch::store_packet(&site.on(rank, site.header_inbox(1, 1))->call, Packet::of(1, 99));
   } else {
     check_mentions(error_of<Irida::Disagreement>([&] { gpu.all_reduce(20); }), {"rank 1"});
   }

@@ -9,7 +9,7 @@ using namespace Test;
 using Floats = Irida::SymmetricView<float*>;
 
 /// A team of one thread on the host.
-struct HostTeam : Irida::Impl::Alone {
+struct HostTeam : Irida::Impl::SingleThread {
   KOKKOS_FUNCTION int league_rank() const { return 0; }
   KOKKOS_FUNCTION int team_rank() const { return 0; }
   KOKKOS_FUNCTION int team_size() const { return 1; }
@@ -36,7 +36,7 @@ TEST_CASE("counts that differ are an error on every rank, in every collective") 
     const Context ctx = make_context();
     const Exercise exercise(ctx, 70'000);
     const int usual = sized(4096, 96);
-    // The long message has more lanes than the short one.
+    // The long message has more channels than the short one.
     const int other = ++round % 2 == 0 ? usual - 2 : sized(70'000, 9000);
     const auto call = [&, kind = collective, how = algorithm](int count) {
       return [=, &exercise] {
@@ -169,9 +169,9 @@ TEST_CASE("a host instance is refused a heap in device memory, by every kind of 
   GemmRequest product{};
   refused([&] { run_gemm(state, instance_of(exec), product); }, "cannot access the context's heap");
 
-  Workspace space{};
-  const BlockReference slots(allocate_team_workspace(state, 1, 1024, space));
-  CHECK(!run_in_team(HostTeam{}, {space, 0}, Request<1>{}, MoveStep{}));
+  Workspace workspace{};
+  const BlockReference slots(allocate_team_workspace(state, 1, 1024, workspace));
+  CHECK(!run_in_team(HostTeam{}, {workspace, 0}, Request<1>{}, MoveStep{}));
   MPI_Barrier(MPI_COMM_WORLD);
   refused([&] { state.check(); }, "the heap is in device memory");
 }
@@ -190,7 +190,7 @@ TEST_CASE("the test for overlap agrees with listing every byte") {
   Random random(7);
   std::array<std::byte, 2048> memory{};
   for (int round = 0; round < 3000; ++round) {
-    std::array<Irida::Impl::Lattice<8>, 2> views{};
+    std::array<Irida::Impl::StridedArray<8>, 2> views{};
     std::array<std::set<const std::byte*>, 2> bytes;
     for (std::size_t v = 0; v < 2; ++v) {
       views[v] = {memory.data() + pick(random, 60),

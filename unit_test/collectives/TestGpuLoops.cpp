@@ -33,7 +33,7 @@ TEST_CASE("interleaved reductions combine in rank order for every alignment and 
     const int ranks = 1 + pick(random, 9), workers = 1 + pick(random, 40);
     const int first = 2 * pick(random, 3), length = pick(random, 300);
     std::vector<std::vector<float>> data;
-    std::vector<Peer> peers;
+    std::vector<RankBuffers> peers;
     std::vector<float> expected(static_cast<std::size_t>(length));
     for (int r = 0; r < ranks; ++r) {
       const int shift = round % 2 * pick(random, 4);
@@ -49,7 +49,7 @@ TEST_CASE("interleaved reductions combine in rank order for every alignment and 
     for (int w = 0; w < workers; ++w)
       combine<float>(Workers<true>{w, workers}, Irida::Sum{}, peers.data(), ranks, receivers, first,
                      length);
-    for (const Peer& peer : peers)
+    for (const RankBuffers& peer : peers)
       REQUIRE(
           std::equal(expected.begin(), expected.end(), reinterpret_cast<float*>(peer.out) + first));
   }
@@ -60,7 +60,7 @@ TEST_CASE("interleaved workers transpose, and share small pieces, exactly once e
   const Kokkos::View<int**, Kokkos::LayoutRight, Kokkos::HostSpace> right("right", 13, 7);
   for (int i = 0; i < 91; ++i) left(i / 7, i % 7) = sample(0, i);
   for (int w = 0; w < 32; ++w)
-    copy_lattice(Workers<true>{w, 32}, lattice_of<2>(right), lattice_of<2>(left));
+    copy_strided(Workers<true>{w, 32}, strided_array_of<2>(right), strided_array_of<2>(left));
   for (int i = 0; i < 91; ++i) REQUIRE(right.data()[i] == sample(0, i));
 
   for (const int workers : {1, 48, 512}) {

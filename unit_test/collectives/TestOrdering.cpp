@@ -16,13 +16,13 @@ TEST_CASE("buffers are the user's again as soon as a call has completed") {
   for (int round = 0; round < rounds; ++round) {
     const auto [collective, algorithm] =
         calls[static_cast<std::size_t>(pick(shared, std::ssize(calls)))];
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const int total = counts[static_cast<std::size_t>(round % 4)];
     const bool mixed = pick(shared, 3) == 0;
     skew(round / 4);
     exercise.run(
         Exec(), collective,
-        {.count = pattern.split_in || pattern.split_out ? std::max(1, total / ctx.size()) : total,
+        {.count = traits.split_in || traits.split_out ? std::max(1, total / ctx.size()) : total,
          .root = pick(shared, ctx.size()),
          .symmetric = !mixed || pick(own, 2) == 0,
          .config = {algorithm}});

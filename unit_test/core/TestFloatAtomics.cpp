@@ -111,7 +111,7 @@ TEST_CASE("other flags, or a coarse-grained heap, are a way on") {
   CHECK(state->float_atomics().work());
   // Flags and inboxes still need the other kind.
   CHECK(mi200->fine_grained.contains(state->workspace().data));
-  CHECK(!holds(state->heap_region(), state->view_region().data, 1));
+  CHECK(!contains(state->heap_region(), state->view_region().data, 1));
   if (world_size() == 1) return;
   check_mentions(error_of<Irida::Disagreement>(
                      [] { make_program(false, {.coarse_grained_heap = world_rank() == 1}); }),

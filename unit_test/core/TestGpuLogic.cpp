@@ -77,7 +77,7 @@ TEST_CASE("device memory is freed only after every peer has closed it") {
   auto state = make_state(gpu);
   CHECK(gpu->opened.size() == static_cast<std::size_t>(world_size() - 1));
   std::string stream = "any";
-  gpu->mark(&stream);
+  gpu->record_event(&stream);
   if (world_rank() != 1) state.reset();
   sweep();
   CHECK(!gpu->allocated.empty());
@@ -93,7 +93,7 @@ TEST_CASE("ranks on one GPU divide its compute units") {
   const bool shares = world_rank() / 2 * 2 + 1 < world_size();
   const auto state = make_state(gpu);
   CHECK(state->peers().resident_teams == (shares ? 6 : 12));
-  CHECK(state->peers().widest_league == (world_size() > 1 ? 6 : 12));
+  CHECK(state->peers().max_channels == (world_size() > 1 ? 6 : 12));
 }
 
 TEST_CASE("a rank that sees only its own GPU has all of it, and the atomics of its fabric") {

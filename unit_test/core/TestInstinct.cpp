@@ -11,11 +11,11 @@ namespace Instinct {
 using namespace Irida::Impl;
 
 TEST_CASE("the dies of an Instinct GPU follow from its compute units") {
-  CHECK(instinct_dies("gfx942:sramecc+:xnack-", 304) == 8);  // MI300X
-  CHECK(instinct_dies("gfx942", 228) == 6);                  // MI300A
-  CHECK(instinct_dies("gfx942", 38) == 1);                   // one partition
-  CHECK(instinct_dies("gfx950", 256) == 8);
-  CHECK(instinct_dies("gfx90a", 110) == 1);
+  CHECK(instinct_xcds("gfx942:sramecc+:xnack-", 304) == 8);  // MI300X
+  CHECK(instinct_xcds("gfx942", 228) == 6);                  // MI300A
+  CHECK(instinct_xcds("gfx942", 38) == 1);                   // one partition
+  CHECK(instinct_xcds("gfx950", 256) == 8);
+  CHECK(instinct_xcds("gfx90a", 110) == 1);
 }
 
 TEST_CASE("a clock rate of zero gives way to the architecture's own") {

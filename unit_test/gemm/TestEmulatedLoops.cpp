@@ -72,8 +72,8 @@ int wrong_elements(Order x_order, Order y_order, int depth) {
   const auto element = [](const Matrix& m, std::int64_t i, std::int64_t j) -> T& {
     return *reinterpret_cast<T*>(m.data + i * m.stride[0] + j * m.stride[1]);
   };
-  std::array<std::vector<Quad>, 4> memory;
-  for (std::vector<Quad>& quads : memory) quads.resize(rows * columns);
+  std::array<std::vector<Vec128>, 4> memory;
+  for (std::vector<Vec128>& quads : memory) quads.resize(rows * columns);
   const auto bytes = [&](std::size_t which) {
     return reinterpret_cast<std::byte*>(memory[which].data());
   };
@@ -167,7 +167,7 @@ TEST_CASE("interleaved workers copy matrices of any layout and alignment to seve
       for (const int t : {0, 1}) {
         Matrix target = to;
         target.data += distance(t);
-        copy_lattice(Workers<true>{w, workers}, target, from);
+        copy_strided(Workers<true>{w, workers}, target, from);
       }
     }
     for (int n = 0; n < 2 * rows * columns; ++n) {

@@ -87,7 +87,7 @@ TEST_CASE("all eight combinations of layouts are exact") {
   check(std::type_identity<double>());
 }
 
-TEST_CASE("tiles larger than a lane's slots pass through them") {
+TEST_CASE("tiles larger than a channel's slots pass through them") {
   const Context ctx = context_for({}, mebibyte);
   ExactProducts<double> products(ctx, capacity);
   Random random(6);

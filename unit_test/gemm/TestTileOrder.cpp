@@ -48,24 +48,24 @@ TEST_CASE("a round of tiles is compact, and its first needs only a part of the s
   CHECK(tiles.rows_reached(131, 2048) == 512);
 }
 
-TEST_CASE("every position and lane has one team, and producers come first") {
+TEST_CASE("every position and channel has one team, and producers come first") {
   for (const Fusion fusion : {Fusion::AllReduce, Fusion::AllGather}) {
-    for (const int dies : {1, 8}) {
+    for (const int xcds : {1, 8}) {
       GemmJob job{};
       job.fusion = fusion;
       job.computers = 29;
       job.communicators = 5;
-      job.space.dies = dies;
-      std::set<int> positions, lanes;
+      job.workspace.xcds = xcds;
+      std::set<int> positions, channels;
       for (int team = 0; team < 34; ++team) {
         const Role role = job.role_of(team);
-        CHECK((role.position < 0) != (role.lane < 0));
+        CHECK((role.position < 0) != (role.channel < 0));
         positions.insert(role.position);
-        lanes.insert(role.lane);
+        channels.insert(role.channel);
       }
       CHECK(std::pair(positions.size(), *positions.rbegin()) == std::pair(std::size_t{30}, 28));
-      CHECK(std::pair(lanes.size(), *lanes.rbegin()) == std::pair(std::size_t{6}, 4));
-      CHECK((job.role_of(0).lane == 0) == (fusion == Fusion::AllGather));
+      CHECK(std::pair(channels.size(), *channels.rbegin()) == std::pair(std::size_t{6}, 4));
+      CHECK((job.role_of(0).channel == 0) == (fusion == Fusion::AllGather));
     }
   }
 }

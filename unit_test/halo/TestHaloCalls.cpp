@@ -223,7 +223,7 @@ TEST_CASE("a rank whose peers have failed does not leave its other neighbours wa
   ring.write(Exec());
   if (ctx.rank() == 0) {
     using namespace Irida::Impl;
-    post_fatal_failure(ctx.impl_state().board(),
+    post_fatal_failure(ctx.impl_state().status_page(),
                        {Activity::Collective, Fault::TimedOut, 1, 1, 0, 0});
   }
   MPI_Barrier(MPI_COMM_WORLD);

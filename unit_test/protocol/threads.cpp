@@ -33,16 +33,16 @@ struct alignas(256) Segment {
 };
 
 struct Board {
-  BoardHeader header;
+  StatusPageHeader header;
   std::array<RankStatus, ranks> statuses;
 };
 
 std::array<Segment, ranks> segments;
-Board board;
+Board status_page;
 std::atomic<int> wrong = 0;
 
 int value_of(int rank, int index, int round) {
-  return static_cast<int>(mix(mix(rank + 1, index), round) % 1000);
+  return static_cast<int>(hash_combine(hash_combine(rank + 1, index), round) % 1000);
 }
 
 void check(bool holds) {
@@ -51,19 +51,19 @@ void check(bool holds) {
 
 class Rank {
  public:
-  /// A host's lanes post in their slots, and a GPU's use mailboxes and packets.
+  /// A host's channels post in their staging buffers, and a GPU's use mailboxes and packets.
   Rank(int rank, HeapKind kind) : m_me(rank), m_own(rank) {
     for (int other = 0; other < ranks; ++other)
       m_offsets[other] = (other - rank) * std::ptrdiff_t{sizeof(Segment)};
     Workspace blank{};
     blank.heap = {reinterpret_cast<std::byte*>(&segments[rank].heap), sizeof(Segment::heap)};
     blank.peers = {{m_offsets.data()}, ranks};
-    blank.board = {{&board.header}, {}, rank};
+    blank.status_page = {{&status_page.header}, {}, rank};
     blank.rank = rank;
-    blank.dies = 1;
+    blank.xcds = 1;
     blank.has_atomics = true;
-    m_space = fit_workspace(blank, kind, {segments[rank].workspace.data(), workspace_bytes}, 2);
-    m_space.tuning.eager = 256;  // so that these short messages take every path
+    m_workspace = fit_workspace(blank, kind, {segments[rank].workspace.data(), workspace_bytes}, 2);
+    m_workspace.tuning.eager = 256;  // so that these short messages take every path
   }
 
   void collectives() {
@@ -100,7 +100,7 @@ class Rank {
           other,     other};
     }
     NeighbourJob job{};
-    job.space = m_space;
+    job.workspace = m_workspace;
     job.call = {1, 1};
     job.chunks = chunks.data();
     job.sent = sent.data();
@@ -120,7 +120,7 @@ class Rank {
         job.sends = begins;
         job.receives = !begins;
         dawdle();
-        run_neighbours(Alone{}, 0, 1, job);
+        run_neighbours(SingleThread{}, 0, 1, job);
       }
       for (int i = 0; i < ranks * cells; ++i)
         check(field[i] == value_of(i / cells, i % cells, round));
@@ -134,45 +134,44 @@ class Rank {
 
   /// The views are written right before the call and right after it, as their user may.
   void collective(Collective kind, const CollectiveConfig& config, int count, int round) {
-    const Pattern pattern = pattern_of(kind);
-    const int in_count = count * (pattern.split_in ? ranks : 1);
-    const int out_count = count * (pattern.split_out ? ranks : 1);
+    const CollectiveTraits traits = traits_of(kind);
+    const int in_count = count * (traits.split_in ? ranks : 1);
+    const int out_count = count * (traits.split_out ? ranks : 1);
     const auto memory = [&](int which) {
       return (m_own() % 4 == 0 ? m_private : segments[m_me].heap)[which].data();
     };
     int* in = memory(0);
     int* out = kind == Collective::Broadcast ? in : memory(1);
-    const auto lattice = [](int* data, int length) {
-      return Lattice<1>{
+    const auto array = [](int* data, int length) {
+      return StridedArray<1>{
           reinterpret_cast<std::byte*>(data), sizeof(int), 1, {length}, {sizeof(int)}};
     };
     Request<1> request{
-        kind, lattice(out, out_count), lattice(in, in_count), 0, round % ranks, config, 0, 0,
-        false};
+        kind, array(out, out_count), array(in, in_count), 0, round % ranks, config, 0, 0, false};
     set_operation<int, Sum>(request);
     Plan<1> plan;
-    make_plan(plan, request, m_space, 0, 1);
+    make_plan(plan, request, m_workspace, 0, 1);
 
     for (int i = 0; i < in_count; ++i) in[i] = value_of(m_me, i, round);
     const auto run = [&](const auto& step) {
-      if (plan.schedule.packet_shift == 0) return run_lanes(Alone{}, 0, 1, m_space, plan, step);
+      if (plan.schedule.packet_shift == 0)
+        return run_channels(SingleThread{}, 0, 1, m_workspace, plan, step);
       PacketRows rows{};
-      run_packet_lanes<false>(Alone{}, 0, 1, m_space, plan, step, &rows);
+      run_low_latency_channels<false>(SingleThread{}, 0, 1, m_workspace, plan, step, &rows);
     };
     if (passes_partial_results(config.algorithm)) {
-      run_lanes(Alone{}, 0, 1, m_space, plan, PartialsStep<int, Sum>{});
-    } else if (pattern.reduces) {
+      run_channels(SingleThread{}, 0, 1, m_workspace, plan, PartialsStep<int, Sum>{});
+    } else if (traits.reduces) {
       run(ReduceStep<int, Sum>{});
     } else {
       run(MoveStep{});
     }
 
     for (int i = 0; i < out_count; ++i) {
-      const int index = i % count + (pattern.split_in ? m_me * count : 0);
-      int expected = pattern.reduces
-                         ? 0
-                         : value_of(pattern.from_root ? round % ranks : i / count, index, round);
-      for (int rank = 0; pattern.reduces && rank < ranks; ++rank)
+      const int index = i % count + (traits.split_in ? m_me * count : 0);
+      int expected =
+          traits.reduces ? 0 : value_of(traits.from_root ? round % ranks : i / count, index, round);
+      for (int rank = 0; traits.reduces && rank < ranks; ++rank)
         expected += value_of(rank, index, round);
       check(out[i] == expected);
     }
@@ -185,14 +184,14 @@ class Rank {
   std::mt19937 m_own;
   std::array<std::ptrdiff_t, ranks> m_offsets{};
   decltype(Segment::heap) m_private{};
-  Workspace m_space{};
+  Workspace m_workspace{};
 };
 
 }  // namespace
 
 int main(int argc, char** argv) {
   const bool of_neighbours = argc > 1 && std::string_view(argv[1]) == "neighbours";
-  for (RankStatus& status : board.statuses) status.timeout_nanoseconds = 60'000'000'000;
+  for (RankStatus& status : status_page.statuses) status.timeout_nanoseconds = 60'000'000'000;
   for (const HeapKind kind : {HeapKind::Host, HeapKind::Device}) {
     segments = {};
     std::vector<std::jthread> threads;
@@ -202,5 +201,5 @@ int main(int argc, char** argv) {
           [=] { of_neighbours ? Rank(rank, kind).neighbours() : Rank(rank, kind).collectives(); });
   }
   std::printf("%d wrong\n", wrong.load());
-  return wrong == 0 && board.header.broken == 0 ? 0 : 1;
+  return wrong == 0 && status_page.header.broken == 0 ? 0 : 1;
 }

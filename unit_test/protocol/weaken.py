@@ -33,13 +33,13 @@ CHANGES = [
     ),
     (
         "collectives/src/impl/dense/Irida_TileLoop.hpp",
-        "(traits & Trait::in_exposed) != 0",
-        '(traits & Trait::in_exposed) != 0 && !without("exit_handshake")',
+        "(flags & HandshakeFlag::in_zero_copy) != 0",
+        '(flags & HandshakeFlag::in_zero_copy) != 0 && !without("exit_handshake")',
     ),
     (
         "collectives/src/impl/runtime/Irida_TeamChannel.hpp",
-        "(m_exchanges + ahead) & 1",
-        '(m_exchanges + ahead) & (without("second_slot") ? 0 : 1)',
+        "(m_handshakes + ahead) & 1",
+        '(m_handshakes + ahead) & (without("second_slot") ? 0 : 1)',
     ),
     (
         "collectives/src/impl/neighbour/Irida_NeighbourJob.hpp",

@@ -94,12 +94,12 @@ class Checker {
       : m_ctx(ctx), m_in(ctx, capacity), m_out(ctx, capacity) {}
 
   void check(const Case& c, const Call& call, const Values& values, MPI_Datatype type, MPI_Op op) {
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(c.collective);
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(c.collective);
     const bool is_root = m_ctx.rank() == c.root;
-    const bool has_in = !pattern.from_root || is_root || c.collective == Collective::Broadcast;
-    const bool has_out = !pattern.to_root || is_root;
-    const int in_blocks = pattern.split_in ? m_ctx.size() : 1;
-    const int out_blocks = pattern.split_out ? m_ctx.size() : 1;
+    const bool has_in = !traits.from_root || is_root || c.collective == Collective::Broadcast;
+    const bool has_out = !traits.to_root || is_root;
+    const int in_blocks = traits.split_in ? m_ctx.size() : 1;
+    const int out_blocks = traits.split_out ? m_ctx.size() : 1;
     const std::int64_t count = size_of(c.block);
 
     std::vector<Reference> input = values(count * in_blocks, m_ctx.rank(), ++m_round);
@@ -222,7 +222,7 @@ void check_reductions(const Context& ctx, Op op,
   Checker<T, Reference> checker(ctx, case_capacity());
   CaseMaker cases(Irida::Impl::type_hash<std::pair<T, Op>>);
   for_each_algorithm([&](Collective collective, Algorithm algorithm) {
-    if (!Irida::Impl::pattern_of(collective).reduces ||
+    if (!Irida::Impl::traits_of(collective).reduces ||
         (algorithm == Algorithm::Atomic && sizeof(T) > 8) ||
         (algorithm > Algorithm::TwoShot && !commutes)) {
       return;

@@ -25,14 +25,14 @@ class Exercise {
 
   /// Each run takes its data from a round number that is counted in device memory.
   void run(const Exec& exec, Collective collective, const Options& options) const {
-    const Irida::Impl::Pattern pattern = Irida::Impl::pattern_of(collective);
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const int rank = m_ctx.rank(), size = m_ctx.size(), count = options.count, root = options.root;
     float* memory = options.symmetric ? m_symmetric.data() : m_ordinary.data();
-    const Flat in(memory, pattern.split_in ? count * size : count);
+    const Flat in(memory, traits.split_in ? count * size : count);
     const Flat out =
         collective == Collective::Broadcast
             ? in
-            : Flat(memory + m_ordinary.size() / 2, pattern.split_out ? count * size : count);
+            : Flat(memory + m_ordinary.size() / 2, traits.split_out ? count * size : count);
 
     const Kokkos::View<int> round = m_round;
     const int slow = options.slow_microseconds;
@@ -49,12 +49,12 @@ class Exercise {
 
     const Tally wrong = m_wrong;
     Kokkos::parallel_for(
-        Range(exec, 0, pattern.to_root && rank != root ? 0 : out.size()), KOKKOS_LAMBDA(int i) {
-          const int block = pattern.split_out ? i / count : 0;
-          const int position = ((pattern.split_in ? rank : 0) - block) * count + i;
-          const int expected = pattern.reduces
+        Range(exec, 0, traits.to_root && rank != root ? 0 : out.size()), KOKKOS_LAMBDA(int i) {
+          const int block = traits.split_out ? i / count : 0;
+          const int position = ((traits.split_in ? rank : 0) - block) * count + i;
+          const int expected = traits.reduces
                                    ? sample_sum(size, position, round())
-                                   : sample(pattern.from_root ? root : block, position, round());
+                                   : sample(traits.from_root ? root : block, position, round());
           wrong.count_if(out(i) != static_cast<float>(expected));
         });
     spoil(exec, out);

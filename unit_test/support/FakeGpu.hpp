@@ -91,12 +91,12 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
 
   /// A stream here is the address of its name.
   bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }
-  void mark(void* stream) override {
+  void record_event(void* stream) override {
     has_events = true;
     stream_calls.push_back("mark " + name_of(stream));
   }
-  void await_mark(void* stream) override { stream_calls.push_back("await " + name_of(stream)); }
-  void link(void* leader, void* follower) override {
+  void wait_event(void* stream) override { stream_calls.push_back("await " + name_of(stream)); }
+  void order_streams(void* leader, void* follower) override {
     stream_calls.push_back("link " + name_of(leader) + " " + name_of(follower));
   }
   void destroy_events() noexcept override { has_events = false; }

@@ -61,9 +61,10 @@ inline int next_rank(int steps = 1) {
 
 /// Test data: bits that depend on the rank, the position and the round.
 KOKKOS_INLINE_FUNCTION std::uint64_t noise(int rank, std::int64_t position, int round = 0) {
-  using Irida::Impl::mix;
-  return mix(mix(mix(1, static_cast<std::uint64_t>(rank)), static_cast<std::uint64_t>(position)),
-             static_cast<std::uint64_t>(round));
+  using Irida::Impl::hash_combine;
+  return hash_combine(hash_combine(hash_combine(1, static_cast<std::uint64_t>(rank)),
+                                   static_cast<std::uint64_t>(position)),
+                      static_cast<std::uint64_t>(round));
 }
 
 /// From 1 to 1000, so that sums over ranks are exact in a float.

@@ -149,7 +149,7 @@ KOKKOS_FORCEINLINE_FUNCTION int thread_count(const Member&) {
 }
 
 template <std::size_t Bytes>
-KOKKOS_FORCEINLINE_FUNCTION std::byte* team_memory(std::byte*) {
+KOKKOS_FORCEINLINE_FUNCTION std::byte* team_shared_memory(std::byte*) {
   __shared__ __align__(128) std::byte memory[Bytes];
   return memory;
 }

@@ -143,16 +143,16 @@ class CudaRuntime final : public GpuRuntime {
     return status != cudaStreamCaptureStatusNone;
   }
 
-  void mark(void* stream) override { record(m_mark, stream); }
-  void await_mark(void* stream) override { await(m_mark, stream); }
+  void record_event(void* stream) override { record(m_event, stream); }
+  void wait_event(void* stream) override { await(m_event, stream); }
 
-  void link(void* leader, void* follower) override {
+  void order_streams(void* leader, void* follower) override {
     record(m_link, leader);
     await(m_link, follower);
   }
 
   void destroy_events() noexcept override {
-    for (cudaEvent_t* event : {&m_mark, &m_link}) {
+    for (cudaEvent_t* event : {&m_event, &m_link}) {
       if (*event != nullptr) failed(cudaEventDestroy(std::exchange(*event, nullptr)));
     }
   }
@@ -179,7 +179,7 @@ class CudaRuntime final : public GpuRuntime {
   }
 
   int m_device;
-  cudaEvent_t m_mark = nullptr;
+  cudaEvent_t m_event = nullptr;
   cudaEvent_t m_link = nullptr;
 };
 

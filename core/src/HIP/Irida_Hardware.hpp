@@ -11,15 +11,15 @@
 
 namespace Irida::Impl {
 
-/// The number of dies (XCDs) in a device. A gfx942 die has 38 compute units and a gfx950 die 32, in
+/// The number of XCDs (XCDs) in a device. A gfx942 XCD has 38 compute units and a gfx950 XCD 32, in
 /// every partition mode; the cut-down MI308X has 20.
-constexpr int instinct_dies(std::string_view architecture, int compute_units) {
-  const auto dies_of = [&](int units) {
+constexpr int instinct_xcds(std::string_view architecture, int compute_units) {
+  const auto xcds_of = [&](int units) {
     return compute_units % units == 0 ? compute_units / units : 1;
   };
   if (architecture.starts_with("gfx942"))
-    return compute_units % 38 == 0 ? dies_of(38) : dies_of(20);
-  return architecture.starts_with("gfx950") ? dies_of(32) : 1;
+    return compute_units % 38 == 0 ? xcds_of(38) : xcds_of(20);
+  return architecture.starts_with("gfx950") ? xcds_of(32) : 1;
 }
 
 /// The rate of wall_clock64(). HIP reports 0 where its query fails, and then the rate that the

@@ -45,7 +45,7 @@ class HipRuntime final : public GpuRuntime {
     check(hipGetDeviceProperties(&properties, m_device), "hipGetDeviceProperties");
     const std::string_view architecture = static_cast<const char*>(properties.gcnArchName);
     gpu.clock_khz = instinct_clock_khz(architecture, attribute(hipDeviceAttributeWallClockRate));
-    gpu.dies = instinct_dies(architecture, gpu.compute_units);
+    gpu.xcds = instinct_xcds(architecture, gpu.compute_units);
     gpu.fabric = xgmi_hive({static_cast<std::uint64_t>(properties.pciDomainID),
                             static_cast<std::uint64_t>(properties.pciBusID),
                             static_cast<std::uint64_t>(properties.pciDeviceID)});
@@ -154,16 +154,16 @@ class HipRuntime final : public GpuRuntime {
     return status != hipStreamCaptureStatusNone;
   }
 
-  void mark(void* stream) override { record(m_mark, stream); }
-  void await_mark(void* stream) override { await(m_mark, stream); }
+  void record_event(void* stream) override { record(m_event, stream); }
+  void wait_event(void* stream) override { await(m_event, stream); }
 
-  void link(void* leader, void* follower) override {
+  void order_streams(void* leader, void* follower) override {
     record(m_link, leader);
     await(m_link, follower);
   }
 
   void destroy_events() noexcept override {
-    for (hipEvent_t* event : {&m_mark, &m_link}) {
+    for (hipEvent_t* event : {&m_event, &m_link}) {
       if (*event != nullptr) failed(hipEventDestroy(std::exchange(*event, nullptr)));
     }
   }
@@ -190,7 +190,7 @@ class HipRuntime final : public GpuRuntime {
   }
 
   int m_device;
-  hipEvent_t m_mark = nullptr;
+  hipEvent_t m_event = nullptr;
   hipEvent_t m_link = nullptr;
 };
 

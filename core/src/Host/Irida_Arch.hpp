@@ -143,7 +143,7 @@ KOKKOS_FORCEINLINE_FUNCTION int thread_count(const Member& team) {
 
 /// The fastest memory that a team's threads share. A CPU has none better than the caller's own.
 template <std::size_t Bytes>
-KOKKOS_FORCEINLINE_FUNCTION std::byte* team_memory(std::byte* fallback) {
+KOKKOS_FORCEINLINE_FUNCTION std::byte* team_shared_memory(std::byte* fallback) {
   return fallback;
 }
 

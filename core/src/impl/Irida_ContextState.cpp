@@ -30,8 +30,8 @@ double provisional_timeout(const ContextOptions& options) {
   }
 }
 
-bool is_filled(FailureSlot& slot) {
-  return std::atomic_ref(slot.state).load(std::memory_order_acquire) == FailureSlot::filled;
+bool is_filled(FailureRecord& slot) {
+  return std::atomic_ref(slot.state).load(std::memory_order_acquire) == FailureRecord::filled;
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platfor
   m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings);
   create_memory();
   m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
-  if (m_trace) m_board.trace = m_trace->logs();
+  if (m_trace) m_status_page.trace = m_trace->logs();
 }
 
 void ContextState::settle(const ContextOptions& options) {
@@ -60,7 +60,7 @@ void ContextState::settle(const ContextOptions& options) {
 
 void ContextState::create_memory() {
   // More than this for each team would only push the staged data out of the caches.
-  const std::size_t useful = static_cast<std::size_t>(m_peers->widest_league) * mebibyte;
+  const std::size_t useful = static_cast<std::size_t>(m_peers->max_channels) * mebibyte;
   // Where some ranks are not peers, the buffers for MPI get the other half.
   const std::size_t allowed = m_settings.workspace_bytes / (all_are_peers() ? 1 : 2);
   m_workspace.bytes = round_down(std::min(allowed, useful), Heap::max_alignment);
@@ -68,10 +68,10 @@ void ContextState::create_memory() {
   const std::size_t scratch_bytes = m_platform.gpu ? mebibyte / 8 : 0;
 
   // Whole large pages, since IPC exports all of the pages that a block touches.
-  const auto segments_of = [&](std::size_t bytes, std::size_t board_scratch_bytes, Grain grain) {
+  const auto segments_of = [&](std::size_t bytes, std::size_t host_workspace_bytes, Grain grain) {
     return std::make_shared<Segments>(*m_comm, *m_peers, m_platform,
                                       round_up(std::max(bytes, mebibyte), 2 * mebibyte),
-                                      board_scratch_bytes, grain);
+                                      host_workspace_bytes, grain);
   };
   constexpr const char* view_option = "heap_bytes or IRIDA_HEAP_SIZE";
   std::shared_ptr<Segments> view_segments;
@@ -96,7 +96,7 @@ void ContextState::create_memory() {
   m_workspace.data = m_segments->base();
   m_heap_region = m_heap->region();
   m_table = m_segments->peer_table();
-  m_board = m_segments->board();
+  m_status_page = m_segments->status_page();
   m_status = &m_segments->status();
 
   set_timeout(m_settings.timeout_seconds);
@@ -142,8 +142,8 @@ SpanName ContextState::span_name(std::string_view name) const {
   return m_trace ? m_trace->intern(name) : SpanName{};
 }
 
-Region ContextState::board_scratch() const {
-  return m_segments->board_scratch();
+Region ContextState::host_workspace_memory() const {
+  return m_segments->host_workspace_memory();
 }
 
 Block* ContextState::allocate(const AllocationRequest& request, std::string_view function) {
@@ -163,7 +163,7 @@ Block* ContextState::allocate_in(Heap& heap, const AllocationRequest& request,
   try {
     return heap.allocate(*m_comm, request, what);
   } catch (const Timeout& error) {
-    // MPI does not say who is missing, but the board does, for peers.
+    // MPI does not say who is missing, but the status page does, for peers.
     std::string message = error.what();
     for (std::size_t i = 0; i < m_peers->ranks.size(); ++i) {
       if (std::atomic_ref(m_segments->statuses()[i].allocations).load() < number) {
@@ -184,7 +184,7 @@ void ContextState::check(std::string_view detail) {
   // This rank's own failure is the best account, unless it only followed from another.
   if (is_filled(m_status->access)) {
     const Failure failure = m_status->access.failure;
-    std::atomic_ref(m_status->access.state).store(FailureSlot::empty, std::memory_order_release);
+    std::atomic_ref(m_status->access.state).store(FailureRecord::empty, std::memory_order_release);
     if (failure.fault != Fault::Abandoned) {
       throw_failure(failure, statuses, m_peers->ranks, me, size(), {});
     }
@@ -193,7 +193,7 @@ void ContextState::check(std::string_view detail) {
   for (const bool causes_only : {true, false}) {
     for (int step = 0; step < m_peers->size(); ++step) {
       const int index = wrap(me + step, m_peers->size());
-      FailureSlot& slot = statuses[static_cast<std::size_t>(index)].fatal;
+      FailureRecord& slot = statuses[static_cast<std::size_t>(index)].fatal;
       if (is_filled(slot) && !(causes_only && slot.failure.fault == Fault::Abandoned)) {
         throw_failure(slot.failure, statuses, m_peers->ranks, index, size(),
                       index == me ? detail : "");

@@ -42,7 +42,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   /// Whether a collective has failed on some peer. These two are cheap enough for every call.
   bool is_broken() const {
-    return __atomic_load_n(&m_board.header.host->broken, __ATOMIC_ACQUIRE) != 0;
+    return __atomic_load_n(&m_status_page.header.host->broken, __ATOMIC_ACQUIRE) != 0;
   }
   /// Whether there is anything for check() to look at.
   bool has_failed() const {
@@ -77,7 +77,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   const PeerTable& peer_table() const { return m_table; }
   /// By the peers' indices in place of their ranks.
   PeerTable group_table() const;
-  const BoardHandle& board() const { return m_board; }
+  const StatusPageHandle& status_page() const { return m_status_page; }
   RankStatus& status() const { return *m_status; }
   /// The memory in which ranks can synchronise while kernels run.
   const Region& heap_region() const { return m_heap_region; }
@@ -90,9 +90,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   const PeerTable& view_table() const { return m_view_table; }
   const FloatAtomics& float_atomics() const { return m_float_atomics; }
 
-  /// Zeroed memory for the collectives: beside the heap, and in host memory on the board.
+  /// Zeroed memory for the collectives: beside the heap, and in host memory on the status page.
   const Region& workspace() const { return m_workspace; }
-  Region board_scratch() const;
+  Region host_workspace_memory() const;
 
   /// What the collectives keep between calls, made on first use. It goes before the memory does.
   void* attachment(std::shared_ptr<void> (*make)(const ContextState&)) {
@@ -118,7 +118,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   std::unique_ptr<Trace> m_trace;
   PeerTable m_table;
   PeerTable m_view_table;
-  BoardHandle m_board;
+  StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
   Region m_heap_region;
   Region m_workspace;

@@ -88,9 +88,9 @@ class HalfSums {
         if (line >= line_count || at >= length) continue;
         std::byte* to = lines.data + line * lines.stride[0] + at * lines.stride[1];
         if (whole_vectors) {
-          assign(*reinterpret_cast<Quad*>(to), *reinterpret_cast<const Quad*>(from));
+          assign(*reinterpret_cast<Vec128*>(to), *reinterpret_cast<const Vec128*>(from));
         } else {
-          copy_row_slowly(to, lines.stride[1], from, least(8, length - at));
+          copy_row_slowly(to, lines.stride[1], from, min(8, length - at));
         }
       }
       __syncwarp();

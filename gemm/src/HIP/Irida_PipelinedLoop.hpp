@@ -68,12 +68,12 @@ struct PipelinedLoop {
     for (int step = 0; step < steps; ++step) {
       // Its few instructions go first, or they would queue behind the other group's products.
       Wave::template set_priority<1>();
-      Quad a[4];
-      Quad b[4];
+      Vec128 a[4];
+      Vec128 b[4];
       for (int i = 0; i < 4; ++i) {
-        const auto read = [&](Quad& to, int first_row) {
+        const auto read = [&](Vec128& to, int first_row) {
           const T* from = place(step, first_row + 16 * i + lane % 16, lane / 16 * width);
-          assign(to, *reinterpret_cast<const Quad*>(from));
+          assign(to, *reinterpret_cast<const Vec128*>(from));
         };
         read(a[i], wave_top);
         read(b[i], tile_rows + wave_left);
@@ -110,11 +110,11 @@ struct PipelinedLoop {
   }
 
   /// Which depth a lane's values stand for does not matter, as long as a and b agree on it.
-  KOKKOS_FORCEINLINE_FUNCTION static void add(Sums (&sums)[4][4], const Quad (&a)[4],
-                                              const Quad (&b)[4]) {
+  KOKKOS_FORCEINLINE_FUNCTION static void add(Sums (&sums)[4][4], const Vec128 (&a)[4],
+                                              const Vec128 (&b)[4]) {
     constexpr int parts = 16 / sizeof(Operand);
-    const auto part_of = [](const Quad& quad, int part) {
-      return Kokkos::bit_cast<Values<Operand, parts>>(Quad{quad.low, quad.high}).at[part];
+    const auto part_of = [](const Vec128& quad, int part) {
+      return Kokkos::bit_cast<Values<Operand, parts>>(Vec128{quad.low, quad.high}).at[part];
     };
     IRIDA_IMPL_UNROLL(64)
     for (int n = 0; n < 16 * parts; ++n) {

@@ -9,7 +9,7 @@ template <class T>
 struct HostLoop {
   static constexpr bool has_feeder = false;
 
-  KOKKOS_FUNCTION void multiply(const Alone&, [[maybe_unused]] const Product& product,
+  KOKKOS_FUNCTION void multiply(const SingleThread&, [[maybe_unused]] const Product& product,
                                 [[maybe_unused]] std::int64_t top,
                                 [[maybe_unused]] std::int64_t left,
                                 [[maybe_unused]] const Matrix& out) const {
@@ -29,7 +29,7 @@ template <class T>
 GemmKernel kernel_for() {
   const auto run = [](const void* job, int team, int) {
     HostLoop<T> loop;
-    run_gemm_team<T>(Alone{}, team, *static_cast<const GemmJob*>(job), loop);
+    run_gemm_team<T>(SingleThread{}, team, *static_cast<const GemmJob*>(job), loop);
   };
   return {0, 0, sizeof(T), nullptr, run};
 }

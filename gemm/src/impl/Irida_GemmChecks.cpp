@@ -118,10 +118,10 @@ std::string problem_with(const GemmRequest& request, int size, bool has_atomics)
 
 std::uint64_t signature_of(const GemmRequest& request) {
   const GemmConfig& config = request.config;
-  std::uint64_t hash = mix(hash_of(name_of(request.fusion, config.overlap)),
-                           std::bit_cast<std::uint64_t>(request.alpha));
+  std::uint64_t hash = hash_combine(hash_of(name_of(request.fusion, config.overlap)),
+                                    std::bit_cast<std::uint64_t>(request.alpha));
   const auto add = [&](auto... values) {
-    ((hash = mix(hash, static_cast<std::uint64_t>(values))), ...);
+    ((hash = hash_combine(hash, static_cast<std::uint64_t>(values))), ...);
   };
   add(request.precision, request.dim, shared_shape(request).extent[0],
       shared_shape(request).extent[1], config.transfer, config.algorithm, config.tile_rows,

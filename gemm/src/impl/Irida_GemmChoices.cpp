@@ -51,7 +51,7 @@ Overlap choose_overlap(const GemmShape& shape, bool on_gpu, const GemmConsensus&
 double communication_share(const GemmJob& job, const GemmShape& shape,
                            const GemmConsensus& consensus) {
   const auto size = static_cast<double>(shape.c.element_bytes);
-  const auto ranks = static_cast<double>(job.space.peers.size);
+  const auto ranks = static_cast<double>(job.workspace.peers.size);
   const bool sums = job.fusion == Fusion::AllReduce || job.fusion == Fusion::ReduceScatter;
   const double per_tile = sums ? 28 : job.fusion == Fusion::AllGather ? 4 : 2 + 2 * ranks;
   // Both are for one element of what is sent.
@@ -91,14 +91,14 @@ void divide_teams(GemmJob& job, Overlap overlap, int asked, double share, int ti
                   const GemmConsensus& consensus) {
   const bool gathers = job.fusion == Fusion::AllGather;
   const int teams = consensus.teams;
-  // The tiles of all_gather_gemm may differ between ranks, so its lanes must not depend on them.
-  const int lanes = gathers ? job.space.lanes : std::min(job.space.lanes, tiles);
+  // The tiles of all_gather_gemm may differ between ranks, so its channels must not depend on them.
+  const int channels = gathers ? job.workspace.channels : std::min(job.workspace.channels, tiles);
   job.teams_do_both = overlap == Overlap::FusedSequential;
   if (overlap == Overlap::BulkSynchronous) {
     job.computers = std::min(teams, tiles);
     job.communicators = 0;
   } else if (job.teams_do_both) {
-    job.communicators = std::min(teams, lanes);
+    job.communicators = std::min(teams, channels);
     job.computers = gathers ? teams : job.communicators;
   } else {
     int wanted = asked > 0 ? asked : static_cast<int>(std::ceil(share * teams));
@@ -109,7 +109,7 @@ void divide_teams(GemmJob& job, Overlap overlap, int asked, double share, int ti
       job.computers = divide_up(tiles, divide_up(tiles, job.computers));
       wanted = std::max(teams - job.computers, 1);
     }
-    job.communicators = std::min(wanted, lanes);
+    job.communicators = std::min(wanted, channels);
   }
 }
 
@@ -149,7 +149,7 @@ GemmConfig choose_for(GemmJob& job, const GemmShape& shape, const GemmConfig& as
     chosen.overlap = Overlap::FusedSequential;
   }
   if (!state.all_are_peers() || !consensus.same_kernels ||
-      job.space.slot_bytes < 256 * state.size())
+      job.workspace.staging_bytes < 256 * state.size())
     chosen.overlap = Overlap::BulkSynchronous;
   const bool bulk = chosen.overlap == Overlap::BulkSynchronous;
 

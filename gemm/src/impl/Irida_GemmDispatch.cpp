@@ -94,9 +94,9 @@ class GemmCall {
   GemmConsensus agree() {
     ContextState& state = m_turn.state();
     if (const char* problem = m_turn.problem_with_instance()) m_turn.refuse(problem);
-    m_job.space = m_turn.shared().space;
-    m_job.space.packet_shift = 0;
-    const std::string problem = problem_with(m_request, m_size, m_job.space.has_atomics);
+    m_job.workspace = m_turn.shared().workspace;
+    m_job.workspace.packet_shift = 0;
+    const std::string problem = problem_with(m_request, m_size, m_job.workspace.has_atomics);
     if (!problem.empty()) m_turn.refuse(problem);
     m_kernel = host_gemm_kernel(m_request.precision);
     if constexpr (ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu) {
@@ -107,7 +107,8 @@ class GemmCall {
     }
     if (m_request.config.teams > 0) m_teams = std::min(m_teams, m_request.config.teams);
     m_shape = shape_of(m_request, m_size);
-    m_job.call = {mix(signature_of(m_request), m_turn.shared().refusals), m_turn.shared().calls};
+    m_job.call = {hash_combine(signature_of(m_request), m_turn.shared().refusals),
+                  m_turn.shared().calls};
     const auto in_words = [&](std::string& words) { describe(words, m_request); };
     m_turn.leave_note(m_job.call.signature, in_words);
     if (!state.all_are_peers())
@@ -118,7 +119,7 @@ class GemmCall {
     const Region heap = state.heap_region();
     const std::span all = hear_all<Count>(
         {m_teams, static_cast<int>(shared.natural_order()),
-         holds(heap, shared.data, shared.span_bytes()) ? shared.data - heap.data : -1,
+         contains(heap, shared.data, shared.span_bytes()) ? shared.data - heap.data : -1,
          shared.stride[0], shared.stride[1], instance().is_gpu ? 1 : 0,
          gathers() ? m_shape.columns : m_shape.x.extent[1]});
 
@@ -169,8 +170,8 @@ class GemmCall {
       const int buffers = m_job.teams_do_both ? m_job.computers : m_job.tiles.count();
       m_job.buffers = carver.take(gathers() ? 0 : buffers * m_job.buffer_bytes);
     } else if (m_request.fusion == Fusion::AllScatter) {
-      m_job.c =
-          part_of(m_shape.c, {m_job.space.rank * m_shape.rows, 0, m_shape.rows, m_shape.columns});
+      m_job.c = part_of(m_shape.c,
+                        {m_job.workspace.rank * m_shape.rows, 0, m_shape.rows, m_shape.columns});
     } else if (m_request.fusion == Fusion::ReduceScatter && m_size > 1) {
       m_job.c = between(m_shape.c, m_shape.rows, m_shape.columns);
     }
@@ -244,10 +245,10 @@ class GemmCall {
     const Kokkos::DefaultExecutionSpace& second = m_scratch.second_instance(m_turn);
     void* second_stream = instance_of(second).stream;
     GpuRuntime& gpu = *m_turn.state().platform().gpu;
-    gpu.link(instance().stream, second_stream);
+    gpu.order_streams(instance().stream, second_stream);
     launch(instance().exec, 0, producers);
     launch(&second, producers, both - producers);
-    gpu.link(second_stream, instance().stream);
+    gpu.order_streams(second_stream, instance().stream);
   }
 
   void run_in_bulk() {

@@ -72,7 +72,7 @@ void finish(const ExecutionSpace& exec, const Matrix& c, const Matrix& old,
   constexpr std::int64_t most_teams = 1 << 16;
   const Order order = c.natural_order();
   const Matrix lines = by_lines(c, order);
-  const Kokkos::TeamPolicy policy(exec, static_cast<int>(least(lines.extent[0], most_teams)),
+  const Kokkos::TeamPolicy policy(exec, static_cast<int>(min(lines.extent[0], most_teams)),
                                   Kokkos::AUTO);
   Kokkos::parallel_for(
       "Irida::gemm::finish",
@@ -100,9 +100,9 @@ GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
 
   GemmRequest request{Kind,
                       precision_of<T>,
-                      lattice_of<2>(c),
-                      lattice_of<2>(a),
-                      lattice_of<2>(b),
+                      strided_array_of<2>(c),
+                      strided_array_of<2>(a),
+                      strided_array_of<2>(b),
                       dim,
                       update.alpha,
                       update.beta,

@@ -30,15 +30,16 @@ struct Gathering {
   KOKKOS_FORCEINLINE_FUNCTION Rectangle operator[](int number) const {
     const std::int64_t top = std::int64_t{number / across} * piece_rows;
     const std::int64_t left = number % across * piece_columns;
-    return {top, left, least<std::int64_t>(piece_rows, shard.extent[0] - top),
-            least(piece_columns, shard.extent[1] - left)};
+    return {top, left, min<std::int64_t>(piece_rows, shard.extent[0] - top),
+            min(piece_columns, shard.extent[1] - left)};
   }
 };
 
-/// A team computes the tiles at `position` in each round, and communicates on `lane`; -1 for never.
+/// A team computes the tiles at `position` in each round, and communicates on `channel`; -1 for
+/// never.
 struct Role {
   int position;
-  int lane;
+  int channel;
 };
 
 struct GemmJob {
@@ -57,11 +58,11 @@ struct GemmJob {
   bool teams_do_both;
   int first_team;  ///< of this launch
 
-  Workspace space;
+  Workspace workspace;
   CallId call;
   Order order;  ///< of whatever is packed for other ranks
   bool push;
-  /// The ranks reach each other's C, or A, in place, so nothing passes through the lanes' slots.
+  /// The ranks reach each other's C, or A, in place, so nothing passes through the channels' slots.
   bool direct;
   /// A CPU pushes its tiles with copy_to_cold(). Then C has no gaps along `order`.
   bool streams;
@@ -80,10 +81,11 @@ struct GemmJob {
     const int index = first_team + team;
     const bool gathers = fusion == Fusion::AllGather;
     const int computer = gathers && !teams_do_both ? index - communicators : index;
-    const int lane = gathers || teams_do_both ? index : index - computers;
-    return {
-        computer >= 0 && computer < computers ? part_of_team(computer, computers, space.dies) : -1,
-        lane >= 0 && lane < communicators ? lane : -1};
+    const int channel = gathers || teams_do_both ? index : index - computers;
+    return {computer >= 0 && computer < computers
+                ? part_of_team(computer, computers, workspace.xcds)
+                : -1,
+            channel >= 0 && channel < communicators ? channel : -1};
   }
 
   /// How many pieces of A tiles 0 to `tile` need.

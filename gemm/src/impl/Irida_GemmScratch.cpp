@@ -37,13 +37,13 @@ struct CopyMatrix {
   }
 };
 
-struct ZeroQuads {
-  Quad* data;
+struct ZeroVectors {
+  Vec128* data;
   std::int64_t count;
 
   template <bool Interleaved>
   KOKKOS_FUNCTION void operator()(Workers<Interleaved> workers) const {
-    for_each(workers, count, [&](std::int64_t i) { assign(data[i], Quad{0, 0}); });
+    for_each(workers, count, [&](std::int64_t i) { assign(data[i], Vec128{0, 0}); });
   }
 };
 
@@ -92,7 +92,7 @@ void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t 
   static const std::string label = "Irida::gemm::zero";
   run_everywhere(
       instance, label, teams,
-      ZeroQuads{reinterpret_cast<Quad*>(data), divide_up<std::int64_t>(bytes, sizeof(Quad))});
+      ZeroVectors{reinterpret_cast<Vec128*>(data), divide_up<std::int64_t>(bytes, sizeof(Vec128))});
 }
 
 }  // namespace Irida::Impl

@@ -33,7 +33,7 @@ class GemmScratch {
   std::optional<Kokkos::DefaultExecutionSpace> m_second;
 };
 
-/// These two run on the instance, and need no lanes.
+/// These two run on the instance, and need no channels.
 void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from);
 void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes);
 

@@ -8,7 +8,7 @@
 
 namespace Irida::Impl {
 
-using Matrix = Lattice<2>;
+using Matrix = StridedArray<2>;
 
 struct Rectangle {
   std::int64_t top;
@@ -113,8 +113,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const
     const Matrix source = by_lines(from, order);
     const auto length = static_cast<int>(source.extent[1]);
     if (has_aligned_rows(target, 16) && has_aligned_rows(source, 16)) {
-      copy_matrix_as<Quad, 8>(workers, target, distance, targets, source,
-                              length / static_cast<int>(16 / sizeof(T)), 16, 16);
+      copy_matrix_as<Vec128, 8>(workers, target, distance, targets, source,
+                                length / static_cast<int>(16 / sizeof(T)), 16, 16);
     } else {
       using Bits =
           std::conditional_t<sizeof(T) == 2, std::uint16_t,
@@ -126,7 +126,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const
     for (int t = 0; t < targets; ++t) {
       Matrix target = to;
       target.data += distance(t);
-      copy_lattice(workers, target, from);
+      copy_strided(workers, target, from);
     }
   }
 }

@@ -27,9 +27,9 @@ class PanelReader {
   /// Starts to load the next panel.
   KOKKOS_FORCEINLINE_FUNCTION void load() {
     for (int v = 0; v < vectors; ++v) {
-      assign(m_held[v], Quad{0, 0});
+      assign(m_held[v], Vec128{0, 0});
       if (row_of(v) < m_rows_left && depth_of(v) < m_depth_left)
-        assign(m_held[v], *reinterpret_cast<const Quad*>(m_next + v * m_between));
+        assign(m_held[v], *reinterpret_cast<const Vec128*>(m_next + v * m_between));
     }
     m_next += m_step;
     m_depth_left -= Depth;
@@ -43,12 +43,12 @@ class PanelReader {
       for (int v = 0; v < vectors; ++v) {
         T* first = place(m_row + (PlacedAlongDepth ? v * rows_apart : 0),
                          m_depth + (PlacedAlongDepth ? 0 : v * depth_apart));
-        assign(*reinterpret_cast<Quad*>(first), m_held[v]);
+        assign(*reinterpret_cast<Vec128*>(first), m_held[v]);
       }
       return;
     }
     for (int v = 0; v < vectors; ++v) {
-      const auto values = Kokkos::bit_cast<Values<T, width>>(Quad{m_held[v].low, m_held[v].high});
+      const auto values = Kokkos::bit_cast<Values<T, width>>(Vec128{m_held[v].low, m_held[v].high});
       for (int e = 0; e < width; ++e) {
         *place(m_row + (PlacedAlongDepth ? e : v * rows_apart),
                m_depth + (PlacedAlongDepth ? v * depth_apart : e)) = values.at[e];
@@ -77,7 +77,7 @@ class PanelReader {
   const std::byte* m_next;
   std::int64_t m_between;
   std::int64_t m_step;
-  Quad m_held[vectors];
+  Vec128 m_held[vectors];
 };
 
 }  // namespace Irida::Impl

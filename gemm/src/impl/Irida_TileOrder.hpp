@@ -29,28 +29,28 @@ struct TileOrder {
   KOKKOS_FORCEINLINE_FUNCTION Rectangle operator[](int number) const {
     number = wrap(number + start, count());
     const int first = number / (group * across) * group;
-    const int height = least(group, down - first);
+    const int height = min(group, down - first);
     const int within = number - first * across;
     const std::int64_t top =
         std::int64_t{part_of_team(first + within % height, down, runs)} * tile_rows;
     const std::int64_t left = std::int64_t{within / height} * tile_columns;
-    return {top, left, least<std::int64_t>(tile_rows, rows - top),
-            least<std::int64_t>(tile_columns, columns - left)};
+    return {top, left, min<std::int64_t>(tile_rows, rows - top),
+            min<std::int64_t>(tile_columns, columns - left)};
   }
 
   /// With the rows in `runs` blocks of `block_rows`, and a start of 0: tiles 0 to `number` lie
   /// within this many first rows of the blocks.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t rows_reached(int number, std::int64_t block_rows) const {
     if (down < runs) return block_rows;
-    const int last = least((number / (group * across) + 1) * group, down) - 1;
+    const int last = min((number / (group * across) + 1) * group, down) - 1;
     std::int64_t reached = 0;
     IRIDA_IMPL_UNROLL(1)
     for (int run = 0; run < runs; ++run) {
       // A run never starts before its block does.
       const std::int64_t end = part_of_team(run, down, runs) + last / runs + 1;
-      reached = most(reached, end * tile_rows - run * block_rows);
+      reached = max(reached, end * tile_rows - run * block_rows);
     }
-    return least(reached, block_rows);
+    return min(reached, block_rows);
   }
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// What a team does with one tile or piece, together with the same lane of every other rank. All of
-// it keeps Irida_TeamChannel.hpp's rules for the slots.
+// What a team does with one tile or piece, together with the same channel of every other rank. All
+// of it keeps Irida_TeamChannel.hpp's rules for the staging buffers.
 
 #include <Host/Irida_ColdCopy.hpp>
 #include <impl/Irida_GemmJob.hpp>
@@ -30,7 +30,7 @@ void stream_matrix(const Matrix& to, const Targets& distance, int targets, const
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
 /// it in C.
 template <class T, class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(Lane<Team>& lane, const GemmJob& job,
+KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmJob& job,
                                           const Rectangle& tile, const Matrix& buffer,
                                           MatrixCopy& result) {
   const std::int64_t block_rows = job.c.extent[0];
@@ -38,7 +38,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(Lane<Team>& lane, const GemmJob& job,
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
   const bool has_one_owner = scatters && tile.top + tile.rows <= (owner + 1) * block_rows;
 
-  const Lattice<1> flat{buffer.data, sizeof(T), 1, {tile.rows * tile.columns}, {sizeof(T)}};
+  const StridedArray<1> flat{buffer.data, sizeof(T), 1, {tile.rows * tile.columns}, {sizeof(T)}};
   Request<1> request{has_one_owner ? Collective::Reduce : Collective::AllReduce,
                      flat,
                      flat,
@@ -50,29 +50,30 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(Lane<Team>& lane, const GemmJob& job,
                      false};
   set_operation<T, Sum>(request);
   Plan<1> plan;
-  make_plan(plan, request, job.space, 0, 0);
-  const bool summed = run_tiles(lane, plan, {0, plan.count}, [](auto& on, const auto& part) {
+  make_plan(plan, request, job.workspace, 0, 0);
+  const bool summed = run_tiles(channel, plan, {0, plan.count}, [](auto& on, const auto& part) {
     return passes_partial_results(part.plan.schedule.algorithm) ? PartialsStep<T, Sum>{}(on, part)
                                                                 : ReduceStep<T, Sum>{}(on, part);
   });
-  lane.team().team_barrier();
+  channel.team().team_barrier();
 
-  const std::int64_t block_top = scatters ? lane.rank() * block_rows : 0;
-  const std::int64_t top = most(tile.top, block_top);
-  const std::int64_t rows = least(tile.top + tile.rows, block_top + block_rows) - top;
+  const std::int64_t block_top = scatters ? channel.rank() * block_rows : 0;
+  const std::int64_t top = max(tile.top, block_top);
+  const std::int64_t rows = min(tile.top + tile.rows, block_top + block_rows) - top;
   result = {part_of(job.c, {top - block_top, tile.left, rows, tile.columns}),
             part_of(buffer, {top - tile.top, 0, rows, tile.columns}), false};
   return summed;
 }
 
 /// An all-gather of matrices: rank r's `from` goes to `to` moved by r * block_bytes, on every rank.
-/// It is a list of copies, with an exchange among them unless the job is direct.
+/// It is a list of copies, with a handshake among them unless the job is direct.
 template <class Team>
 class BlockGather {
  public:
-  KOKKOS_FORCEINLINE_FUNCTION BlockGather(Lane<Team>& lane, const GemmJob& job, const Matrix& to,
-                                          std::int64_t block_bytes, const Matrix& from)
-      : m_lane(lane),
+  KOKKOS_FORCEINLINE_FUNCTION BlockGather(TeamChannel<Team>& channel, const GemmJob& job,
+                                          const Matrix& to, std::int64_t block_bytes,
+                                          const Matrix& from)
+      : m_channel(channel),
         m_job(job),
         m_to(by_lines(to, job.order)),
         m_from(by_lines(from, job.order)),
@@ -81,21 +82,21 @@ class BlockGather {
   /// Calls copy(MatrixCopy) from one place only, which keeps the kernels short.
   template <class Copy>
   KOKKOS_FORCEINLINE_FUNCTION bool run(const Copy& copy) {
-    const int size = m_lane.size();
+    const int size = m_channel.size();
     const auto lines = static_cast<int>(m_from.extent[0]);
     const auto length = static_cast<int>(m_from.extent[1]);
     const auto room = static_cast<int>(room_for_each() / m_from.element_bytes);
-    const int width = m_job.direct ? length : least(length, room);
+    const int width = m_job.direct ? length : min(length, room);
     const int height = m_job.direct ? lines : room / width;
     const int steps = m_job.direct && m_job.push ? 0 : size;
 
     for (int top = 0; top < lines; top += height) {
       for (int left = 0; left < length; left += width) {
-        const Rectangle part{top, left, least(height, lines - top), least(width, length - left)};
+        const Rectangle part{top, left, min(height, lines - top), min(width, length - left)};
         IRIDA_IMPL_UNROLL(1)
         for (int step = m_job.direct && !m_job.push ? 0 : -1; step < steps; ++step) {
-          if (step == 0 && !m_job.direct && !m_lane.exchange()) return false;
-          copy(step < 0 ? sending(part) : receiving(part, m_lane.partner(step)));
+          if (step == 0 && !m_job.direct && !m_channel.handshake()) return false;
+          copy(step < 0 ? sending(part) : receiving(part, m_channel.partner(step)));
         }
       }
     }
@@ -104,12 +105,13 @@ class BlockGather {
 
  private:
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t room_for_each() const {
-    const auto slot = static_cast<int>(m_job.space.slot_bytes);
-    return (m_job.push ? slot / m_lane.size() : slot) & -16;
+    const auto slot = static_cast<int>(m_job.workspace.staging_bytes);
+    return (m_job.push ? slot / m_channel.size() : slot) & -16;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Matrix in_slot(int ahead, int sender, const Rectangle& part) const {
-    return packed_matrix(m_lane.slot(ahead) + (m_job.push ? sender * room_for_each() : 0),
+  KOKKOS_FORCEINLINE_FUNCTION Matrix in_staging(int ahead, int sender,
+                                                const Rectangle& part) const {
+    return packed_matrix(m_channel.staging(ahead) + (m_job.push ? sender * room_for_each() : 0),
                          m_from.element_bytes, part.rows, part.columns, Order::LastFastest);
   }
 
@@ -120,19 +122,19 @@ class BlockGather {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy sending(const Rectangle& part) const {
-    MatrixCopy copy{block_of(m_lane.rank(), part), part_of(m_from, part), m_job.push};
-    if (!m_job.direct) copy.to = in_slot(1, m_lane.rank(), part);
+    MatrixCopy copy{block_of(m_channel.rank(), part), part_of(m_from, part), m_job.push};
+    if (!m_job.direct) copy.to = in_staging(1, m_channel.rank(), part);
     return copy;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy receiving(const Rectangle& part, int sender) const {
     MatrixCopy copy{block_of(sender, part), part_of(m_from, part), false};
-    if (!m_job.direct) copy.from = in_slot(0, sender, part);
-    if (!m_job.push) copy.from.data = m_lane.on(sender, copy.from.data);
+    if (!m_job.direct) copy.from = in_staging(0, sender, part);
+    if (!m_job.push) copy.from.data = m_channel.on(sender, copy.from.data);
     return copy;
   }
 
-  Lane<Team>& m_lane;
+  TeamChannel<Team>& m_channel;
   const GemmJob& m_job;
   Matrix m_to;
   Matrix m_from;
@@ -140,28 +142,29 @@ class BlockGather {
 };
 
 /// Sends a tile of the product from `buffer`, or for Fusion::AllGather gathers a piece of A. It
-/// begins and ends with a team barrier, and returns false if an exchange failed.
+/// begins and ends with a team barrier, and returns false if a handshake failed.
 template <class T, class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, int team_index,
-                                          int lane_index, const Rectangle& part,
+                                          int channel_index, const Rectangle& part,
                                           const Matrix& buffer) {
-  Lane<Team> lane(team, job.space, lane_index, job.call, !job.direct);
-  lane.trace_as(team_index);
-  begin_span(job.space.board, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+  TeamChannel<Team> channel(team, job.workspace, channel_index, job.call, !job.direct);
+  channel.trace_as(team_index);
+  begin_span(job.workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
              part.rows * part.columns * std::int64_t{sizeof(T)});
   const auto copy = [&](const MatrixCopy& what) {
     const auto distance = [&](int step) {
-      return what.to_all ? offset_to(job.space.peers, lane.partner(step)) : 0;
+      return what.to_all ? offset_to(job.workspace.peers, channel.partner(step)) : 0;
     };
     KOKKOS_IF_ON_HOST(
-        (if (job.streams) return stream_matrix(what.to, distance, lane.size(), what.from);))
-    copy_matrix<T>(lane.workers(), what.to, distance, what.to_all ? lane.size() : 1, what.from);
+        (if (job.streams) return stream_matrix(what.to, distance, channel.size(), what.from);))
+    copy_matrix<T>(channel.workers(), what.to, distance, what.to_all ? channel.size() : 1,
+                   what.from);
   };
 
-  bool done = lane.ok();
+  bool done = channel.ok();
   if (done && (job.fusion == Fusion::AllReduce || job.fusion == Fusion::ReduceScatter)) {
     MatrixCopy result;
-    done = sum_tile<T>(lane, job, part, buffer, result);
+    done = sum_tile<T>(channel, job, part, buffer, result);
     if (done) copy(result);
   } else if (done) {
     MatrixCopy first{part_of(job.c, part), buffer, false};
@@ -170,10 +173,10 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, 
       first = {part_of(job.gathering.first_block, part), part_of(job.gathering.shard, part), false};
       block_bytes = job.gathering.block_bytes;
     }
-    done = BlockGather<Team>(lane, job, first.to, block_bytes, first.from).run(copy);
+    done = BlockGather<Team>(channel, job, first.to, block_bytes, first.from).run(copy);
   }
   barrier_before_release(team);
-  end_span(job.space.board, team, team_index, SpanName::Transfer);
+  end_span(job.workspace.status_page, team, team_index, SpanName::Transfer);
   return done;
 }
 

@@ -34,18 +34,18 @@ void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t
 /// Makes the plan's operands the whole views, numbered row by row.
 void use_whole_views(Call& call, std::int64_t longest) {
   CallPlan& plan = call.plan();
-  const Workspace& space = call.shared().space;
-  set_operand(plan.in, call.request().in, true, false, 0, space);
-  set_operand(plan.out, call.request().out, true, false, 0, space);
+  const Workspace& workspace = call.shared().workspace;
+  set_operand(plan.in, call.request().in, true, false, 0, workspace);
+  set_operand(plan.out, call.request().out, true, false, 0, workspace);
   plan.order = Order::LastFastest;
-  set_count(plan, call.request(), space, longest);
+  set_count(plan, call.request(), workspace, longest);
 }
 
 /// A GPU gets the tables in its kernel's arguments, so nothing has to outlive the call.
-void launch_ragged_on_gpu(Call& call, const HostRaggedPlan& plan, const std::string& label,
+void launch_ragged_on_gpu(Call& call, const HostAllToAllVPlan& plan, const std::string& label,
                           int teams) {
-  using GpuPlan = RaggedPlan<std::int64_t[max_gpu_peers + 1]>;
-  CollectiveKernel<GpuPlan, MoveStep> kernel{call.shared().space, {plan, {}, {}, {}}, {}};
+  using GpuPlan = AllToAllVPlan<std::int64_t[max_gpu_peers + 1]>;
+  CollectiveKernel<GpuPlan, MoveStep> kernel{call.shared().workspace, {plan, {}, {}, {}}, {}};
   const int size = call.state().size();
   std::copy_n(plan.in_starts, size + 1, &kernel.plan.in_starts[0]);
   std::copy_n(plan.out_starts, size + 1, &kernel.plan.out_starts[0]);
@@ -107,7 +107,8 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   }
 
   use_whole_views(call, longest * row);
-  const HostRaggedPlan plan{call.plan(), in_starts.data(), out_starts.data(), their_starts.data()};
+  const HostAllToAllVPlan plan{call.plan(), in_starts.data(), out_starts.data(),
+                               their_starts.data()};
   if (!state.all_are_peers()) {
     run_through_mpi(call, all_in_place, plan);
     return;
@@ -116,7 +117,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
       plan,
       [&](const std::string& label, int teams) { launch_ragged_on_gpu(call, plan, label, teams); },
       [&](int team, int teams) {
-        run_lanes(Alone{}, team, teams, call.shared().space, plan, MoveStep{});
+        run_channels(SingleThread{}, team, teams, call.shared().workspace, plan, MoveStep{});
       });
 }
 

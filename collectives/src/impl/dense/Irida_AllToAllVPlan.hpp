@@ -10,7 +10,7 @@ namespace Irida::Impl {
 /// any rank sends, with each block cut to its own length. `Table` is a pointer on the host, and an
 /// array in a GPU kernel's arguments.
 template <class Table>
-struct RaggedPlan : CallPlan {
+struct AllToAllVPlan : CallPlan {
   Table in_starts;     ///< of this rank's blocks, in elements, and then the end of the last
   Table out_starts;    ///< likewise
   Table their_starts;  ///< of this rank's block in each rank's input
@@ -31,11 +31,11 @@ struct RaggedPlan : CallPlan {
   KOKKOS_FORCEINLINE_FUNCTION static Piece cut(std::byte* data, std::int64_t start,
                                                std::int64_t end, std::int64_t first,
                                                std::int64_t length) {
-    const std::int64_t from = least(start + first, end);
-    return {data, from, least(length, end - from)};
+    const std::int64_t from = min(start + first, end);
+    return {data, from, min(length, end - from)};
   }
 };
 
-using HostRaggedPlan = RaggedPlan<const std::int64_t*>;
+using HostAllToAllVPlan = AllToAllVPlan<const std::int64_t*>;
 
 }  // namespace Irida::Impl

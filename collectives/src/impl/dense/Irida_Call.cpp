@@ -15,9 +15,10 @@ const std::string& name_of(Collective collective, Algorithm algorithm) {
 
 }  // namespace
 
-int teams_for(const ContextState& state, int lanes, const CollectiveConfig& config) {
-  // A GPU has no more lanes than fit, and a host launch is clamped to its instance.
-  const int fitting = state.platform().gpu ? lanes : std::min(lanes, state.peers().resident_teams);
+int teams_for(const ContextState& state, int channels, const CollectiveConfig& config) {
+  // A GPU has no more channels than fit, and a host launch is clamped to its instance.
+  const int fitting =
+      state.platform().gpu ? channels : std::min(channels, state.peers().resident_teams);
   return config.teams > 0 ? std::min(config.teams, fitting) : fitting;
 }
 
@@ -32,12 +33,13 @@ Call::Call(ContextState& state, const Instance& instance, const CallRequest& req
 
 void Call::validate() {
   if (const char* problem = problem_with_instance()) refuse(problem);
-  const Workspace& space = shared().space;
-  const Verdict verdict = check_request(m_request, space.rank, space.peers.size, space.has_atomics);
+  const Workspace& workspace = shared().workspace;
+  const Verdict verdict =
+      check_request(m_request, workspace.rank, workspace.peers.size, workspace.has_atomics);
   if (verdict.problem != Problem::None)
-    refuse(explain(verdict, m_request, m_names, space.peers.size));
+    refuse(explain(verdict, m_request, m_names, workspace.peers.size));
 
-  make_plan(m_plan, m_request, space, shared().refusals, shared().calls);
+  make_plan(m_plan, m_request, workspace, shared().refusals, shared().calls);
   const bool may_be_in_place = m_plan.in_place && m_request.collective != Collective::AllToAllV;
   if (m_plan.in.present && m_plan.out.present && !may_be_in_place &&
       spans_meet(m_request.in, m_request.out) && overlap(m_request.in, m_request.out)) {
@@ -46,7 +48,7 @@ void Call::validate() {
   }
   if (m_plan.schedule.tile == 0) {
     refuse(text("elements of ", m_plan.element_bytes, " bytes do not fit in the ",
-                format_bytes(space.slot_bytes),
+                format_bytes(workspace.staging_bytes),
                 " that a team stages; make the element's parts a dimension of the view"));
   }
 }
@@ -63,13 +65,13 @@ void Call::describe(std::string& words) const {
   Impl::describe(words, m_request, m_names, state().rank());
 }
 
-void Call::run(const Workspace& space, const CallPlan& plan, const AnyStep& step) {
+void Call::run(const Workspace& workspace, const CallPlan& plan, const AnyStep& step) {
   launch(
       plan,
       [&](const std::string& name, int teams) {
-        step.run_on_gpu(step.step, instance().exec, name, teams, space, plan);
+        step.run_on_gpu(step.step, instance().exec, name, teams, workspace, plan);
       },
-      [&](int team, int teams) { run_on_calling_thread(space, plan, step, team, teams); });
+      [&](int team, int teams) { run_on_calling_thread(workspace, plan, step, team, teams); });
 }
 
 }  // namespace Irida::Impl

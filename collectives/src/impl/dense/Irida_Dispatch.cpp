@@ -10,9 +10,9 @@
 
 namespace Irida::Impl {
 
-void run_on_calling_thread(const Workspace& space, const CallPlan& plan, const AnyStep& step,
+void run_on_calling_thread(const Workspace& workspace, const CallPlan& plan, const AnyStep& step,
                            int team, int teams) {
-  run_lanes(Alone{}, team, teams, space, plan, step);
+  run_channels(SingleThread{}, team, teams, workspace, plan, step);
 }
 
 AnyStep move_step(bool on_gpu) {
@@ -24,7 +24,7 @@ void run_collective(ContextState& state, const Instance& instance, const CallReq
                     const CallNames& names, const AnyStep& step, const AnyCombiner& combiner) {
   Call call(state, instance, request, names);
   if (state.all_are_peers()) {
-    call.run(call.shared().space, call.plan(), step);
+    call.run(call.shared().workspace, call.plan(), step);
   } else {
     run_through_mpi(call, agree_through_mpi(call), step, combiner);
   }
@@ -36,7 +36,7 @@ void run_movement(ContextState& state, const Instance& instance, const CallReque
 }
 
 void run_barrier(ContextState& state, const Instance& instance, const CollectiveConfig& config) {
-  constexpr Lattice<max_view_rank> nothing{nullptr, 1, 1, {}, {}};
+  constexpr StridedArray<max_view_rank> nothing{nullptr, 1, 1, {}, {}};
   run_movement(state, instance, {Collective::Barrier, nothing, nothing, 0, 0, config, 0, 0, false},
                {});
 }
@@ -56,11 +56,11 @@ CollectiveConfig choose_config(ContextState& state, Collective collective, std::
   const std::size_t largest =
       std::numeric_limits<std::int64_t>::max() / 4 / static_cast<std::size_t>(state.size());
   const Schedule schedule =
-      make_schedule(CollectiveState::of(state).space, collective, config,
+      make_schedule(CollectiveState::of(state).workspace, collective, config,
                     static_cast<std::int64_t>(std::min(block_bytes, largest)), 1, 1);
   CollectiveConfig chosen = config;
   chosen.algorithm = schedule.algorithm;
-  chosen.teams = teams_for(state, schedule.lanes, config);
+  chosen.teams = teams_for(state, schedule.channels, config);
   chosen.tile_bytes = static_cast<std::size_t>(schedule.tile);
   return chosen;
 }

@@ -53,7 +53,7 @@ Instance instance_of(const ExecutionSpace& exec) {
     instance.launch_on_host = [](const void* erased, const std::string& label, int teams,
                                  HostWork work) {
       const auto& space = *static_cast<const ExecutionSpace*>(erased);
-      const Kokkos::TeamPolicy<ExecutionSpace> policy(space, least(teams, space.concurrency()), 1);
+      const Kokkos::TeamPolicy<ExecutionSpace> policy(space, min(teams, space.concurrency()), 1);
       Kokkos::parallel_for(label, policy, work);
       if (!Backend::is_synchronous) space.fence(label);
     };
@@ -80,14 +80,14 @@ void launch_on_gpu([[maybe_unused]] const void* exec, [[maybe_unused]] const std
 
 template <class PlanType, class Step>
 struct CollectiveKernel {
-  Workspace space;
+  Workspace workspace;
   PlanType plan;
   Step step;
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
     KOKKOS_IF_ON_DEVICE(
-        (run_lanes(team, team.league_rank(), team.league_size(), space, plan, step);))
+        (run_channels(team, team.league_rank(), team.league_size(), workspace, plan, step);))
   }
 };
 
@@ -97,8 +97,8 @@ static_assert(!ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu ||
               "run_packets assumes that a GPU's team has all the threads that it needs");
 
 template <class Step>
-struct PacketKernel {
-  Workspace space;
+struct LowLatencyKernel {
+  Workspace workspace;
   CallPlan plan;
   Step step;
   bool whole_words;
@@ -107,9 +107,11 @@ struct PacketKernel {
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
     KOKKOS_IF_ON_DEVICE((
         const int index = team.league_rank(); if (whole_words) [[likely]] {
-          run_packet_lanes<true>(team, index, team.league_size(), space, plan, step, nullptr);
+          run_low_latency_channels<true>(team, index, team.league_size(), workspace, plan, step,
+                                         nullptr);
         } else {
-          run_packet_lanes<false>(team, index, team.league_size(), space, plan, step, nullptr);
+          run_low_latency_channels<false>(team, index, team.league_size(), workspace, plan, step,
+                                          nullptr);
         }))
   }
 };
@@ -117,14 +119,15 @@ struct PacketKernel {
 /// A step of any type. Only the function for the caller's kind of instance is set.
 struct AnyStep {
   const void* step = nullptr;
-  bool (*run_on_host)(const void* step, Lane<Alone>& lane, const Tile<CallPlan>& tile) = nullptr;
+  bool (*run_on_host)(const void* step, TeamChannel<SingleThread>& channel,
+                      const Tile<CallPlan>& tile) = nullptr;
   void (*run_on_gpu)(const void* step, const void* exec, const std::string& label, int teams,
-                     const Workspace& space, const CallPlan& plan) = nullptr;
+                     const Workspace& workspace, const CallPlan& plan) = nullptr;
 
-  KOKKOS_FUNCTION bool operator()([[maybe_unused]] Lane<Alone>& lane,
+  KOKKOS_FUNCTION bool operator()([[maybe_unused]] TeamChannel<SingleThread>& channel,
                                   [[maybe_unused]] const Tile<CallPlan>& tile) const {
     bool succeeded = false;
-    KOKKOS_IF_ON_HOST((succeeded = run_on_host(step, lane, tile);))
+    KOKKOS_IF_ON_HOST((succeeded = run_on_host(step, channel, tile);))
     return succeeded;
   }
 };
@@ -134,18 +137,20 @@ AnyStep any_step(const Step& step) {
   AnyStep any{&step};
   if constexpr (OnGpu) {
     any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,
-                        const Workspace& space, const CallPlan& plan) {
+                        const Workspace& workspace, const CallPlan& plan) {
       const Step& typed = *static_cast<const Step*>(erased);
       if constexpr (requires { typed.combine_rows(Workers<true>{}, nullptr, 0, 0); }) {
         if (plan.schedule.packet_shift != 0)
-          return launch_on_gpu(exec, label, teams,
-                               PacketKernel<Step>{space, plan, typed, has_whole_words(plan)});
+          return launch_on_gpu(
+              exec, label, teams,
+              LowLatencyKernel<Step>{workspace, plan, typed, has_whole_words(plan)});
       }
-      launch_on_gpu(exec, label, teams, CollectiveKernel<CallPlan, Step>{space, plan, typed});
+      launch_on_gpu(exec, label, teams, CollectiveKernel<CallPlan, Step>{workspace, plan, typed});
     };
   } else {
-    any.run_on_host = [](const void* erased, Lane<Alone>& lane, const Tile<CallPlan>& tile) {
-      return (*static_cast<const Step*>(erased))(lane, tile);
+    any.run_on_host = [](const void* erased, TeamChannel<SingleThread>& channel,
+                         const Tile<CallPlan>& tile) {
+      return (*static_cast<const Step*>(erased))(channel, tile);
     };
   }
   return any;

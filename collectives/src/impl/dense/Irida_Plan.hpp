@@ -1,7 +1,7 @@
 #pragma once
 
-// How a checked request is carried out. What steers the exchanges (lanes, tiles and flow) depends
-// only on what the signature covers, so ranks with equal signatures take the same steps.
+// How a checked request is carried out. What steers the handshakes (channels, tiles and flow)
+// depends only on what the signature covers, so ranks with equal signatures take the same steps.
 
 #include <impl/dense/Irida_Request.hpp>
 #include <impl/runtime/Irida_TeamChannel.hpp>
@@ -28,7 +28,7 @@ struct Piece {
 /// One view of a call, as blocks.
 template <int MaxRank>
 struct Operand {
-  Lattice<MaxRank> block;
+  StridedArray<MaxRank> block;
   std::int64_t block_stride;
   bool present;
   bool symmetric;              ///< in the heap, with no gaps between its blocks
@@ -38,7 +38,7 @@ struct Operand {
     return (dense_orders >> static_cast<int>(order) & 1) != 0;
   }
   /// Whether peers can use it in place.
-  KOKKOS_FORCEINLINE_FUNCTION bool is_exposed(Order order) const {
+  KOKKOS_FORCEINLINE_FUNCTION bool is_zero_copy(Order order) const {
     return symmetric && is_dense(order);
   }
 };
@@ -46,11 +46,11 @@ struct Operand {
 /// The part of a plan that follows from sizes alone.
 struct Schedule {
   Algorithm algorithm;
-  int lanes;
-  std::int64_t per_lane;  ///< elements of each block
-  std::int64_t tile;      ///< the most of them that are staged at once; 0 if not even one fits
-  std::int64_t granule;   ///< the fewest elements that fill whole cache lines; a power of two
-  int packet_shift;  ///< each rank sends each other 2 to this power of packets on a lane; 0 for
+  int channels;
+  std::int64_t per_channel;  ///< elements of each block
+  std::int64_t tile;         ///< the most of them that are staged at once; 0 if not even one fits
+  std::int64_t granule;      ///< the fewest elements that fill whole cache lines; a power of two
+  int packet_shift;  ///< each rank sends each other 2 to this power of packets on a channel; 0 for
                      ///< none
 };
 
@@ -58,7 +58,7 @@ template <int MaxRank>
 struct Plan {
   Operand<MaxRank> in;
   Operand<MaxRank> out;
-  Pattern pattern;
+  CollectiveTraits traits;
   Schedule schedule;
   CallId call;
   std::int64_t count;  ///< elements in a block
@@ -96,13 +96,14 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t align_up(std::int64_t value,
   return (value + multiple - 1) & -multiple;
 }
 
-KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& space, Collective collective,
+KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
+                                                   Collective collective,
                                                    const CollectiveConfig& config,
                                                    std::int64_t count, std::int64_t element_bytes,
                                                    std::int64_t accumulator_bytes) {
-  const Pattern pattern = pattern_of(collective);
+  const CollectiveTraits traits = traits_of(collective);
   const std::int64_t bytes = count * element_bytes;
-  const std::int64_t blocks = pattern.split_in || pattern.split_out ? space.peers.size : 1;
+  const std::int64_t blocks = traits.split_in || traits.split_out ? workspace.peers.size : 1;
   const auto asked = static_cast<std::int64_t>(config.tile_bytes);
 
   Schedule schedule{config.algorithm, 1, count, count, 1, 0};
@@ -110,21 +111,21 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& space, Colle
     const bool shares =
         check_config(collective, {.algorithm = Algorithm::TwoShot}) == Problem::None;
     schedule.algorithm =
-        shares && bytes > space.tuning.one_shot ? Algorithm::TwoShot : Algorithm::OneShot;
+        shares && bytes > workspace.tuning.one_shot ? Algorithm::TwoShot : Algorithm::OneShot;
   }
   schedule.granule =
       Workspace::margin >>
       Kokkos::countr_zero(static_cast<std::uint64_t>(element_bytes | Workspace::margin));
 
-  if (space.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked == 0 &&
+  if (workspace.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked == 0 &&
       collective != Collective::AllToAllV) {
     // As few for each thread as will do. One of each rank's packets is its header.
-    for (int shift = space.packet_shift - Workspace::packets_per_thread_shift;
-         shift <= space.packet_shift; ++shift) {
+    for (int shift = workspace.packet_shift - Workspace::packets_per_thread_shift;
+         shift <= workspace.packet_shift; ++shift) {
       const std::int64_t each = ((std::int64_t{8} << shift) - 8) / element_bytes;
-      if (each == 0 || count > each * space.tuning.lanes) continue;
+      if (each == 0 || count > each * workspace.tuning.channels) continue;
       return {Algorithm::OneShot,
-              static_cast<int>(divide_up(most<std::int64_t>(count, 1), each)),
+              static_cast<int>(divide_up(max<std::int64_t>(count, 1), each)),
               each,
               each,
               1,
@@ -132,33 +133,34 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& space, Colle
     }
   }
 
-  // A slot holds a tile of each block, padded to 16 bytes, and then any partial results.
+  // A staging buffer holds a tile of each block, padded to 16 bytes, and then any partial results.
   const std::int64_t footprint =
       blocks * element_bytes + (passes_partial_results(schedule.algorithm) ? accumulator_bytes : 0);
-  const std::int64_t room = space.slot_bytes - 16 * blocks - Workspace::margin;
-  if (asked == 0 && count * footprint <= least(room, space.tuning.grain)) {
-    schedule.tile = most<std::int64_t>(count, 1);
+  const std::int64_t room = workspace.staging_bytes - 16 * blocks - Workspace::margin;
+  if (asked == 0 && count * footprint <= min(room, workspace.tuning.grain)) {
+    schedule.tile = max<std::int64_t>(count, 1);
     return schedule;
   }
 
-  const std::int64_t wanted = asked != 0 ? asked / element_bytes : space.tuning.stage / footprint;
-  schedule.tile = least(most<std::int64_t>(wanted, 1), most<std::int64_t>(room, 0) / footprint);
+  const std::int64_t wanted =
+      asked != 0 ? asked / element_bytes : workspace.tuning.stage / footprint;
+  schedule.tile = min(max<std::int64_t>(wanted, 1), max<std::int64_t>(room, 0) / footprint);
   if (schedule.tile > schedule.granule) schedule.tile &= -schedule.granule;
   if (count == 0 || schedule.tile == 0) return schedule;
 
-  const std::int64_t lanes =
-      asked != 0 ? divide_up(count, schedule.tile) : divide_up(bytes * blocks, space.tuning.grain);
-  schedule.per_lane =
-      align_up(divide_up(count, least<std::int64_t>(lanes, space.tuning.lanes)), schedule.granule);
-  schedule.lanes = static_cast<int>(divide_up(count, schedule.per_lane));
+  const std::int64_t channels = asked != 0 ? divide_up(count, schedule.tile)
+                                           : divide_up(bytes * blocks, workspace.tuning.grain);
+  schedule.per_channel = align_up(
+      divide_up(count, min<std::int64_t>(channels, workspace.tuning.channels)), schedule.granule);
+  schedule.channels = static_cast<int>(divide_up(count, schedule.per_channel));
   return schedule;
 }
 
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void set_operand(Operand<MaxRank>& operand,
-                                             const Lattice<MaxRank>& view, bool present, bool split,
-                                             int dim, const Workspace& space) {
-  // Member by member, since most of a lattice's room is unused.
+                                             const StridedArray<MaxRank>& view, bool present,
+                                             bool split, int dim, const Workspace& workspace) {
+  // Member by member, since most of an array's room is unused.
   operand.block.data = view.data;
   operand.block.element_bytes = view.element_bytes;
   operand.block.used = view.used;
@@ -166,37 +168,37 @@ KOKKOS_FORCEINLINE_FUNCTION void set_operand(Operand<MaxRank>& operand,
   operand.present = present;
   for (int d = 0; d < view.rank(); ++d) {
     const bool is_split = split && d == dim;
-    operand.block.extent[d] = is_split ? view.extent[d] / space.peers.size : view.extent[d];
+    operand.block.extent[d] = is_split ? view.extent[d] / workspace.peers.size : view.extent[d];
     operand.block.stride[d] = view.stride[d];
     if (is_split) operand.block_stride = operand.block.extent[d] * view.stride[d];
   }
   operand.dense_orders = (operand.block.is_dense(Order::LastFastest) ? 1 : 0) |
                          (operand.block.is_dense(Order::FirstFastest) ? 2 : 0);
-  operand.symmetric = holds(space.heap, view.data, view.span_bytes()) &&
+  operand.symmetric = contains(workspace.heap, view.data, view.span_bytes()) &&
                       (!split || operand.block_stride == operand.block.span_bytes());
 }
 
 /// Sets all that depends on the size of a block.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<MaxRank>& request,
-                                           const Workspace& space, std::int64_t count) {
+                                           const Workspace& workspace, std::int64_t count) {
   constexpr std::int64_t stripe_bytes = 16 << 10;
   const Collective collective = request.collective;
   plan.count = count;
-  plan.schedule = make_schedule(space, collective, request.config, count, plan.element_bytes,
+  plan.schedule = make_schedule(workspace, collective, request.config, count, plan.element_bytes,
                                 request.accumulator_bytes);
-  plan.stripe = request.config.ownership == Ownership::Strided
-                    ? most(plan.schedule.granule,
-                           (stripe_bytes / plan.element_bytes) & -plan.schedule.granule)
-                    : align_up(count + 1, plan.schedule.granule);
+  plan.stripe =
+      request.config.ownership == Ownership::Strided
+          ? max(plan.schedule.granule, (stripe_bytes / plan.element_bytes) & -plan.schedule.granule)
+          : align_up(count + 1, plan.schedule.granule);
 
   const bool two_shot = plan.schedule.algorithm == Algorithm::TwoShot;
   plan.flow = passes_partial_results(plan.schedule.algorithm) ? Flow::Private
-              : two_shot && plan.pattern.reduces              ? Flow::Shared
+              : two_shot && plan.traits.reduces               ? Flow::Shared
                                                               : Flow::Pull;
   // Where one rank would do all the copying, the others take their part whenever they can.
   const bool pushes = collective == Collective::Gather ||
-                      (space.tuning.push &&
+                      (workspace.tuning.push &&
                        (collective == Collective::AllGather || collective == Collective::AllToAll));
   plan.direct_flow = two_shot ? Flow::Shared : pushes ? Flow::Push : plan.flow;
 
@@ -204,54 +206,55 @@ KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<Ma
   const bool overwrites =
       plan.in_place && (collective == Collective::AllReduce || collective == Collective::AllToAll);
   const std::int64_t in_bytes =
-      count * plan.element_bytes * (plan.pattern.split_in ? space.peers.size : 1);
+      count * plan.element_bytes * (plan.traits.split_in ? workspace.peers.size : 1);
   plan.must_stage =
-      plan.flow == Flow::Pull && (overwrites || (!two_shot && in_bytes <= space.tuning.eager));
+      plan.flow == Flow::Pull && (overwrites || (!two_shot && in_bytes <= workspace.tuning.eager));
 }
 
 /// `salt` is mixed into the signature, and `number` is that of CallId.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<MaxRank>& request,
-                                           const Workspace& space, std::uint64_t salt,
+                                           const Workspace& workspace, std::uint64_t salt,
                                            std::uint64_t number) {
-  const Pattern pattern = pattern_of(request.collective);
+  const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
-  const int rank = space.rank;
-  set_operand(plan.in, request.in, request.has_in(rank), pattern.split_in, request.dim, space);
-  set_operand(plan.out, request.out, request.has_out(rank), pattern.split_out, request.dim, space);
-  plan.pattern = pattern;
+  const int rank = workspace.rank;
+  set_operand(plan.in, request.in, request.has_in(rank), traits.split_in, request.dim, workspace);
+  set_operand(plan.out, request.out, request.has_out(rank), traits.split_out, request.dim,
+              workspace);
+  plan.traits = traits;
   plan.element_bytes = request.in.element_bytes;
   plan.order = plan.in.present ? plan.in.block.natural_order() : plan.out.block.natural_order();
   plan.root = request.root;
   plan.rings = config.rings;
 
   // In place: the views coincide, or the smaller is this rank's block of the larger.
-  const int own = pattern.split_in != pattern.split_out ? rank : 0;
+  const int own = traits.split_in != traits.split_out ? rank : 0;
   plan.in_place =
       plan.in.present && plan.out.present &&
       plan.in_piece(own, 0, 0).data == plan.out_piece(own, 0, 0).data &&
-      (pattern.split_in == pattern.split_out ? same_strides(request.in, request.out)
-                                             : same_strides(plan.in.block, plan.out.block));
+      (traits.split_in == traits.split_out ? same_strides(request.in, request.out)
+                                           : same_strides(plan.in.block, plan.out.block));
 
   const auto pack = [](auto high, auto low) {
     return static_cast<std::uint64_t>(high) << 32 | static_cast<std::uint32_t>(low);
   };
-  std::uint64_t hash = mix(request.types, salt);
-  hash = mix(hash, pack(request.root, static_cast<int>(request.collective) | request.dim << 8 |
-                                          request.in.rank() << 16));
-  hash = mix(hash, pack(config.rings, static_cast<int>(config.algorithm) |
-                                          static_cast<int>(config.ownership) << 8));
-  hash = mix(hash, config.tile_bytes);
+  std::uint64_t hash = hash_combine(request.types, salt);
+  hash = hash_combine(hash, pack(request.root, static_cast<int>(request.collective) |
+                                                   request.dim << 8 | request.in.rank() << 16));
+  hash = hash_combine(hash, pack(config.rings, static_cast<int>(config.algorithm) |
+                                                   static_cast<int>(config.ownership) << 8));
+  hash = hash_combine(hash, config.tile_bytes);
   std::int64_t count = 1;
   for (int d = 0; d < request.in.rank(); ++d) {
     if (request.collective == Collective::AllToAllV && d == 0) continue;
     const std::int64_t extent =
         plan.in.present ? plan.in.block.extent[d] : plan.out.block.extent[d];
-    hash = mix(hash, static_cast<std::uint64_t>(extent));
+    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
     count *= extent;
   }
   plan.call = {hash, number};
-  set_count(plan, request, space, count);
+  set_count(plan, request, workspace, count);
 }
 
 }  // namespace Irida::Impl

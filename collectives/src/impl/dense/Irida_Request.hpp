@@ -16,7 +16,7 @@ inline constexpr int everyone = -1;
 
 /// The shape of a collective. A split view is made of one block for each rank, along `dim`; all
 /// blocks, and the views that are not split, have the same extents.
-struct Pattern {
+struct CollectiveTraits {
   bool split_in;
   bool split_out;
   bool from_root;  ///< only the root has an input
@@ -28,7 +28,7 @@ struct Pattern {
   }
 };
 
-KOKKOS_FORCEINLINE_FUNCTION constexpr Pattern pattern_of(Collective collective) {
+KOKKOS_FORCEINLINE_FUNCTION constexpr CollectiveTraits traits_of(Collective collective) {
   using enum Collective;
   const auto is = [=](auto... any) {
     return (((1U << static_cast<int>(any)) | ...) >> static_cast<int>(collective) & 1) != 0;
@@ -43,8 +43,8 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr Pattern pattern_of(Collective collective) 
 template <int MaxRank>
 struct Request {
   Collective collective;
-  Lattice<MaxRank> out;
-  Lattice<MaxRank> in;
+  StridedArray<MaxRank> out;
+  StridedArray<MaxRank> in;
   int dim;
   int root;
   CollectiveConfig config;
@@ -53,11 +53,11 @@ struct Request {
   bool accumulator_is_atomic;
 
   KOKKOS_FORCEINLINE_FUNCTION bool has_in(int rank) const {
-    return !pattern_of(collective).from_root || rank == root;
+    return !traits_of(collective).from_root || rank == root;
   }
   KOKKOS_FORCEINLINE_FUNCTION bool has_out(int rank) const {
     return collective == Collective::Broadcast ? rank != root
-                                               : !pattern_of(collective).to_root || rank == root;
+                                               : !traits_of(collective).to_root || rank == root;
   }
 };
 
@@ -71,8 +71,8 @@ KOKKOS_FORCEINLINE_FUNCTION Request<MaxRank> make_request(Collective collective,
   static_assert(Out::rank() == In::rank(),
                 "Irida: the output and the input must have the same rank");
   return {collective,
-          lattice_of<MaxRank>(out),
-          lattice_of<MaxRank>(in),
+          strided_array_of<MaxRank>(out),
+          strided_array_of<MaxRank>(in),
           dim,
           root,
           config,
@@ -116,7 +116,7 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr Problem check_config(Collective collective
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& request, int rank,
                                                   int size, bool has_atomics) {
-  const Pattern pattern = pattern_of(request.collective);
+  const CollectiveTraits traits = traits_of(request.collective);
   const Algorithm algorithm = request.config.algorithm;
   if (const Problem problem = check_config(request.collective, request.config);
       problem != Problem::None) {
@@ -126,7 +126,7 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
   if (algorithm == Algorithm::Atomic && !request.accumulator_is_atomic)
     return {Problem::AtomicType};
   if (request.root < 0 || request.root >= size) return {Problem::Root};
-  if ((pattern.split_in || pattern.split_out) &&
+  if ((traits.split_in || traits.split_out) &&
       (request.dim < 0 || request.dim >= request.in.rank())) {
     return {Problem::Dimension};
   }
@@ -137,10 +137,10 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
     std::int64_t expected = request.in.extent[d];
     if (d == request.dim) {
       if (request.collective == Collective::AllToAllV) continue;
-      if (pattern.split_in && expected % size != 0)
+      if (traits.split_in && expected % size != 0)
         verdict = {Problem::Indivisible, round_up<std::int64_t>(expected, size), expected};
-      if (pattern.split_in && !pattern.split_out) expected /= size;
-      if (pattern.split_out && !pattern.split_in) expected *= size;
+      if (traits.split_in && !traits.split_out) expected /= size;
+      if (traits.split_out && !traits.split_in) expected *= size;
     }
     if (verdict.problem == Problem::None && request.out.extent[d] != expected) {
       verdict = {Problem::Extents, expected, request.out.extent[d]};

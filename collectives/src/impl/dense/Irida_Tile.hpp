@@ -1,6 +1,7 @@
 #pragma once
 
-// One tile of a collective on one rank: where its data is, and how it gets into and out of a slot.
+// One tile of a collective on one rank: where its data is, and how it gets into and out of a
+// staging buffer.
 
 #include <impl/dense/Irida_Plan.hpp>
 
@@ -18,7 +19,7 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, in
   int group = 0;
   if constexpr (Interleaved) {
     if (pieces > 1 && piece_bytes * pieces <= std::int64_t{64} * workers.count) {
-      groups = most(1, least(pieces, workers.count / 32));
+      groups = max(1, min(pieces, workers.count / 32));
       const int each = workers.count / groups;
       group = workers.index / each;
       workers = {workers.index - group * each, each};
@@ -59,29 +60,30 @@ struct Tile {
   Flow flow;
   std::int64_t first;
   std::int64_t length;
-  std::int64_t pitch;  ///< between blocks in a slot
-  std::byte* in_slot;
-  std::byte* out_slot;
+  std::int64_t pitch;  ///< between blocks in a staging buffer
+  std::byte* in_staging;
+  std::byte* out_staging;
 
-  /// This rank's data without gaps: in the user's view where it has none there, else in the slot.
+  /// This rank's data without gaps: in the user's view where it has none there, else in the staging
+  /// buffer.
   KOKKOS_FORCEINLINE_FUNCTION const std::byte* in(int block) const {
     const Piece piece = plan.in_piece(block, first, length);
     return plan.in.is_dense(order) ? piece.data + piece.first * plan.element_bytes
-                                   : in_slot + block * pitch;
+                                   : in_staging + block * pitch;
   }
   KOKKOS_FORCEINLINE_FUNCTION std::byte* out(int block) const {
     const Piece piece = plan.out_piece(block, first, length);
     return plan.out.is_dense(order) ? piece.data + piece.first * plan.element_bytes
-                                    : out_slot + block * pitch;
+                                    : out_staging + block * pitch;
   }
 
   /// The length of the shares that are dealt to the ranks in turn; the last may be shorter.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t share(int ranks) const {
-    const std::int64_t even = divide_up<std::int64_t>(most<std::int64_t>(length, 1), ranks);
+    const std::int64_t even = divide_up<std::int64_t>(max<std::int64_t>(length, 1), ranks);
     return align_up(even, plan.schedule.granule);
   }
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t stripe(int ranks) const {
-    return least(share(ranks), plan.stripe);
+    return min(share(ranks), plan.stripe);
   }
 
   /// Calls body(first, length), relative to the tile, for each stripe of `rank` in Flow::Shared.
@@ -89,35 +91,39 @@ struct Tile {
   KOKKOS_FORCEINLINE_FUNCTION void for_each_stripe(int rank, int ranks, const Body& body) const {
     const std::int64_t each = stripe(ranks);
     for (std::int64_t at = rank * each; at < length; at += ranks * each)
-      body(at, least(each, length - at));
+      body(at, min(each, length - at));
   }
 
-  /// Where partial results go in a slot: behind the room for staged data.
+  /// Where partial results go in a staging buffer: behind the room for staged data.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t partials_offset() const {
     return align_up(plan.schedule.tile * plan.element_bytes, Workspace::margin);
   }
 
-  /// Copies the input into its slot, or the output out of its slot. What this rank both has and
-  /// needs goes through the slot only if the view has gaps.
+  /// Copies the input into its staging buffer, or the output out of its staging buffer. What this
+  /// rank both has and needs goes through the staging buffer only if the view has gaps.
   template <bool Input, class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void stage(const Lane<Team>& lane) const {
+  KOKKOS_FORCEINLINE_FUNCTION void stage(const TeamChannel<Team>& channel) const {
     const auto& operand = Input ? plan.in : plan.out;
-    const bool split = Input ? plan.pattern.split_in : plan.pattern.split_out;
+    const bool split = Input ? plan.traits.split_in : plan.traits.split_out;
     const bool shared = flow == Flow::Shared;
-    const std::int64_t each = shared ? stripe(lane.size()) : length;
-    const int pieces = split ? lane.size() : shared ? static_cast<int>(divide_up(length, each)) : 1;
+    const std::int64_t each = shared ? stripe(channel.size()) : length;
+    const int pieces = split    ? channel.size()
+                       : shared ? static_cast<int>(divide_up(length, each))
+                                : 1;
     const bool skips_own = (split || shared) && operand.is_dense(order);
 
-    for_each_piece(lane.workers(), pieces, each * plan.element_bytes, 0, [&](auto workers, int p) {
-      if (skips_own && (split ? p : p % lane.size()) == lane.rank()) return;
-      const int block = split ? p : 0;
-      const std::int64_t at = split ? 0 : p * each;
-      const std::int64_t count = least(each, length - at);
-      const Piece piece = Input ? plan.in_piece(block, first + at, count)
-                                : plan.out_piece(block, first + at, count);
-      std::byte* packed = (Input ? in_slot : out_slot) + block * pitch + at * plan.element_bytes;
-      copy_piece(workers, operand, order, piece, packed, Input);
-    });
+    for_each_piece(
+        channel.workers(), pieces, each * plan.element_bytes, 0, [&](auto workers, int p) {
+          if (skips_own && (split ? p : p % channel.size()) == channel.rank()) return;
+          const int block = split ? p : 0;
+          const std::int64_t at = split ? 0 : p * each;
+          const std::int64_t count = min(each, length - at);
+          const Piece piece = Input ? plan.in_piece(block, first + at, count)
+                                    : plan.out_piece(block, first + at, count);
+          std::byte* packed =
+              (Input ? in_staging : out_staging) + block * pitch + at * plan.element_bytes;
+          copy_piece(workers, operand, order, piece, packed, Input);
+        });
   }
 };
 

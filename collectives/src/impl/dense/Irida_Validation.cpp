@@ -47,13 +47,13 @@ bool can_sum(std::span<const Term> terms, std::int64_t low, std::int64_t high, i
 }
 
 std::string view_words(const char* role, const LazyLabel& label,
-                       const Lattice<max_view_rank>& view) {
+                       const StridedArray<max_view_rank>& view) {
   return text(role, " \"", label(), "\" ", view.extents());
 }
 
 }  // namespace
 
-bool overlap(const Lattice<max_view_rank>& a, const Lattice<max_view_rank>& b) {
+bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b) {
   if (!spans_meet(a, b)) return false;
   // Counting b's indices down from its last element turns "an element of a meets one of b" into a
   // sum of positive terms that must come within an element of the distance to that last element.
@@ -116,7 +116,7 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
 }
 
 void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank) {
-  const Pattern pattern = pattern_of(request.collective);
+  const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
   words += to_string(request.collective);
   if (request.collective == Collective::AllToAllV) {
@@ -127,8 +127,8 @@ void describe(std::string& words, const CallRequest& request, const CallNames& n
     append(words, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
     if (request.dim != 0) append(words, " along dimension ", request.dim);
   }
-  if (pattern.reduces) append(words, " with ", names.operation);
-  if (pattern.from_root || pattern.to_root) append(words, ", root ", request.root);
+  if (traits.reduces) append(words, " with ", names.operation);
+  if (traits.from_root || traits.to_root) append(words, ", root ", request.root);
   if (config.algorithm != Algorithm::Auto)
     append(words, ", algorithm ", to_string(config.algorithm));
   if (config.tile_bytes != 0) append(words, ", tile_bytes ", config.tile_bytes);

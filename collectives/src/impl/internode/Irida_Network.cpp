@@ -49,7 +49,7 @@ Network::Network(const ContextState& state, const std::string& what) {
     peers.rail = m_rail->handle();
   }
 
-  // Seven parts fit in the half of the workspace that the lanes leave.
+  // Seven parts fit in the half of the workspace that the channels leave.
   const std::size_t each = round_down(
       std::min(std::size_t{4} << 20, state.settings().workspace_bytes / 16), Heap::max_alignment);
   bytes = static_cast<std::int64_t>(each);

@@ -94,7 +94,7 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_row(const CellCopy& copy, const CopyRo
   std::uint32_t j = copy.first / copy.length % copy.rows;
   std::uint32_t i = copy.first / copy.length / copy.rows;
   for (std::uint32_t left = copy.last - copy.first; left > 0; k = 0) {
-    const std::uint32_t length = least(copy.length - k, left);
+    const std::uint32_t length = min(copy.length - k, left);
     copy_row(i, j, k, k + length);
     left -= length;
     if (++j == copy.rows) {

@@ -69,7 +69,7 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
   });
   const Communicator::Lists exports = comm.all_to_all(from, exchange_class);
 
-  std::vector<Link> links;
+  std::vector<NeighbourLink> links;
   std::vector<std::int64_t> indices;
   comm.fail_together(exchange_class, [&] {
     check_exports(exports, ghosts, shape.extent[0]);

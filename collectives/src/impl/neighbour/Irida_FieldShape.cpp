@@ -12,14 +12,15 @@ namespace {
 constexpr std::int64_t max_cell_bytes = std::int64_t{1} << 30;
 
 std::int64_t cell_bytes_of(const FieldView& field, int dimensions) {
-  std::int64_t bytes = field.lattice.element_bytes;
-  for (const std::int64_t extent : field.lattice.extents(dimensions))
+  std::int64_t bytes = field.array.element_bytes;
+  for (const std::int64_t extent : field.array.extents(dimensions))
     bytes = std::min(bytes * std::min(extent, max_cell_bytes), 2 * max_cell_bytes);
   return bytes;
 }
 
 /// Joins the components' dimensions where they follow each other. False if more than two remain.
-bool set_components(Field& field, const Lattice<max_view_rank>& view, const FieldShape& shape) {
+bool set_components(Field& field, const StridedArray<max_view_rank>& view,
+                    const FieldShape& shape) {
   std::array<std::int64_t, 2> extent{1, 1};
   field.component_stride[0] = field.component_stride[1] = 0;
   int used = 0;
@@ -39,7 +40,7 @@ bool set_components(Field& field, const Lattice<max_view_rank>& view, const Fiel
 }
 
 std::string name_of(const FieldView& field) {
-  return text("the field \"", field.label(), "\" of extents ", field.lattice.extents());
+  return text("the field \"", field.label(), "\" of extents ", field.array.extents());
 }
 
 }  // namespace
@@ -53,16 +54,16 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
     const std::int64_t bytes = cell_bytes_of(field, dimensions);
     shape.cell_bytes += bytes;
     for (int d = 0; d < dimensions; ++d)
-      shape.extent[d] = std::min(shape.extent[d], field.lattice.extent[d]);
-    if (field.lattice.rank() == 1 || bytes <= heaviest) continue;
+      shape.extent[d] = std::min(shape.extent[d], field.array.extent[d]);
+    if (field.array.rank() == 1 || bytes <= heaviest) continue;
     heaviest = bytes;
-    shape.order = field.lattice.natural_order();
+    shape.order = field.array.natural_order();
   }
 
   // An empty field has no order to speak of, and goes along with the other ranks'.
   std::uint64_t first_fastest =
-      shape.order == Order::FirstFastest || fields[0].lattice.size() == 0 ? 1 : 0;
-  const std::uint64_t hash = mix(hash_of(grid), hash_of(fields, dimensions));
+      shape.order == Order::FirstFastest || fields[0].array.size() == 0 ? 1 : 0;
+  const std::uint64_t hash = hash_combine(hash_of(grid), hash_of(fields, dimensions));
   comm.agree(hash, first_fastest, what, [&](std::string& words) {
     words += grid;
     describe(words, fields, dimensions);
@@ -80,13 +81,13 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
   job.field_count = 0;
   for (const FieldView& view : fields) {
     Field& field = job.fields[job.field_count++];
-    field.data = view.lattice.data;
-    field.element_bytes = static_cast<std::int32_t>(view.lattice.element_bytes);
+    field.data = view.array.data;
+    field.element_bytes = static_cast<std::int32_t>(view.array.element_bytes);
     field.bytes_before = static_cast<std::int32_t>(cell_bytes);
     std::ranges::fill(field.stride, 0);
     for (int d = 0; d < shape.dimensions; ++d) {
-      field.stride[shape.axis_of(d)] = view.lattice.stride[d];
-      const std::int64_t excess = view.lattice.extent[d] - shape.extent[d];
+      field.stride[shape.axis_of(d)] = view.array.stride[d];
+      const std::int64_t excess = view.array.extent[d] - shape.extent[d];
       if (excess == 0 || (excess > 0 && shape.may_be_longer)) continue;
       return text(name_of(view), " does not fit the plan, which needs ",
                   shape.may_be_longer ? "at least " : "", wanted, " with the ghosts");
@@ -97,13 +98,13 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
           "with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
           " bytes that the plan has room for; make it with all fields that travel together");
     }
-    if (!set_components(field, view.lattice, shape)) {
+    if (!set_components(field, view.array, shape)) {
       return text("the components of ", name_of(view),
                   " have gaps along more than two dimensions, or another layout than the plan's "
                   "fields; pass its parts as fields of their own");
     }
     for (const FieldView* earlier = fields.data(); job.scatters && earlier != &view; ++earlier) {
-      if (spans_meet(earlier->lattice, view.lattice) && overlap(earlier->lattice, view.lattice))
+      if (spans_meet(earlier->array, view.array) && overlap(earlier->array, view.array))
         return text(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once");
     }
   }
@@ -115,9 +116,9 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
 std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
   std::uint64_t hash = fields.size();
   for (const FieldView& field : fields) {
-    hash = mix(hash, field.type_hash);
-    for (int d = dimensions; d < field.lattice.rank(); ++d)
-      hash = mix(hash, static_cast<std::uint64_t>(field.lattice.extent[d]));
+    hash = hash_combine(hash, field.type_hash);
+    for (int d = dimensions; d < field.array.rank(); ++d)
+      hash = hash_combine(hash, static_cast<std::uint64_t>(field.array.extent[d]));
   }
   return hash;
 }
@@ -125,8 +126,8 @@ std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
 void describe(std::string& words, std::span<const FieldView> fields, int dimensions) {
   for (const FieldView& field : fields) {
     append(words, &field == fields.data() ? " of " : " and ", field.type);
-    if (field.lattice.rank() > dimensions)
-      append(words, " with components ", field.lattice.extents(dimensions));
+    if (field.array.rank() > dimensions)
+      append(words, " with components ", field.array.extents(dimensions));
   }
 }
 

@@ -136,11 +136,11 @@ Cells side_of(const Grid& grid, const FieldShape& shape, const Extents& owned, c
   return cells;
 }
 
-std::vector<Link> make_links(const Grid& grid, const FieldShape& shape,
-                             const std::vector<Extents>& owned, int me) {
+std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
+                                      const std::vector<Extents>& owned, int me) {
   constexpr int directions = 27;
   const Triple here = grid.coordinates_of(me);
-  std::vector<std::pair<int, Link>> keyed;
+  std::vector<std::pair<int, NeighbourLink>> keyed;
   for (int direction = 0; direction < directions; ++direction) {
     const Triple step{direction / 9 - 1, direction / 3 % 3 - 1, direction % 3 - 1};
     const int rank = grid.neighbour(here, step);
@@ -156,12 +156,12 @@ std::vector<Link> make_links(const Grid& grid, const FieldShape& shape,
     // opposite orders, so that opposite directions pair up.
     const Triple incoming = rank == me ? Triple{-step[0], -step[1], -step[2]} : step;
     keyed.emplace_back(rank < me ? directions - direction : direction,
-                       Link{rank, side_of(grid, shape, owned[me], step, false),
-                            side_of(grid, shape, owned[me], incoming, true)});
+                       NeighbourLink{rank, side_of(grid, shape, owned[me], step, false),
+                                     side_of(grid, shape, owned[me], incoming, true)});
   }
   std::ranges::sort(keyed, {},
                     [](const auto& entry) { return std::pair(entry.second.rank, entry.first); });
-  std::vector<Link> links;
+  std::vector<NeighbourLink> links;
   links.reserve(keyed.size());
   for (const auto& [key, link] : keyed) links.push_back(link);
   return links;
@@ -176,7 +176,8 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
   comm.fail_together(halo_class, [&] { grid = make_grid(request, comm); });
 
   std::uint64_t placement = 0;
-  for (const int rank : grid.rank_at) placement = mix(placement, static_cast<std::uint64_t>(rank));
+  for (const int rank : grid.rank_at)
+    placement = hash_combine(placement, static_cast<std::uint64_t>(rank));
   const std::string words =
       text("ranks ", grid.list(grid.ranks),
            std::ranges::is_sorted(grid.rank_at) ? "" : text(" in order ", placement), ", periodic ",
@@ -192,7 +193,7 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
     mine = owned_cells(grid, shape);
   });
   const std::vector<Extents> owned = comm.all_gather(mine, halo_class);
-  std::vector<Link> links;
+  std::vector<NeighbourLink> links;
   comm.fail_together(halo_class, [&] { links = make_links(grid, shape, owned, comm.rank()); });
   return std::make_shared<NeighbourPlan>(state, halo_class, shape, links,
                                          std::vector<std::int64_t>{});

@@ -34,7 +34,7 @@ class NeighbourCall {
       refuse(problem);
 
     const std::uint64_t what =
-        mix(hash_of(request.fields, shape.dimensions), request.operation_hash);
+        hash_combine(hash_of(request.fields, shape.dimensions), request.operation_hash);
     if (request.part == Part::End && m_plan.pending_hash != what)
       refuse("its fields or its operation are not those of the call that began");
     try {
@@ -44,9 +44,10 @@ class NeighbourCall {
       throw OutOfMemory(text(function, " on rank ", plan.state().rank(),
                              ": no room for its tables (", error.what(), ')'));
     }
-    job.space = m_turn.shared().among_peers;
+    job.workspace = m_turn.shared().among_peers;
     job.call = plan.pending.value_or(
-        CallId{mix(mix(what, plan.number()), m_turn.shared().refusals), m_turn.shared().calls});
+        CallId{hash_combine(hash_combine(what, plan.number()), m_turn.shared().refusals),
+               m_turn.shared().calls});
     plan.pending_hash = what;
     m_turn.leave_note(job.call.signature, [&](std::string& words) {
       words += std::string_view(plan.function(job.scatters, Part::Whole)).substr(sizeof "Irida:");
@@ -125,8 +126,9 @@ class NeighbourCall {
     const int teams = teams_for(job.remote_chunks + (sends ? job.own_chunks : 0));
     if (m_turn.instance().is_gpu)
       return launch_on_gpu(m_turn.instance().exec, m_turn.function(), teams, m_kernel);
-    m_turn.run_on_host(m_turn.function(), teams, bytes(),
-                       [&](int team, int count) { run_neighbours(Alone{}, team, count, job); });
+    m_turn.run_on_host(m_turn.function(), teams, bytes(), [&](int team, int count) {
+      run_neighbours(SingleThread{}, team, count, job);
+    });
   }
 
   void fold() const {
@@ -135,7 +137,7 @@ class NeighbourCall {
     const int teams = teams_for(divide_up<std::int64_t>(job.target_count, 512));
     if (m_turn.instance().is_gpu)
       return any.run_on_gpu(any.op, m_turn.instance().exec, m_turn.function(), teams, job);
-    await_chunks(Alone{}, 0, job, 0, 1);
+    await_chunks(SingleThread{}, 0, job, 0, 1);
     check();
     m_turn.run_on_host(m_turn.function(), teams, bytes(),
                        [&](int team, int count) { any.run_on_host(any.op, {team, count}, job); });
@@ -160,7 +162,7 @@ void run_neighbour_call(NeighbourPlan& plan, const Instance& instance,
                                    : "no call on this plan has begun"));
   }
   if (request.part != Part::End && plan.state().is_broken()) {
-    // Only peers see the board. The other neighbours would wait for the whole time-out.
+    // Only peers see the status page. The other neighbours would wait for the whole time-out.
     plan.messages().give_up(function);
   }
   NeighbourCall(plan, instance, request, function).run();

@@ -18,7 +18,7 @@ class NeighbourPlan;
 
 /// A field as the user passed it.
 struct FieldView {
-  Lattice<max_view_rank> lattice;
+  StridedArray<max_view_rank> array;
   std::uint64_t type_hash;
   std::string_view type;
   LazyLabel label;
@@ -34,7 +34,7 @@ std::array<FieldView, sizeof...(Fields)> field_views(const Fields&... fields) {
                 "Irida: a field must be writable");
   static_assert(((sizeof(typename Fields::value_type) <= max_cell_element_bytes) && ...),
                 "Irida: the element of a field may have at most 32 KiB; make its parts components");
-  return {FieldView{lattice_of<max_view_rank>(fields), type_hash<typename Fields::value_type>,
+  return {FieldView{strided_array_of<max_view_rank>(fields), type_hash<typename Fields::value_type>,
                     name_of_type<typename Fields::value_type>, label_of(fields)}...};
 }
 

@@ -80,24 +80,24 @@ struct Chunk {
 };
 
 /// A cell to which a scatter brings values. Its sources end where those of the next target begin.
-struct FoldTarget {
+struct ReduceTarget {
   std::int64_t index[3];
   std::int64_t first_source;
 };
 
-struct FoldSource {
+struct ReduceSource {
   std::int32_t chunk;  ///< any of the link's
   std::int32_t cell;   ///< among the link's exports
 };
 
 struct NeighbourJob {
-  Workspace space;  ///< among the peers; only for its waits
+  Workspace workspace;  ///< among the peers; only for its waits
   CallId call;
   const Chunk* chunks;  ///< those to other ranks, and then those to this one
   const std::int64_t* indices;
   std::uint64_t* sent;  ///< how many calls each chunk to another rank has sent
-  const FoldTarget* targets;
-  const FoldSource* sources;
+  const ReduceTarget* targets;
+  const ReduceSource* sources;
   std::int64_t target_count;
   int remote_chunks;
   int own_chunks;

@@ -20,8 +20,8 @@ template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const NeighbourJob& job,
                                               int first, int step) {
   const auto workers = workers_of(team);
-  const LaneSite site(job.space, 0, job.call);
-  begin_span(job.space.board, team, track, SpanName::Wait);
+  const Channel site(job.workspace, 0, job.call);
+  begin_span(job.workspace.status_page, team, track, SpanName::Wait);
   IRIDA_IMPL_UNROLL(1)
   for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
     const Chunk& chunk = job.chunks[c];
@@ -33,7 +33,7 @@ KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const
     if (!arrived || !site.agrees(chunk.other, signal.signature)) break;
   }
   team.team_barrier();
-  end_span(job.space.board, team, track, SpanName::Wait);
+  end_span(job.workspace.status_page, team, track, SpanName::Wait);
 }
 
 template <class Team>
@@ -47,7 +47,7 @@ KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const Neighbour
     const std::uint64_t call = ++job.sent[c];
     Signal& signal = chunk.signal_in(chunk.outbox, call);
     signal.signature = job.call.signature;
-    publish(signal.flag, call);
+    store_release(signal.flag, call);
   }
 }
 
@@ -81,12 +81,12 @@ KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int
       const std::uint64_t sent = phase == Own ? 0 : job.sent[c];
       const bool packs = phase == Send || job.scatters;
       const ChunkCells& source = phase == Receive || job.scatters ? chunk.imports : chunk.exports;
-      begin_span(job.space.board, team, index, SpanName::Transfer, chunk.rank,
+      begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
                  std::int64_t{source.last - source.first} * job.cell_bytes);
       copy_chunk(workers_of(team), job, chunk.imports.cells,
                  packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr, source,
                  phase == Receive ? chunk.cells_in(chunk.inbox, sent) : nullptr);
-      end_span(job.space.board, team, index, SpanName::Transfer);
+      end_span(job.workspace.status_page, team, index, SpanName::Transfer);
     }
     if (phase == Send) signal_chunks(team, job, index, teams);
   }

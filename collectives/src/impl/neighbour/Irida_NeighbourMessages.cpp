@@ -23,14 +23,14 @@ int units_of(const NeighbourMessages::Route& route, const NeighbourJob& job, boo
 }
 
 void blame(const NeighbourJob& job, Fault fault, int other) {
-  post_fatal_failure(job.space.board,
+  post_fatal_failure(job.workspace.status_page,
                      {Activity::Collective, fault, other, 0, 0, job.call.signature});
 }
 
 /// Blames a neighbour whose flags, as they stand now, show that it is not in this call. The inboxes
 /// of the `silent` ranks hold nothing to go by.
 void blame_by_flags(const NeighbourJob& job, const std::vector<int>& silent) {
-  const LaneSite site(job.space, 0, job.call);
+  const Channel site(job.workspace, 0, job.call);
   for (int c = 0; c < job.remote_chunks; ++c) {
     const Chunk& chunk = job.chunks[c];
     if (std::ranges::find(silent, chunk.rank) != silent.end()) continue;
@@ -66,7 +66,7 @@ NeighbourMessages::~NeighbourMessages() {
   if (empty() || !mpi_is_running()) return;
   for (MPI_Request& request : m_requests) {
     if (request == MPI_REQUEST_NULL) continue;
-    keep_for_ever(m_buffer.owner());
+    never_free(m_buffer.owner());
     MPI_Request_free(&request);
   }
   MPI_Type_free(&m_unit);

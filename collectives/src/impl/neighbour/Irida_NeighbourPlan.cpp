@@ -29,10 +29,10 @@ std::int64_t choose_chunk_cells(ContextState& state, std::int64_t cells, const s
 
 class Layout {
  public:
-  Layout(const ContextState& state, const std::vector<Link>& links, std::int64_t chunk_cells,
-         std::int64_t cell_bytes)
+  Layout(const ContextState& state, const std::vector<NeighbourLink>& links,
+         std::int64_t chunk_cells, std::int64_t cell_bytes)
       : m_state(state), m_links(links) {
-    for (const Link& link : links) {
+    for (const NeighbourLink& link : links) {
       const bool own = link.rank == state.rank();
       const std::int64_t longer = std::max(link.exports.padded(), link.imports.padded());
       const std::int64_t each = own && !state.platform().gpu ? chunk_cells / 4 : chunk_cells;
@@ -46,7 +46,7 @@ class Layout {
     heap_bytes = align_up(remote_chunks * std::int64_t{8}, Workspace::margin);
     std::int64_t mpi_bytes = 0;
     for (std::size_t l = 0; l < links.size(); ++l) {
-      const Link& link = links[l];
+      const NeighbourLink& link = links[l];
       LinkPlace& place = m_places[l];
       if (state.is_peer(link.rank)) {
         place.inbox =
@@ -88,7 +88,7 @@ class Layout {
     const std::vector<int>& peers = m_state.peers().ranks;
     std::vector<Chunk> result;
     for (const auto& [own, progress, l, part] : order) {
-      const Link& link = m_links[l];
+      const NeighbourLink& link = m_links[l];
       const LinkPlace& place = m_places[l];
       const auto cut = [&, index = part](const Cells& cells) {
         const std::int64_t each =
@@ -100,7 +100,7 @@ class Layout {
                   place.signals,     link.rank,         ~link.rank};
       if (m_state.is_peer(link.rank)) {
         chunk.outbox =
-            shifted(block + place.their_inbox, m_state.peer_table().offsets.host[link.rank]);
+            add_bytes(block + place.their_inbox, m_state.peer_table().offsets.host[link.rank]);
         chunk.inbox = block + place.inbox;
         chunk.parity_bytes = own ? 0 : place.bytes;
         chunk.other = static_cast<int>(std::ranges::lower_bound(peers, link.rank) - peers.begin());
@@ -119,21 +119,23 @@ class Layout {
 
  private:
   const ContextState& m_state;
-  const std::vector<Link>& m_links;
+  const std::vector<NeighbourLink>& m_links;
   std::vector<LinkPlace> m_places;
 };
 
 }  // namespace
 
 NeighbourPlan::NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
-                             const std::vector<Link>& links, std::vector<std::int64_t> indices)
+                             const std::vector<NeighbourLink>& links,
+                             std::vector<std::int64_t> indices)
     : m_state(state.shared_from_this()),
       m_shape(shape),
       m_number(CollectiveState::of(state).plans++) {
   m_functions = {{{name + "::gather", name + "::gather_begin", name + "::gather_end"},
                   {name + "::scatter", name + "::scatter_begin", name + "::scatter_end"}}};
   m_indices.on_host = std::move(indices);
-  for (const Link& link : links) m_cells += std::max(link.exports.count(), link.imports.count());
+  for (const NeighbourLink& link : links)
+    m_cells += std::max(link.exports.count(), link.imports.count());
 
   Layout layout(state, links, choose_chunk_cells(state, m_cells, name), shape.cell_bytes);
   m_remote_chunks = layout.remote_chunks;
@@ -156,12 +158,12 @@ NeighbourPlan::NeighbourPlan(ContextState& state, const std::string& name, const
   });
 }
 
-void NeighbourPlan::make_fold_tables() {
+void NeighbourPlan::make_reduce_tables() {
   struct Entry {
     std::array<std::int64_t, 3> index;
     int rank;
     std::int64_t link;
-    FoldSource source;
+    ReduceSource source;
   };
   std::vector<Entry> entries;
   for (const Chunk& chunk : m_chunks.on_host) {
@@ -184,8 +186,8 @@ void NeighbourPlan::make_fold_tables() {
     return std::tie(entry.index, entry.rank, entry.link, entry.source.cell);
   });
 
-  Table<FoldTarget> targets;
-  Table<FoldSource> sources;
+  Table<ReduceTarget> targets;
+  Table<ReduceSource> sources;
   for (std::size_t e = 0; e < entries.size(); ++e) {
     const std::array<std::int64_t, 3>& index = entries[e].index;
     if (e == 0 || index != entries[e - 1].index)
@@ -200,7 +202,7 @@ void NeighbourPlan::make_fold_tables() {
 }
 
 void NeighbourPlan::set_tables(NeighbourJob& job, bool for_gpu) {
-  if (job.scatters && m_targets.on_host.empty()) make_fold_tables();
+  if (job.scatters && m_targets.on_host.empty()) make_reduce_tables();
   job.chunks = m_chunks.data(for_gpu);
   job.indices = m_indices.data(for_gpu);
   job.sent = reinterpret_cast<std::uint64_t*>(m_block.get()->data);

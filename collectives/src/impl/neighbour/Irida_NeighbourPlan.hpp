@@ -17,7 +17,7 @@ namespace Irida::Impl {
 
 /// The n-th link of one rank to another pairs with the n-th of that rank back. A link of a rank to
 /// itself pairs with itself.
-struct Link {
+struct NeighbourLink {
   int rank;
   Cells exports;
   Cells imports;
@@ -43,7 +43,7 @@ class NeighbourPlan {
  public:
   /// Collective. `links` are sorted by rank, and `name` is as in "Irida::Halo".
   NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
-                const std::vector<Link>& links, std::vector<std::int64_t> indices);
+                const std::vector<NeighbourLink>& links, std::vector<std::int64_t> indices);
 
   /// Sets what in a job comes from the plan. The first scatter makes its tables, which may throw.
   void set_tables(NeighbourJob& job, bool for_gpu);
@@ -66,7 +66,7 @@ class NeighbourPlan {
   std::uint64_t pending_hash = 0;
 
  private:
-  void make_fold_tables();
+  void make_reduce_tables();
 
   std::shared_ptr<ContextState> m_state;
   FieldShape m_shape;
@@ -78,8 +78,8 @@ class NeighbourPlan {
   std::unique_ptr<NeighbourMessages> m_messages;
   Table<Chunk> m_chunks;
   Table<std::int64_t> m_indices;
-  Table<FoldTarget> m_targets;
-  Table<FoldSource> m_sources;
+  Table<ReduceTarget> m_targets;
+  Table<ReduceSource> m_sources;
 };
 
 }  // namespace Irida::Impl

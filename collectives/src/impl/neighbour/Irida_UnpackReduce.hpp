@@ -12,13 +12,14 @@
 namespace Irida::Impl {
 
 template <class T, bool Interleaved, class Op>
-KOKKOS_FORCEINLINE_FUNCTION void fold_field(Workers<Interleaved> workers, const NeighbourJob& job,
-                                            const Field& field, const Op& op) {
+KOKKOS_FORCEINLINE_FUNCTION void unpack_and_reduce_field(Workers<Interleaved> workers,
+                                                         const NeighbourJob& job,
+                                                         const Field& field, const Op& op) {
   using Partial = Accumulator<T, Op>;
   // All chunks to other ranks have sent equally often, and the others have one inbox.
   const std::uint64_t call = job.remote_chunks > 0 ? job.sent[0] : 0;
   for_each(workers, job.target_count, [&](std::int64_t t) {
-    const FoldTarget& target = job.targets[t];
+    const ReduceTarget& target = job.targets[t];
     std::int64_t offset = 0;
     for (int axis = 0; axis < 3; ++axis) offset += target.index[axis] * field.stride[axis];
     IRIDA_IMPL_UNROLL(1)
@@ -39,7 +40,7 @@ KOKKOS_FORCEINLINE_FUNCTION void fold_field(Workers<Interleaved> workers, const 
 }
 
 template <class Op, class... T>
-struct FoldKernel {
+struct UnpackReduceKernel {
   NeighbourJob job;
   Op op;
 
@@ -47,7 +48,7 @@ struct FoldKernel {
   KOKKOS_FORCEINLINE_FUNCTION static void fold(Workers<Interleaved> workers,
                                                const NeighbourJob& job, const Op& op) {
     int field = 0;
-    (fold_field<T>(workers, job, job.fields[field++], op), ...);
+    (unpack_and_reduce_field<T>(workers, job, job.fields[field++], op), ...);
   }
 
   template <class Member>
@@ -71,7 +72,7 @@ AnyFold any_fold(const Op& op) {
   static_assert((ReductionOf<Op, T> && ...) && ((alignof(T) <= 16) && ...),
                 "Irida: the operation of a scatter must take two elements of each field and return "
                 "one, and they must be default-constructible and aligned to at most 16 bytes");
-  using Kernel = FoldKernel<Op, T...>;
+  using Kernel = UnpackReduceKernel<Op, T...>;
   AnyFold any{&op};
   if constexpr (OnGpu) {
     any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,

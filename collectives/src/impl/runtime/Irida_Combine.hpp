@@ -44,7 +44,7 @@ struct Values {
 };
 
 /// Elements on their way between memory and registers. A CPU's compiler vectorises these loops.
-template <class T, int Width, bool AsQuad>
+template <class T, int Width, bool AsVec128>
 struct Pack {
   Values<T, Width> held;
 
@@ -61,32 +61,32 @@ struct Pack {
 /// A GPU moves 16 bytes with one instruction, and keeps small elements packed until they are used.
 template <class T, int Width>
 struct Pack<T, Width, true> {
-  Quad held;
+  Vec128 held;
 
   KOKKOS_FORCEINLINE_FUNCTION void load(const std::byte* from) {
-    assign(held, *reinterpret_cast<const Quad*>(from));
+    assign(held, *reinterpret_cast<const Vec128*>(from));
   }
   KOKKOS_FORCEINLINE_FUNCTION void store(std::byte* to) const {
-    assign(*reinterpret_cast<Quad*>(to), held);
+    assign(*reinterpret_cast<Vec128*>(to), held);
   }
   KOKKOS_FORCEINLINE_FUNCTION Values<T, Width> values() const {
-    return Kokkos::bit_cast<Values<T, Width>>(Quad{held.low, held.high});
+    return Kokkos::bit_cast<Values<T, Width>>(Vec128{held.low, held.high});
   }
   KOKKOS_FORCEINLINE_FUNCTION void set(const Values<T, Width>& values) {
-    assign(held, Kokkos::bit_cast<Quad>(values));
+    assign(held, Kokkos::bit_cast<Vec128>(values));
   }
 };
 
 /// Combines `Depth` packs, `step` bytes apart, taking `Ranks` ranks at a time. A GPU thread stalls
 /// on the first use of a load, so it starts all of those loads before it combines any.
-template <class T, int Width, bool AsQuad, int Depth, int Ranks, class Op, class Peers>
+template <class T, int Width, bool AsVec128, int Depth, int Ranks, class Op, class Peers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
                                             Receivers receivers, std::int64_t offset,
                                             std::int64_t step, int packs) {
   using Partial = Accumulator<T, Op>;
   Partial partial[Depth][Width];
   const auto take = [&](int from, auto starts) {
-    Pack<T, Width, AsQuad> held[Ranks][Depth] = {};
+    Pack<T, Width, AsVec128> held[Ranks][Depth] = {};
     for (int k = 0; k < Ranks; ++k) {
       for (int d = 0; d < Depth; ++d) {
         if ((k == 0 || from + k < size) && (d == 0 || d < packs))
@@ -110,7 +110,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
   IRIDA_IMPL_UNROLL(1)
   for (int from = Ranks; from < size; from += Ranks) take(from, std::false_type{});
 
-  Pack<T, Width, AsQuad> result[Depth];
+  Pack<T, Width, AsVec128> result[Depth];
   for (int d = 0; d < Depth; ++d) {
     Values<T, Width> values;
     for (int j = 0; j < Width; ++j) values.at[j] = static_cast<T>(partial[d][j]);
@@ -125,14 +125,14 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
   }
 }
 
-template <class T, int Width, bool AsQuad, bool Interleaved, class Op, class Peers>
+template <class T, int Width, bool AsVec128, bool Interleaved, class Op, class Peers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
                                                Peers peers, int size, Receivers receivers,
                                                std::int64_t first, std::int64_t packs) {
   const auto offset = [=](std::int64_t pack) {
     return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
   };
-  if constexpr (AsQuad && sizeof(T) > 1) {
+  if constexpr (AsVec128 && sizeof(T) > 1) {
     IRIDA_IMPL_UNROLL(1)
     for (std::int64_t i = workers.index; i < packs; i += 2 * std::int64_t{workers.count}) {
       combine_at<T, Width, true, 2, 4>(op, peers, size, receivers, offset(i),
@@ -142,7 +142,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
   } else {
     constexpr int ranks = Interleaved && sizeof(T) <= 16 ? 4 : 1;
     for_each(workers, packs, [&](std::int64_t i) {
-      combine_at<T, Width, AsQuad, 1, ranks>(op, peers, size, receivers, offset(i), 0, 1);
+      combine_at<T, Width, AsVec128, 1, ranks>(op, peers, size, receivers, offset(i), 0, 1);
     });
   }
 }

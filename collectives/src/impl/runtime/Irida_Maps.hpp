@@ -1,6 +1,6 @@
 #pragma once
 
-// Who works on what, and in which order, so that all links and dies are busy at once.
+// Who works on what, and in which order, so that all links and XCDs are busy at once.
 
 #include <Kokkos_Macros.hpp>
 
@@ -12,13 +12,13 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr int first_partner(int rank, int team, int 
   return (rank + 1 + team) % size;
 }
 
-/// The part of a message that `team` takes. A multi-die GPU deals teams to its dies in turn; this
-/// gives each die one run of neighbouring parts, which then share that die's cache.
-KOKKOS_FORCEINLINE_FUNCTION constexpr int part_of_team(int team, int teams, int dies) {
-  if (dies == 1) return team;
-  const int die = team % dies;
-  const int longer_runs = teams % dies;
-  return die * (teams / dies) + (die < longer_runs ? die : longer_runs) + team / dies;
+/// The part of a message that `team` takes. A multi-XCD GPU deals teams to its XCDs in turn; this
+/// gives each XCD one run of neighbouring parts, which then share that XCD's cache.
+KOKKOS_FORCEINLINE_FUNCTION constexpr int part_of_team(int team, int teams, int xcds) {
+  if (xcds == 1) return team;
+  const int xcd = team % xcds;
+  const int longer_runs = teams % xcds;
+  return xcd * (teams / xcds) + (xcd < longer_runs ? xcd : longer_runs) + team / xcds;
 }
 
 /// An order of the ranks in which each follows the one `stride` below it.

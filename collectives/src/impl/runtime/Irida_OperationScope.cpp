@@ -8,26 +8,27 @@
 namespace Irida::Impl {
 
 CollectiveState::CollectiveState(const ContextState& state) {
-  note.reserve(2 * sizeof(CallNote));
+  note.reserve(2 * sizeof(CallDescription));
   const HeapKind kind = state.platform().kind;
   Workspace blank = workspace_among_peers(state);
-  space = among_peers = fit_workspace(blank, kind, state.workspace(), state.peers().widest_league);
+  workspace = among_peers =
+      fit_workspace(blank, kind, state.workspace(), state.peers().max_channels);
   if (!state.all_are_peers()) {
     blank.peers = state.peer_table();
     blank.rank = state.rank();
-    space = lay_out_workspace(blank, kind, 1,
-                              static_cast<std::int64_t>(state.settings().workspace_bytes));
+    workspace = lay_out_workspace(blank, kind, 1,
+                                  static_cast<std::int64_t>(state.settings().workspace_bytes));
     return;
   }
   if (kind == HeapKind::Host) return;
 
-  const Region scratch = state.board_scratch();
-  board_space = fit_workspace(blank, HeapKind::Host, scratch, 1);
+  const Region scratch = state.host_workspace_memory();
+  host_workspace = fit_workspace(blank, HeapKind::Host, scratch, 1);
   for (int rank = 0; rank < state.size(); ++rank) {
-    board_offsets.push_back((rank - state.rank()) * static_cast<std::ptrdiff_t>(scratch.bytes));
+    host_offsets.push_back((rank - state.rank()) * static_cast<std::ptrdiff_t>(scratch.bytes));
   }
-  board_space.peers.offsets = {board_offsets.data(), nullptr};
-  board_space.heap = {};
+  host_workspace.peers.offsets = {host_offsets.data(), nullptr};
+  host_workspace.heap = {};
 }
 
 CollectiveState& CollectiveState::of(ContextState& state) {
@@ -41,9 +42,9 @@ Turn::Scope::Scope(const ContextState& context, CollectiveState& state, const st
     : shared(state), profiled(Kokkos::Tools::profileLibraryLoaded()) {
   enter(function);
   if (profiled) Kokkos::Profiling::pushRegion(function);
-  if (context.board().trace.host == nullptr) return;
+  if (context.status_page().trace.host == nullptr) return;
   span = context.span_name(function);
-  begin_span(context.board(), Alone{}, TraceMark::calling_thread, span);
+  begin_span(context.status_page(), SingleThread{}, TraceMark::calling_thread, span);
 }
 
 void Turn::Scope::enter(const std::string& function) {
@@ -56,7 +57,7 @@ void Turn::Scope::enter(const std::string& function) {
 }
 
 Turn::Scope::~Scope() {
-  end_span(shared.space.board, Alone{}, TraceMark::calling_thread, span);
+  end_span(shared.workspace.status_page, SingleThread{}, TraceMark::calling_thread, span);
   if (profiled) Kokkos::Profiling::popRegion();
   if (!lent) shared.busy.store(false, std::memory_order_release);
 }
@@ -92,7 +93,7 @@ void Turn::refuse(const std::string& reason) {
 void Turn::withdraw(const std::string& reason) {
   if (m_state.all_are_peers() || m_reach == Reach::Neighbours) {
     ++m_shared.refusals;
-    publish(m_state.status().refused_call, m_shared.calls);
+    store_release(m_state.status().refused_call, m_shared.calls);
     return;
   }
   // The others are waiting to hear what this rank did.
@@ -108,27 +109,27 @@ void Turn::withdraw(const std::string& reason) {
 void Turn::exchange_words(CallId call, std::span<std::int64_t> receive,
                           std::span<std::int64_t> send) const {
   if (!m_state.all_are_peers()) return m_state.communicator().all_to_all(receive, send, function());
-  const auto lattice = [](std::span<std::int64_t> values) {
-    return Lattice<max_view_rank>{reinterpret_cast<std::byte*>(values.data()),
-                                  sizeof(std::int64_t),
-                                  1,
-                                  {static_cast<std::int64_t>(values.size())},
-                                  {sizeof(std::int64_t)}};
+  const auto array = [](std::span<std::int64_t> values) {
+    return StridedArray<max_view_rank>{reinterpret_cast<std::byte*>(values.data()),
+                                       sizeof(std::int64_t),
+                                       1,
+                                       {static_cast<std::int64_t>(values.size())},
+                                       {sizeof(std::int64_t)}};
   };
-  const Workspace& space = m_state.platform().gpu ? m_shared.board_space : m_shared.space;
+  const Workspace& workspace =
+      m_state.platform().gpu ? m_shared.host_workspace : m_shared.workspace;
   CallPlan plan;
-  make_plan(
-      plan,
-      CallRequest{Collective::AllToAll, lattice(receive), lattice(send), 0, 0, {}, 0, 0, false},
-      space, 0, 0);
+  make_plan(plan,
+            CallRequest{Collective::AllToAll, array(receive), array(send), 0, 0, {}, 0, 0, false},
+            workspace, 0, 0);
   plan.call = call;
-  run_on_calling_thread(space, plan, move_step(false), 0, 1);
+  run_on_calling_thread(workspace, plan, move_step(false), 0, 1);
   if (m_state.is_broken()) m_state.check();
 }
 
-// Calls share the lanes, so one on another instance must wait for the last. The mark that it waits
-// for is made late for the default stream, which is sure to exist still, and at once for others.
-// While a graph is captured nothing runs, and ordering its replays is up to the user.
+// Calls share the channels, so one on another instance must wait for the last. The mark that it
+// waits for is made late for the default stream, which is sure to exist still, and at once for
+// others. While a graph is captured nothing runs, and ordering its replays is up to the user.
 void Turn::wait_for_earlier_calls() {
   GpuRuntime* gpu = m_state.platform().gpu.get();
   if (gpu == nullptr) return;
@@ -141,15 +142,15 @@ void Turn::wait_for_earlier_calls() {
   if (!switches && m_instance.stream == default_stream) return;
   m_captured = gpu->is_capturing(m_instance.stream);
   if (m_captured || !m_shared.gpu_is_running) return;
-  if (m_shared.last_stream == default_stream) gpu->mark(default_stream);
+  if (m_shared.last_stream == default_stream) gpu->record_event(default_stream);
   // Also on what seems the same stream: a new one may have got a destroyed one's handle.
-  gpu->await_mark(m_instance.stream);
+  gpu->wait_event(m_instance.stream);
 }
 
 void Turn::note_gpu_launch() {
   if (m_captured) return;
   if (m_instance.stream != m_state.platform().default_stream)
-    m_state.platform().gpu->mark(m_instance.stream);
+    m_state.platform().gpu->record_event(m_instance.stream);
   m_shared.gpu_is_running = true;
   m_shared.last_stream = m_instance.stream;
 }

@@ -23,10 +23,10 @@ struct CollectiveState {
 
   Workspace among_peers;
   /// The same if all ranks are peers. Otherwise it has no memory, and only serves to make plans.
-  Workspace space;
+  Workspace workspace;
   /// For what the hosts tell each other when `space` belongs to the GPU's stream.
-  Workspace board_space{};
-  std::vector<std::ptrdiff_t> board_offsets;
+  Workspace host_workspace{};
+  std::vector<std::ptrdiff_t> host_offsets;
   std::shared_ptr<Network> network;
   std::vector<std::int64_t> ragged_scratch;
   std::string note;  ///< room to write one in
@@ -69,7 +69,7 @@ class Turn {
   template <class Describe>
   void leave_note(std::uint64_t signature, const Describe& describe) const {
     auto& notes = m_state.status().notes;
-    CallNote& note = notes[signature % notes.size()];
+    CallDescription& note = notes[signature % notes.size()];
     if (note.signature == signature) return;
     m_shared.note.clear();
     describe(m_shared.note);
@@ -150,7 +150,7 @@ class Turn {
 };
 
 /// The work of one host team.
-void run_on_calling_thread(const Workspace& space, const CallPlan& plan, const AnyStep& step,
+void run_on_calling_thread(const Workspace& workspace, const CallPlan& plan, const AnyStep& step,
                            int team, int teams);
 
 AnyStep move_step(bool on_gpu);

@@ -2,17 +2,18 @@
 
 // The one synchronisation that all collectives use.
 //
-// In an exchange, every rank posts a header with a release and then acquires every other rank's.
-// The flag in a header is the number of the exchange on that lane, so it has one writer and only
-// grows; the count lives in the lane, so a replayed graph goes on counting. A header holds only the
-// number's low half, which is enough because it is rewritten in every second exchange.
+// In a handshake, every rank posts a header with a release and then acquires every other rank's.
+// The flag in a header is the number of the handshake on that channel, so it has one writer and
+// only grows; the count lives in the channel, so a replayed graph goes on counting. A header holds
+// only the number's low half, which is enough because it is rewritten in every second handshake.
 //
-// Exchange k uses the slot and mailboxes of k's parity. That slot may be written, by any rank,
-// between finishing exchange k - 1 and posting k, and read between finishing k and posting k + 1.
-// Reads cannot meet the next writes: those follow exchange k + 1, which every reader has posted.
+// Handshake k uses the staging buffer and mailboxes of k's parity. That staging buffer may be
+// written, by any rank, between finishing handshake k - 1 and posting k, and read between finishing
+// k and posting k + 1. Reads cannot meet the next writes: those follow handshake k + 1, which every
+// reader has posted.
 //
-// No exchange can deadlock, for any league: a rank posts before it waits, and teams take their
-// lanes in ascending order, so the lowest unfinished lane is running on every rank.
+// No handshake can deadlock, for any league: a rank posts before it waits, and teams take their
+// channels in ascending order, so the lowest unfinished channel is running on every rank.
 
 #include <impl/copy/Irida_Copy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
@@ -26,173 +27,176 @@
 
 namespace Irida::Impl {
 
-/// Bits that a rank posts about itself. An exchange returns their OR over all ranks.
-struct Trait {
-  static constexpr std::uint32_t tiled = 1;          ///< it stages something, a tile at a time
-  static constexpr std::uint32_t in_staged = 2;      ///< its input is in its slot
-  static constexpr std::uint32_t in_exposed = 4;     ///< peers read its user's input in place
-  static constexpr std::uint32_t out_hidden = 8;     ///< peers cannot write its user's output
-  static constexpr std::uint32_t last_fastest = 16;  ///< the Order in which it numbers elements
+/// Bits that a rank posts about itself. A handshake returns their OR over all ranks.
+struct HandshakeFlag {
+  static constexpr std::uint32_t tiled = 1;            ///< it stages something, a tile at a time
+  static constexpr std::uint32_t in_staged = 2;        ///< its input is in its staging buffer
+  static constexpr std::uint32_t in_zero_copy = 4;     ///< peers read its user's input in place
+  static constexpr std::uint32_t out_unreachable = 8;  ///< peers cannot write its user's output
+  static constexpr std::uint32_t last_fastest = 16;    ///< the Order in which it numbers elements
   static constexpr std::uint32_t first_fastest = 32;
-  static constexpr std::uint32_t failed = 64;  ///< never posted: the exchange with it failed
+  static constexpr std::uint32_t failed = 64;  ///< never posted: the handshake with it failed
   static constexpr int bits = 8;
 };
 
 /// All threads of the team make every call.
 template <class Team>
-class Lane : public LaneSite {
+class TeamChannel : public Channel {
  public:
-  /// Includes a team barrier. Check ok() before anything else. A team that will make no exchange
+  /// Includes a team barrier. Check ok() before anything else. A team that will make no handshake
   /// can say so, which spares it a read that is slow where the workspace is host memory.
-  KOKKOS_FORCEINLINE_FUNCTION Lane(const Team& team, const Workspace& workspace, int index,
-                                   CallId call, bool will_exchange = true)
-      : LaneSite(workspace, index, call),
+  KOKKOS_FORCEINLINE_FUNCTION TeamChannel(const Team& team, const Workspace& workspace, int index,
+                                          CallId call, bool will_handshake = true)
+      : Channel(workspace, index, call),
         m_team(team),
         m_index(index),
         m_track(index),
         m_first_partner(first_partner(rank(), index, size())) {
-    constexpr std::size_t table_bytes = sizeof(std::uint64_t) + max_gpu_peers * sizeof(Peer);
-    std::byte* table = Arch::team_memory<table_bytes>(memory() + sizeof(LaneHead));
+    constexpr std::size_t table_bytes = sizeof(std::uint64_t) + max_gpu_peers * sizeof(RankBuffers);
+    std::byte* table = Arch::team_shared_memory<table_bytes>(memory() + sizeof(ChannelHead));
     auto* count = reinterpret_cast<std::uint64_t*>(table);
-    m_peers = reinterpret_cast<Peer*>(count + 1);
+    m_buffers = reinterpret_cast<RankBuffers*>(count + 1);
     // One thread looks, so that the team cannot split over a failure that comes just now.
     if (workers().index == 0) {
-      const std::uint64_t exchanges = will_exchange ? head().exchanges : 0;
-      *count = will_exchange && is_poisoned() ? dead : exchanges;
+      const std::uint64_t handshakes = will_handshake ? head().handshakes : 0;
+      *count = will_handshake && is_poisoned() ? dead : handshakes;
     }
     m_team.team_barrier();
-    m_exchanges = *count;
+    m_handshakes = *count;
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION bool ok() const { return m_exchanges != dead; }
+  KOKKOS_FORCEINLINE_FUNCTION bool ok() const { return m_handshakes != dead; }
   KOKKOS_FORCEINLINE_FUNCTION int index() const { return m_index; }
   KOKKOS_FORCEINLINE_FUNCTION const Team& team() const { return m_team; }
   KOKKOS_FORCEINLINE_FUNCTION auto workers() const { return workers_of(m_team); }
-  /// Puts the waits in the trace's row `track`, not in that of the lane.
+  /// Puts the waits in the trace's row `track`, not in that of the channel.
   KOKKOS_FORCEINLINE_FUNCTION void trace_as(int track) { m_track = track; }
   /// The rank to deal with at `step`, from 0 to size() - 1.
   KOKKOS_FORCEINLINE_FUNCTION int partner(int step) const {
     return wrap(m_first_partner + step, size());
   }
-  /// What each rank offered in the last exchange.
-  KOKKOS_FORCEINLINE_FUNCTION const Peer* peers() const { return m_peers; }
+  /// What each rank offered in the last handshake.
+  KOKKOS_FORCEINLINE_FUNCTION const RankBuffers* buffers() const { return m_buffers; }
 
-  /// The data of this rank's slot for the exchange `ahead` of the last one.
-  KOKKOS_FORCEINLINE_FUNCTION std::byte* slot(int ahead) const {
-    const auto parity = static_cast<std::int64_t>((m_exchanges + ahead) & 1);
-    return memory() + space().slots_offset + parity * (Workspace::margin + space().slot_bytes) +
-           Workspace::margin;
+  /// The data of this rank's staging buffer for the handshake `ahead` of the last one.
+  KOKKOS_FORCEINLINE_FUNCTION std::byte* staging(int ahead) const {
+    const auto parity = static_cast<std::int64_t>((m_handshakes + ahead) & 1);
+    return memory() + workspace().staging_offset +
+           parity * (Workspace::margin + workspace().staging_bytes) + Workspace::margin;
   }
 
-  /// Where to stage `bytes` for the next exchange: right behind the header if they fit there.
+  /// Where to stage `bytes` for the next handshake: right behind the header if they fit there.
   KOKKOS_FORCEINLINE_FUNCTION std::byte* outbox(std::int64_t bytes) const {
     constexpr auto header_bytes = static_cast<std::int64_t>(sizeof(Header));
-    const bool fits = space().posts_in_slot && bytes <= header_bytes;
-    return slot(1) - (fits ? Workspace::margin - header_bytes : 0);
+    const bool fits = workspace().header_in_staging && bytes <= header_bytes;
+    return staging(1) - (fits ? Workspace::margin - header_bytes : 0);
   }
 
   /// Posts `offer` and fills peers(), passing each entry through adjust(rank, entry). Everything
   /// that any rank's team did before is visible to every rank's team after. `expected_bytes` is how
   /// much the others are likely to have staged.
   template <class Adjust>
-  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t exchange(const Peer& offer, std::int64_t expected_bytes,
-                                                     const Adjust& adjust) {
-    ++m_exchanges;
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t handshake(const RankBuffers& offer,
+                                                      std::int64_t expected_bytes,
+                                                      const Adjust& adjust) {
+    ++m_handshakes;
     barrier_before_release(m_team);
     const auto me = workers();
-    if (space().posts_in_slot) {
-      if (me.index == 0) post_header(*slot_header(), offer);
+    if (workspace().header_in_staging) {
+      if (me.index == 0) post_header(*staging_header(), offer);
     } else {
       IRIDA_IMPL_UNROLL(1)
       for (int step = me.index; step < size(); step += me.count) {
         if (partner(step) != rank())
-          post_header(*on(partner(step), mailbox(rank(), m_exchanges)), offer);
+          post_header(*on(partner(step), header_inbox(rank(), m_handshakes)), offer);
       }
     }
-    begin_span(space().board, m_team, m_track, SpanName::Wait);
+    begin_span(workspace().status_page, m_team, m_track, SpanName::Wait);
     IRIDA_IMPL_UNROLL(1)
     for (int step = me.index; step < size(); step += me.count) {
       const int other = partner(step);
-      Peer peer = other == rank() ? offer : receive(other, expected_bytes);
+      RankBuffers peer = other == rank() ? offer : receive(other, expected_bytes);
       adjust(other, peer);
-      m_peers[other] = peer;
+      m_buffers[other] = peer;
     }
-    if (me.index == 0) head().exchanges = m_exchanges;
+    if (me.index == 0) head().handshakes = m_handshakes;
     m_team.team_barrier();
-    end_span(space().board, m_team, m_track, SpanName::Wait);
+    end_span(workspace().status_page, m_team, m_track, SpanName::Wait);
 
-    std::uint32_t traits = 0;
+    std::uint32_t flags = 0;
     IRIDA_IMPL_UNROLL(1)
-    for (int other = 0; other < size(); ++other) traits |= m_peers[other].traits;
-    return traits;
+    for (int other = 0; other < size(); ++other) flags |= m_buffers[other].flags;
+    return flags;
   }
 
-  /// An exchange that only synchronises. False if it failed.
-  KOKKOS_FORCEINLINE_FUNCTION bool exchange() {
-    return (exchange({space().base, space().base, 0}, 0, [](int, Peer&) {}) & Trait::failed) == 0;
+  /// A handshake that only synchronises. False if it failed.
+  KOKKOS_FORCEINLINE_FUNCTION bool handshake() {
+    return (handshake({workspace().base, workspace().base, 0}, 0, [](int, RankBuffers&) {}) &
+            HandshakeFlag::failed) == 0;
   }
 
-  /// Takes the ticket lock of `owner`'s lane for the team. False if that failed.
+  /// Takes the ticket lock of `owner`'s channel for the team. False if that failed.
   KOKKOS_FORCEINLINE_FUNCTION bool lock(int owner) {
     m_team.team_barrier();  // all threads have read the table
     if (workers().index == 0) {
-      LaneHead& theirs = *on(owner, &head());
+      ChannelHead& theirs = *on(owner, &head());
       const std::uint64_t ticket = Arch::fetch<AtomicOp::Add>(
           &theirs.next_ticket, std::uint64_t{1}, MemoryOrder::Relaxed, MemoryScope::System);
       const bool served = acquire(owner, ticket, [&] { return poll_flag(&theirs.now_serving); });
-      m_peers[owner].traits = served ? 0 : Trait::failed;
+      m_buffers[owner].flags = served ? 0 : HandshakeFlag::failed;
     }
     m_team.team_barrier();
-    return m_peers[owner].traits == 0;
+    return m_buffers[owner].flags == 0;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void unlock(int owner) {
     barrier_before_release(m_team);
     std::uint64_t& serving = on(owner, &head())->now_serving;
-    if (workers().index == 0) publish(serving, peek(serving) + 1);
+    if (workers().index == 0) store_release(serving, load_relaxed(serving) + 1);
   }
 
  private:
   static constexpr std::uint64_t dead = ~std::uint64_t{0};
 
-  KOKKOS_FORCEINLINE_FUNCTION Header* slot_header() const {
-    return reinterpret_cast<Header*>(slot(0) - Workspace::margin);
+  KOKKOS_FORCEINLINE_FUNCTION Header* staging_header() const {
+    return reinterpret_cast<Header*>(staging(0) - Workspace::margin);
   }
 
   /// Addresses travel as distances from the workspace, which are the same in every process.
-  KOKKOS_FORCEINLINE_FUNCTION void post_header(Header& header, const Peer& offer) const {
+  KOKKOS_FORCEINLINE_FUNCTION void post_header(Header& header, const RankBuffers& offer) const {
     const auto distance = [&](const std::byte* address) {
-      return address_of(address) - address_of(space().base);
+      return address_of(address) - address_of(workspace().base);
     };
-    header.in_and_traits =
-        static_cast<std::int64_t>(distance(offer.in) << Trait::bits | offer.traits);
+    header.in_and_flags =
+        static_cast<std::int64_t>(distance(offer.in) << HandshakeFlag::bits | offer.flags);
     header.out = static_cast<std::int64_t>(distance(offer.out));
-    const Packet call = Packet::of(m_exchanges, signature());
+    const Packet call = Packet::of(m_handshakes, signature());
     Arch::store(&header.call.high, call.high, MemoryOrder::Relaxed, MemoryScope::System);
-    publish(header.call.low, call.low);
+    store_release(header.call.low, call.low);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION Peer receive(int sender, std::int64_t expected_bytes) const {
-    std::byte* base = on(sender, space().base);
-    const Header& header =
-        space().posts_in_slot ? *on(sender, slot_header()) : *mailbox(sender, m_exchanges);
+  KOKKOS_FORCEINLINE_FUNCTION RankBuffers receive(int sender, std::int64_t expected_bytes) const {
+    std::byte* base = on(sender, workspace().base);
+    const Header& header = workspace().header_in_staging ? *on(sender, staging_header())
+                                                         : *header_inbox(sender, m_handshakes);
     // On a CPU, a few cache lines of data can be on their way together with the flag's.
     constexpr std::int64_t most_prefetched = 512;
     const std::int64_t prefetched =
-        outbox(expected_bytes) == slot(1) && expected_bytes <= most_prefetched ? expected_bytes : 0;
+        outbox(expected_bytes) == staging(1) && expected_bytes <= most_prefetched ? expected_bytes
+                                                                                  : 0;
     Packet call{};
-    const bool arrived = acquire(sender, m_exchanges, [&] {
-      Arch::prefetch(on(sender, slot(0)), prefetched);
-      call.high = peek(header.call.high);
+    const bool arrived = acquire(sender, m_handshakes, [&] {
+      Arch::prefetch(on(sender, staging(0)), prefetched);
+      call.high = load_relaxed(header.call.high);
       call.low = poll_flag(&header.call.low);
-      return call.number(m_exchanges);
+      return call.number(m_handshakes);
     });
-    if (!arrived) return {base, base, Trait::failed};
-    const std::int64_t in_and_traits = header.in_and_traits;
+    if (!arrived) return {base, base, HandshakeFlag::failed};
+    const std::int64_t in_and_flags = header.in_and_flags;
     const std::int64_t out = header.out;
-    if (!agrees(sender, call.data())) return {base, base, Trait::failed};
-    return {shifted(base, in_and_traits >> Trait::bits), shifted(base, out),
-            static_cast<std::uint32_t>(in_and_traits) & ((1U << Trait::bits) - 1)};
+    if (!agrees(sender, call.data())) return {base, base, HandshakeFlag::failed};
+    return {add_bytes(base, in_and_flags >> HandshakeFlag::bits), add_bytes(base, out),
+            static_cast<std::uint32_t>(in_and_flags) & ((1U << HandshakeFlag::bits) - 1)};
   }
 
   /// Waits until read(), which uses poll_flag(), gives at least `wanted`, and acquires that flag.
@@ -205,8 +209,8 @@ class Lane : public LaneSite {
   }
 
   const Team& m_team;
-  Peer* m_peers;
-  std::uint64_t m_exchanges;
+  RankBuffers* m_buffers;
+  std::uint64_t m_handshakes;
   int m_index;
   int m_track;
   int m_first_partner;

@@ -6,10 +6,10 @@
 namespace Irida::Impl {
 
 Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage_bytes,
-                               Workspace& space) {
+                               Workspace& workspace) {
   constexpr std::size_t least_bytes = 1 << 10;
   constexpr std::size_t most_bytes = 1 << 30;
-  space = lay_out_workspace(
+  workspace = lay_out_workspace(
       workspace_among_peers(state), state.platform().kind, slots,
       static_cast<std::int64_t>(std::clamp(stage_bytes, least_bytes, most_bytes)));
   const char* problem = nullptr;
@@ -22,11 +22,11 @@ Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage
         "node, without max_peers or IRIDA_MAX_PEERS";
   }
   // A margin for each slot covers the one before the first.
-  const std::array<std::int64_t, 2> extents{slots, space.lane_bytes + Workspace::margin};
+  const std::array<std::int64_t, 2> extents{slots, workspace.channel_bytes + Workspace::margin};
   Block* block =
       state.allocate({"slots", "bytes", 1, Workspace::margin, "a TeamWorkspace", extents, problem},
                      "TeamWorkspace");
-  space.base = block->data;
+  workspace.base = block->data;
   return block;
 }
 

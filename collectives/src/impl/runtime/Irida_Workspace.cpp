@@ -17,66 +17,69 @@ Tuning tuning_for(HeapKind kind, int size) {
             .one_shot = size <= 2 ? kibibyte : 512,
             .grain = 128 * kibibyte,
             .stage = 128 * kibibyte,
-            .lanes = std::numeric_limits<int>::max(),
+            .channels = std::numeric_limits<int>::max(),
             .push = false};
   }
   return {.eager = 1024 * kibibyte,
           .one_shot = 256 * kibibyte,
           .grain = 8 * kibibyte,
           .stage = 256 * kibibyte,
-          .lanes = 64,  // they fill any link, and leave half of an H100 to other kernels
+          .channels = 64,  // they fill any link, and leave half of an H100 to other kernels
           .push = true};
 }
 
 Workspace workspace_among_peers(const ContextState& state) {
-  Workspace space{};
-  space.heap = state.heap_region();
-  space.peers = state.group_table();
-  space.board = state.board();
-  space.rank = state.peers().index;
-  space.dies = state.peers().dies;
-  space.has_atomics = state.peers().has_atomics;
-  space.in_device_memory = state.platform().kind == HeapKind::Device;
-  return space;
+  Workspace workspace{};
+  workspace.heap = state.heap_region();
+  workspace.peers = state.group_table();
+  workspace.status_page = state.status_page();
+  workspace.rank = state.peers().index;
+  workspace.xcds = state.peers().xcds;
+  workspace.has_atomics = state.peers().has_atomics;
+  workspace.in_device_memory = state.platform().kind == HeapKind::Device;
+  return workspace;
 }
 
-Workspace lay_out_workspace(Workspace space, HeapKind kind, int lanes, std::int64_t slot_bytes,
-                            bool with_packets) {
+Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
+                            std::int64_t staging_bytes, bool with_packets) {
   const auto for_each_rank = [&](std::size_t bytes) {
-    return round_up(static_cast<std::int64_t>(bytes) * space.peers.size, Workspace::margin);
+    return round_up(static_cast<std::int64_t>(bytes) * workspace.peers.size, Workspace::margin);
   };
-  space.tuning = tuning_for(kind, space.peers.size);
-  space.lanes = lanes;
-  space.tuning.lanes = std::min(space.tuning.lanes, lanes);
-  space.posts_in_slot = kind == HeapKind::Host;
-  space.mailboxes_offset =
-      static_cast<std::int64_t>(sizeof(LaneHead)) + Workspace::margin + for_each_rank(sizeof(Peer));
-  space.packets_offset =
-      space.mailboxes_offset + (space.posts_in_slot ? 0 : for_each_rank(2 * sizeof(Header)));
-  space.slots_offset = space.packets_offset;
+  workspace.tuning = tuning_for(kind, workspace.peers.size);
+  workspace.channels = channels;
+  workspace.tuning.channels = std::min(workspace.tuning.channels, channels);
+  workspace.header_in_staging = kind == HeapKind::Host;
+  workspace.headers_offset = static_cast<std::int64_t>(sizeof(ChannelHead)) + Workspace::margin +
+                             for_each_rank(sizeof(RankBuffers));
+  workspace.packets_offset = workspace.headers_offset +
+                             (workspace.header_in_staging ? 0 : for_each_rank(2 * sizeof(Header)));
+  workspace.staging_offset = workspace.packets_offset;
   if (with_packets) {
-    space.packet_shift = std::countr_zero(Workspace::packets /
-                                          std::bit_ceil(static_cast<unsigned>(space.peers.size)));
-    space.slots_offset +=
+    workspace.packet_shift = std::countr_zero(
+        Workspace::packets / std::bit_ceil(static_cast<unsigned>(workspace.peers.size)));
+    workspace.staging_offset +=
         std::int64_t{2} * Workspace::packets * static_cast<std::int64_t>(sizeof(Packet));
   }
-  space.slot_bytes = round_up(slot_bytes, Workspace::margin);
-  space.lane_bytes = space.slots_offset + 2 * (Workspace::margin + space.slot_bytes);
-  return space;
+  workspace.staging_bytes = round_up(staging_bytes, Workspace::margin);
+  workspace.channel_bytes =
+      workspace.staging_offset + 2 * (Workspace::margin + workspace.staging_bytes);
+  return workspace;
 }
 
-Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int lanes) {
-  constexpr std::int64_t useful_slot = 32 << 10;
+Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int channels) {
+  constexpr std::int64_t useful_staging = 32 << 10;
   // A rank may use a pinned heap from the host, which runs no packet kernel.
   const bool with_packets = kind == HeapKind::Device;
   const std::int64_t room = static_cast<std::int64_t>(memory.bytes) - Workspace::margin;
-  const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, with_packets).lane_bytes;
-  lanes = static_cast<int>(std::clamp<std::int64_t>(room / (overhead + 2 * useful_slot), 1, lanes));
-  const std::int64_t slot_bytes = round_down((room / lanes - overhead) / 2, Workspace::margin);
-  Workspace space =
-      lay_out_workspace(blank, kind, lanes, std::max<std::int64_t>(slot_bytes, 0), with_packets);
-  space.base = memory.data;
-  return space;
+  const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, with_packets).channel_bytes;
+  channels = static_cast<int>(
+      std::clamp<std::int64_t>(room / (overhead + 2 * useful_staging), 1, channels));
+  const std::int64_t staging_bytes =
+      round_down((room / channels - overhead) / 2, Workspace::margin);
+  Workspace workspace = lay_out_workspace(blank, kind, channels,
+                                          std::max<std::int64_t>(staging_bytes, 0), with_packets);
+  workspace.base = memory.data;
+  return workspace;
 }
 
 }  // namespace Irida::Impl

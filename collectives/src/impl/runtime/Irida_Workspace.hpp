@@ -1,7 +1,7 @@
 #pragma once
 
-// The memory through which collectives synchronise and stage data. It is a row of lanes, each of
-// which one team uses at a time, together with the same lane of every other rank.
+// The memory through which collectives synchronise and stage data. It is a row of channels, each of
+// which one team uses at a time, together with the same channel of every other rank.
 
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/heap/Irida_Handles.hpp>
@@ -17,50 +17,50 @@ class ContextState;
 /// Where Auto changes its mind. All sizes are bytes.
 struct Tuning {
   /// Up to this much input is staged even where peers could read it in place, which saves the
-  /// exchange that would tell this rank that they are done with it.
+  /// handshake that would tell this rank that they are done with it.
   std::int64_t eager;
   /// Up to this size all_reduce and reduce are OneShot.
   std::int64_t one_shot;
-  /// A message gets another lane for each this much that a rank moves.
+  /// A message gets another channel for each this much that a rank moves.
   std::int64_t grain;
   /// The most that is staged at a time, so that it stays in the cache.
   std::int64_t stage;
-  /// The most lanes that a collective uses. The fused GEMMs use one for every team.
-  int lanes;
+  /// The most channels that a collective uses. The fused GEMMs use one for every team.
+  int channels;
   /// Whether writing to peers is faster than reading from them.
   bool push;
 };
 
 Tuning tuning_for(HeapKind kind, int size);
 
-/// What a rank tells another in one exchange.
+/// What a rank tells another in one handshake.
 struct alignas(32) Header {
-  Packet call;  ///< its signature, numbered with the exchange; the low half is written last
-  std::int64_t in_and_traits;
+  Packet call;  ///< its signature, numbered with the handshake; the low half is written last
+  std::int64_t in_and_flags;
   std::int64_t out;
 };
 
 /// A team's record of a rank's last header.
-struct Peer {
+struct RankBuffers {
   const std::byte* in;
   std::byte* out;
-  std::uint32_t traits;
+  std::uint32_t flags;
 };
 
-/// The start of a lane. A table of Peers for host teams, the mailboxes, the packets and two slots
-/// follow.
-struct LaneHead {
-  alignas(128) std::uint64_t exchanges;  ///< completed so far; private to this rank
-  std::uint64_t packet_rounds;           ///< how many of those sent their data in packets
+/// The start of a channel. A table of Peers for host teams, the mailboxes, the packets and two
+/// staging buffers follow.
+struct ChannelHead {
+  alignas(128) std::uint64_t handshakes;  ///< completed so far; private to this rank
+  std::uint64_t packet_rounds;            ///< how many of those sent their data in packets
   alignas(128) std::uint64_t next_ticket;
   std::uint64_t now_serving;
 };
 
 struct Workspace {
-  /// The space before the first lane, and before the data in a slot.
+  /// The space before the first channel, and before the data in a staging buffer.
   static constexpr std::int64_t margin = 128;
 
-  /// The packets of one exchange on a lane. A GPU's team has a thread for one in every 4.
+  /// The packets of one handshake on a channel. A GPU's team has a thread for one in every 4.
   static constexpr int packets = 2048;
   /// No packet's number is older than this many rounds.
   static constexpr std::uint64_t rounds_per_renumbering = 1 << 16;
@@ -69,34 +69,34 @@ struct Workspace {
   std::byte* base;
   Region heap;  ///< where peers can reach a user's data
   PeerTable peers;
-  BoardHandle board;
+  StatusPageHandle status_page;
   Tuning tuning;
-  std::int64_t lane_bytes;
-  std::int64_t mailboxes_offset;
+  std::int64_t channel_bytes;
+  std::int64_t headers_offset;
   std::int64_t packets_offset;
-  std::int64_t slots_offset;
-  std::int64_t slot_bytes;  ///< for data
+  std::int64_t staging_offset;
+  std::int64_t staging_bytes;  ///< for data
   int rank;
-  int lanes;
-  int dies;
-  /// Each rank has 2 to this power of a lane's packets; 0 if the lanes have none.
+  int channels;
+  int xcds;
+  /// Each rank has 2 to this power of a channel's packets; 0 if the channels have none.
   int packet_shift;
-  /// On a CPU a rank posts one header for all, in the cache line that starts its slot, so that a
-  /// short message travels with its flag. A GPU should poll only its own memory, and gets a header
-  /// from each rank in a mailbox.
-  bool posts_in_slot;
+  /// On a CPU a rank posts one header for all, in the cache line that starts its staging buffer, so
+  /// that a short message travels with its flag. A GPU should poll only its own memory, and gets a
+  /// header from each rank in a mailbox.
+  bool header_in_staging;
   bool has_atomics;
   bool in_device_memory;
 };
 
-/// One without lanes, among this rank's peers. A rank in it is an index among them.
+/// One without channels, among this rank's peers. A rank in it is an index among them.
 Workspace workspace_among_peers(const ContextState& state);
 
-/// Gives `space` `lanes` lanes that each stage `slot_bytes`, but no `base` yet.
-Workspace lay_out_workspace(Workspace space, HeapKind kind, int lanes, std::int64_t slot_bytes,
-                            bool with_packets = false);
+/// Gives `space` `channels` channels that each stage `staging_bytes`, but no `base` yet.
+Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
+                            std::int64_t staging_bytes, bool with_packets = false);
 
-/// A workspace of up to `lanes` lanes that fills `memory`, which must be zeroed on all ranks.
-Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int lanes);
+/// A workspace of up to `channels` channels that fills `memory`, which must be zeroed on all ranks.
+Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int channels);
 
 }  // namespace Irida::Impl

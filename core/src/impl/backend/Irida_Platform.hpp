@@ -22,7 +22,7 @@ using MemoryHandle = std::array<std::byte, 64>;
 struct GpuInfo {
   std::array<char, 32> bus_id{};
   int compute_units = 0;
-  int dies = 1;             ///< dies among which consecutive teams are dealt
+  int xcds = 1;             ///< XCDs among which consecutive teams are dealt
   int visible_devices = 1;  ///< how many GPUs this process sees
   int share_percent = 100;  ///< the part of the GPU that compute_units counts
   std::uint64_t clock_khz = 0;
@@ -69,11 +69,11 @@ class GpuRuntime {
 
   virtual bool is_capturing(void* stream) = 0;
   /// Marks the end of the work now in `stream`, in place of any earlier mark.
-  virtual void mark(void* stream) = 0;
+  virtual void record_event(void* stream) = 0;
   /// Makes later work in `stream` wait for the mark. The host does not wait.
-  virtual void await_mark(void* stream) = 0;
+  virtual void wait_event(void* stream) = 0;
   /// Makes later work in `follower` wait for the work now in `leader`, and leaves the mark alone.
-  virtual void link(void* leader, void* follower) = 0;
+  virtual void order_streams(void* leader, void* follower) = 0;
   /// Destroys the events that those three made. The run time itself can outlast its context.
   virtual void destroy_events() noexcept = 0;
 };

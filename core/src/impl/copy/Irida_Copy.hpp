@@ -10,13 +10,13 @@
 namespace Irida::Impl {
 
 /// The widest load or store of a GPU thread.
-struct __attribute__((aligned(16), may_alias)) Quad {
+struct __attribute__((aligned(16), may_alias)) Vec128 {
   std::uint64_t low;
   std::uint64_t high;
 };
 
 /// Compilers keep an array of Quads in registers only if it is copied member by member.
-KOKKOS_FORCEINLINE_FUNCTION void assign(Quad& to, const Quad& from) {
+KOKKOS_FORCEINLINE_FUNCTION void assign(Vec128& to, const Vec128& from) {
   const std::uint64_t low = from.low;
   const std::uint64_t high = from.high;
   to.low = low;
@@ -76,10 +76,10 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_to_each(Workers<true> workers, const Targe
   // The widest unit to which all addresses are aligned at once, with single bytes at both ends.
   const int shift = skew % 16 == 0 ? 4 : skew % 4 == 0 ? 2 : 0;
   const std::int64_t head =
-      least(bytes, static_cast<std::int64_t>((0 - address_of(from)) & ((1U << shift) - 1)));
+      min(bytes, static_cast<std::int64_t>((0 - address_of(from)) & ((1U << shift) - 1)));
   const std::int64_t units = (bytes - head) >> shift;
   if (shift == 4) {
-    copy_units<Quad, 8>(workers, target, targets, from, head, units);
+    copy_units<Vec128, 8>(workers, target, targets, from, head, units);
   } else if (shift == 2) {
     copy_units<Raw<std::uint32_t>, 8>(workers, target, targets, from, head, units);
   } else {
@@ -103,7 +103,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_to_each(Workers<false> workers, const Targ
   // With several targets, steps that stay in the cache spare reading the source again.
   const std::int64_t step = targets > 1 ? 128 << 10 : bytes;
   for (std::int64_t at = run.first; at < run.last; at += step) {
-    const auto length = static_cast<std::size_t>(least(step, run.last - at));
+    const auto length = static_cast<std::size_t>(min(step, run.last - at));
     IRIDA_IMPL_UNROLL(1)
     for (int t = 0; t < targets; ++t) {
       if (target(t) != from) __builtin_memcpy(target(t) + at, from + at, length);

@@ -17,9 +17,10 @@ enum class Order : std::int32_t { LastFastest, FirstFastest };
 
 inline constexpr int max_view_rank = 8;
 
-/// Host-level calls put views of any rank in a Lattice<max_view_rank>. Kernels use the view's rank.
+/// Host-level calls put views of any rank in a StridedArray<max_view_rank>. Kernels use the view's
+/// rank.
 template <int MaxRank>
-struct Lattice {
+struct StridedArray {
   static constexpr int unrolled = MaxRank > 0 && MaxRank < max_view_rank ? MaxRank : 1;
 
   std::byte* data;
@@ -36,7 +37,7 @@ struct Lattice {
   }
 
   /// Calls visit(extent, stride) for each dimension, the fastest first. There are two loops so that
-  /// a lattice made in a kernel is indexed by constants, and stays in registers.
+  /// an array made in a kernel is indexed by constants, and stays in registers.
   template <class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void each_dimension(Order order, const Visit& visit) const {
     if (order == Order::FirstFastest) {
@@ -101,7 +102,7 @@ struct Lattice {
       row.offset += index * step;
       number = rest;
     });
-    row.length = most<std::int64_t>(row.length, 1);
+    row.length = max<std::int64_t>(row.length, 1);
     return row;
   }
 
@@ -126,26 +127,26 @@ struct Lattice {
 
 /// Takes a Kokkos::View or a SymmetricView.
 template <int MaxRank, class View>
-KOKKOS_FORCEINLINE_FUNCTION Lattice<MaxRank> lattice_of(const View& view) {
+KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> strided_array_of(const View& view) {
   using Element = std::remove_const_t<typename View::value_type>;
   static_assert(std::is_trivially_copyable_v<Element>,
                 "Irida moves elements as bytes, so their type must be trivially copyable");
-  Lattice<MaxRank> lattice;
-  lattice.data = reinterpret_cast<std::byte*>(const_cast<Element*>(view.data()));
-  lattice.element_bytes = sizeof(Element);
-  lattice.used = static_cast<int>(View::rank());
+  StridedArray<MaxRank> array;
+  array.data = reinterpret_cast<std::byte*>(const_cast<Element*>(view.data()));
+  array.element_bytes = sizeof(Element);
+  array.used = static_cast<int>(View::rank());
   if constexpr (View::rank() > 0) {
     for (int d = 0; d < static_cast<int>(View::rank()); ++d) {
-      lattice.extent[d] = static_cast<std::int64_t>(view.extent(d));
-      lattice.stride[d] = static_cast<std::int64_t>(view.stride(d) * sizeof(Element));
+      array.extent[d] = static_cast<std::int64_t>(view.extent(d));
+      array.stride[d] = static_cast<std::int64_t>(view.stride(d) * sizeof(Element));
     }
   }
-  return lattice;
+  return array;
 }
 
 template <int Rank>
-Lattice<max_view_rank> widened(const Lattice<Rank>& narrow) {
-  Lattice<max_view_rank> wide{narrow.data, narrow.element_bytes, Rank, {}, {}};
+StridedArray<max_view_rank> widened(const StridedArray<Rank>& narrow) {
+  StridedArray<max_view_rank> wide{narrow.data, narrow.element_bytes, Rank, {}, {}};
   for (int d = 0; d < Rank; ++d) {
     wide.extent[d] = narrow.extent[d];
     wide.stride[d] = narrow.stride[d];
@@ -205,8 +206,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_rows(Workers<Interleaved> workers, std::in
     for_each(workers, count >> shift, [&](std::int64_t i) {
       const RowPair rows = locate(i << shift);
       if (wide) {
-        assign(*reinterpret_cast<Quad*>(rows.to.data),
-               *reinterpret_cast<const Quad*>(rows.from.data));
+        assign(*reinterpret_cast<Vec128*>(rows.to.data),
+               *reinterpret_cast<const Vec128*>(rows.from.data));
       } else {
         copy(rows, 1);
       }
@@ -215,7 +216,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_rows(Workers<Interleaved> workers, std::in
     const Range run = run_of(workers, count);
     for (std::int64_t i = run.first; i < run.last;) {
       const RowPair rows = locate(i);
-      const std::int64_t length = least(rows.length, run.last - i);
+      const std::int64_t length = min(rows.length, run.last - i);
       if (rows.to.stride == element_bytes && rows.from.stride == element_bytes) {
         copy_bytes(Workers<false>{0, 1}, rows.to.data, rows.from.data, length * element_bytes);
       } else {
@@ -228,9 +229,9 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_rows(Workers<Interleaved> workers, std::in
 
 /// Copies between two arrays of the same extents and element size.
 template <bool Interleaved, int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION void copy_lattice(Workers<Interleaved> workers,
-                                              const Lattice<MaxRank>& to,
-                                              const Lattice<MaxRank>& from) {
+KOKKOS_FORCEINLINE_FUNCTION void copy_strided(Workers<Interleaved> workers,
+                                              const StridedArray<MaxRank>& to,
+                                              const StridedArray<MaxRank>& from) {
   const Order order = to.natural_order();
   if (to.is_dense(order) && from.is_dense(order)) {
     copy_bytes(workers, to.data, from.data, to.size() * to.element_bytes);
@@ -247,8 +248,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_lattice(Workers<Interleaved> workers,
 
 /// Whether two arrays of the same extents would coincide if they started at the same address.
 template <int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION bool same_strides(const Lattice<MaxRank>& a,
-                                              const Lattice<MaxRank>& b) {
+KOKKOS_FORCEINLINE_FUNCTION bool same_strides(const StridedArray<MaxRank>& a,
+                                              const StridedArray<MaxRank>& b) {
   bool same = true;
   for (int d = 0; d < a.rank(); ++d)
     same = same && (a.extent[d] == 1 || a.stride[d] == b.stride[d]);
@@ -256,7 +257,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool same_strides(const Lattice<MaxRank>& a,
 }
 
 template <int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION bool spans_meet(const Lattice<MaxRank>& a, const Lattice<MaxRank>& b) {
+KOKKOS_FORCEINLINE_FUNCTION bool spans_meet(const StridedArray<MaxRank>& a,
+                                            const StridedArray<MaxRank>& b) {
   const auto distance = static_cast<std::int64_t>(address_of(b.data) - address_of(a.data));
   return a.size() > 0 && b.size() > 0 && distance < a.span_bytes() && -distance < b.span_bytes();
 }
@@ -264,8 +266,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool spans_meet(const Lattice<MaxRank>& a, const Lat
 /// Whether two arrays are sure to share memory, by a test that is cheap enough for a kernel: it
 /// sees arrays that start together, and those of which neither has gaps.
 template <int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION bool plainly_overlap(const Lattice<MaxRank>& a,
-                                                 const Lattice<MaxRank>& b) {
+KOKKOS_FORCEINLINE_FUNCTION bool plainly_overlap(const StridedArray<MaxRank>& a,
+                                                 const StridedArray<MaxRank>& b) {
   return spans_meet(a, b) && (a.data == b.data || (a.span_bytes() == a.size() * a.element_bytes &&
                                                    b.span_bytes() == b.size() * b.element_bytes));
 }

@@ -23,7 +23,7 @@ concept TeamHandle = requires(const T& team) {
 };
 
 /// Stands in for a team where one thread does the work.
-struct Alone {
+struct SingleThread {
   KOKKOS_FORCEINLINE_FUNCTION void team_barrier() const {}
 };
 
@@ -32,7 +32,7 @@ KOKKOS_FORCEINLINE_FUNCTION auto workers_of(const Team& team) {
   return Workers<Arch::on_device>{Arch::thread_index(team), Arch::thread_count(team)};
 }
 
-KOKKOS_FORCEINLINE_FUNCTION auto workers_of(const Alone&) {
+KOKKOS_FORCEINLINE_FUNCTION auto workers_of(const SingleThread&) {
   return Workers<Arch::on_device>{0, 1};
 }
 
@@ -60,7 +60,7 @@ KOKKOS_FORCEINLINE_FUNCTION Range run_of(Workers<false> workers, std::int64_t co
                                          std::int64_t multiple = 1) {
   if (workers.count == 1) return {0, count};
   const std::int64_t each = round_up(divide_up<std::int64_t>(count, workers.count), multiple);
-  return {least(each * workers.index, count), least(each * (workers.index + 1), count)};
+  return {min(each * workers.index, count), min(each * (workers.index + 1), count)};
 }
 
 template <bool Interleaved, class Body>

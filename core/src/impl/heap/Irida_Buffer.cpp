@@ -18,7 +18,7 @@ std::size_t page_bytes() {
 
 /// No page is shared with other memory, which may be pinned too.
 std::size_t whole_pages(std::size_t bytes) {
-  return round_up(most<std::size_t>(bytes, 1), page_bytes());
+  return round_up(max<std::size_t>(bytes, 1), page_bytes());
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ Buffer Buffer::on_host(std::size_t bytes) {
 
 Buffer Buffer::on_gpu(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes) {
   Buffer buffer;
-  buffer.m_for_gpu = gpu->allocate(most<std::size_t>(bytes, 1));
+  buffer.m_for_gpu = gpu->allocate(max<std::size_t>(bytes, 1));
   buffer.m_memory = {buffer.m_for_gpu, [gpu](std::byte* old) {
                        gpu->synchronize();
                        gpu->deallocate(old);

@@ -1,6 +1,6 @@
 #pragma once
 
-// The plain data through which kernels reach the heaps and the board.
+// The plain data through which kernels reach the heaps and the status page.
 
 #include <impl/sync/Irida_StatusPage.hpp>
 #include <impl/trace/Irida_TraceLog.hpp>
@@ -13,7 +13,7 @@ namespace Irida::Impl {
 
 /// Addresses of the same contents for host code and for GPU code.
 template <class T>
-struct Dual {
+struct HostDevicePointer {
   T* host = nullptr;
   T* device = nullptr;
 };
@@ -21,14 +21,14 @@ struct Dual {
 /// For each rank, the distance from an address in this rank's heap to the same place in its heap.
 struct PeerTable {
   static constexpr std::ptrdiff_t unmapped = std::numeric_limits<std::ptrdiff_t>::min();
-  Dual<const std::ptrdiff_t> offsets;
+  HostDevicePointer<const std::ptrdiff_t> offsets;
   int size = 0;
 };
 
-struct BoardHandle {
-  Dual<BoardHeader> header;
-  Dual<TraceLog> trace;  ///< separate logs, or null
-  int index = 0;         ///< of this rank among its peers
+struct StatusPageHandle {
+  HostDevicePointer<StatusPageHeader> header;
+  HostDevicePointer<TraceLog> trace;  ///< separate logs, or null
+  int index = 0;                      ///< of this rank among its peers
 };
 
 /// Memory at the same place in every peer's heap.

@@ -90,10 +90,10 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request, std:
 
 void Heap::agree_and_reclaim(Communicator& comm, const AllocationRequest& request,
                              std::string_view what) {
-  std::uint64_t hash =
-      mix(mix(hash_of(request.type), hash_of(request.layout)), request.element_bytes);
+  std::uint64_t hash = hash_combine(hash_combine(hash_of(request.type), hash_of(request.layout)),
+                                    request.element_bytes);
   for (const std::int64_t extent : request.extents) {
-    hash = mix(hash, static_cast<std::uint64_t>(extent));
+    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
   }
   comm.agree(hash, what, [&](std::string& words) { words += describe(request); });
 

@@ -13,14 +13,14 @@ namespace Irida::Impl {
 namespace {
 
 /// CUDA and HIP forbid freeing memory that another process still has open, and a destructor may
-/// not wait for other ranks. So a device segment lingers here until its board shows that all peers
-/// have closed it, which is checked whenever a context comes or goes.
+/// not wait for other ranks. So a device segment lingers here until its status page shows that all
+/// peers have closed it, which is checked whenever a context comes or goes.
 class Lingering {
  public:
   struct Segment {
     std::shared_ptr<GpuRuntime> gpu;
     std::byte* memory;
-    SharedMemory board;
+    SharedMemory status_page;
     std::span<RankStatus> statuses;
   };
 
@@ -54,16 +54,16 @@ class Lingering {
 }  // namespace
 
 Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform, std::size_t bytes,
-                   std::size_t board_scratch_bytes, Grain grain)
+                   std::size_t host_workspace_bytes, Grain grain)
     : m_platform(std::move(platform)),
       m_bytes(bytes),
       m_ranks_on_node(peers.node->size()),
       m_offsets(static_cast<std::size_t>(comm.size()), PeerTable::unmapped) {
   constexpr const char* what = "Irida::Context";
   const std::size_t count = peers.ranks.size();
-  const std::size_t first_scratch = sizeof(BoardHeader) + count * sizeof(RankStatus);
-  const std::size_t board_bytes = first_scratch + count * board_scratch_bytes;
-  m_board_handle.index = peers.index;
+  const std::size_t first_scratch = sizeof(StatusPageHeader) + count * sizeof(RankStatus);
+  const std::size_t status_page_bytes = first_scratch + count * host_workspace_bytes;
+  m_status_page_handle.index = peers.index;
   m_offsets[static_cast<std::size_t>(comm.rank())] = 0;
   Lingering::instance().sweep();
 
@@ -71,17 +71,17 @@ Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform
     const bool on_device = m_platform.kind == HeapKind::Device;
     MemoryHandle mine{};
     comm.fail_together(what, [&] {
-      create(board_bytes, peers.size(), grain);
+      create(status_page_bytes, peers.size(), grain);
       // A rank without peers must work where IPC does not.
       if (on_device && count > 1) mine = share_device_memory(peers, grain);
     });
     const std::vector<MemoryHandle> device_handles = peers.gather(mine);
-    PeerFiles boards(comm, peers, peers.index == 0 ? &m_board : nullptr);
+    PeerFiles status_pages(comm, peers, peers.index == 0 ? &m_status_page : nullptr);
     PeerFiles host_segments(comm, peers, !on_device && count > 1 ? &m_host_segments[0] : nullptr);
     comm.fail_together(what, [&] {
       for (std::size_t i = 0; i < count; ++i) {
         try {
-          if (i == 0) open_board(boards, board_bytes, peers.size());
+          if (i == 0) open_status_page(status_pages, status_page_bytes, peers.size());
           if (peers.ranks[i] == comm.rank()) continue;
           add_peer(peers.ranks[i],
                    on_device ? m_opened_on_gpu.emplace_back(m_platform.gpu->open(device_handles[i]))
@@ -107,16 +107,16 @@ Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform
     release();
     throw;
   }
-  m_board_scratch = {
-      m_board.data() + first_scratch + static_cast<std::size_t>(peers.index) * board_scratch_bytes,
-      board_scratch_bytes};
+  m_host_workspace = {m_status_page.data() + first_scratch +
+                          static_cast<std::size_t>(peers.index) * host_workspace_bytes,
+                      host_workspace_bytes};
 }
 
 Segments::~Segments() {
   release();
 }
 
-void Segments::create(std::size_t board_bytes, int peers, Grain grain) {
+void Segments::create(std::size_t status_page_bytes, int peers, Grain grain) {
   try {
     if (m_platform.kind == HeapKind::Device) {
       m_base = grain == Grain::Fine ? m_platform.gpu->allocate_fine_grained(m_bytes)
@@ -134,9 +134,9 @@ void Segments::create(std::size_t board_bytes, int peers, Grain grain) {
     throw OutOfMemory(text("no room for ", format_bytes(m_bytes), " of heap and workspace (",
                            error.what(), "). Lower heap_bytes or IRIDA_HEAP_SIZE"));
   }
-  if (m_board_handle.index == 0) {
-    m_board = SharedMemory::create(board_bytes);
-    m_board.reserve(0, board_bytes, 1);
+  if (m_status_page_handle.index == 0) {
+    m_status_page = SharedMemory::create(status_page_bytes);
+    m_status_page.reserve(0, status_page_bytes, 1);
   }
 }
 
@@ -150,13 +150,14 @@ MemoryHandle Segments::share_device_memory(const PeerGroup& peers, Grain grain) 
   }
 }
 
-void Segments::open_board(PeerFiles& boards, std::size_t board_bytes, int peers) {
-  if (m_board.data() == nullptr) m_board = boards.open(0, board_bytes);
-  auto* header = reinterpret_cast<BoardHeader*>(m_board.data());
+void Segments::open_status_page(PeerFiles& status_pages, std::size_t status_page_bytes, int peers) {
+  if (m_status_page.data() == nullptr) m_status_page = status_pages.open(0, status_page_bytes);
+  auto* header = reinterpret_cast<StatusPageHeader*>(m_status_page.data());
   m_statuses = {reinterpret_cast<RankStatus*>(header + 1), static_cast<std::size_t>(peers)};
-  m_board_handle.header.host = header;
+  m_status_page_handle.header.host = header;
   if (m_platform.gpu) {
-    m_board_handle.header.device = reinterpret_cast<BoardHeader*>(pin(m_board.data(), board_bytes));
+    m_status_page_handle.header.device =
+        reinterpret_cast<StatusPageHeader*>(pin(m_status_page.data(), status_page_bytes));
   }
 }
 
@@ -216,7 +217,7 @@ void Segments::release() noexcept {
   if (m_platform.kind != HeapKind::Device || m_base == nullptr) return;
 
   if (!m_statuses.empty()) std::atomic_ref(status().closed).store(1, std::memory_order_release);
-  Lingering::instance().add({m_platform.gpu, m_base, std::move(m_board), m_statuses});
+  Lingering::instance().add({m_platform.gpu, m_base, std::move(m_status_page), m_statuses});
   Lingering::instance().sweep();
 }
 

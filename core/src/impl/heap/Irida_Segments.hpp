@@ -17,13 +17,13 @@ namespace Irida::Impl {
 /// When other GPUs see what a kernel writes to device memory: after a release, or after the kernel.
 enum class Grain { Fine, Coarse };
 
-/// This rank's segment of memory, its mappings of its peers' segments, and the board.
+/// This rank's segment of memory, its mappings of its peers' segments, and the status page.
 class Segments {
  public:
   /// Collective over `comm`; fails on all ranks or on none. Each rank also gets
-  /// `board_scratch_bytes` of zeroed host memory on the board.
+  /// `host_workspace_bytes` of zeroed host memory on the status page.
   Segments(Communicator& comm, const PeerGroup& peers, Platform platform, std::size_t bytes,
-           std::size_t board_scratch_bytes, Grain grain = Grain::Fine);
+           std::size_t host_workspace_bytes, Grain grain = Grain::Fine);
   Segments(const Segments&) = delete;
   Segments& operator=(const Segments&) = delete;
   /// Not collective.
@@ -36,16 +36,18 @@ class Segments {
   PeerTable peer_table() const;
   /// The same by the peers' indices in place of their ranks.
   PeerTable group_table() const;
-  BoardHandle board() const { return m_board_handle; }
+  StatusPageHandle status_page() const { return m_status_page_handle; }
   std::span<RankStatus> statuses() const { return m_statuses; }
-  RankStatus& status() const { return m_statuses[static_cast<std::size_t>(m_board_handle.index)]; }
+  RankStatus& status() const {
+    return m_statuses[static_cast<std::size_t>(m_status_page_handle.index)];
+  }
   /// The scratch areas of consecutive peers follow each other.
-  Region board_scratch() const { return m_board_scratch; }
+  Region host_workspace_memory() const { return m_host_workspace; }
 
  private:
-  void create(std::size_t board_bytes, int peers, Grain grain);
+  void create(std::size_t status_page_bytes, int peers, Grain grain);
   MemoryHandle share_device_memory(const PeerGroup& peers, Grain grain) const;
-  void open_board(PeerFiles& boards, std::size_t board_bytes, int peers);
+  void open_status_page(PeerFiles& status_pages, std::size_t status_page_bytes, int peers);
   void add_peer(int rank, std::byte* memory);
   std::byte* pin(std::byte* memory, std::size_t bytes);
   void pin_segment(std::byte* memory);
@@ -64,10 +66,10 @@ class Segments {
   std::vector<std::byte*> m_opened_on_gpu;
   std::vector<std::byte*> m_pinned;
 
-  SharedMemory m_board;
-  BoardHandle m_board_handle;
+  SharedMemory m_status_page;
+  StatusPageHandle m_status_page_handle;
   std::span<RankStatus> m_statuses;
-  Region m_board_scratch;
+  Region m_host_workspace;
 };
 
 }  // namespace Irida::Impl

@@ -13,19 +13,19 @@ namespace Irida::Impl {
 /// PeerTable::unmapped for a rank that is out of range or not a peer.
 KOKKOS_FORCEINLINE_FUNCTION std::ptrdiff_t offset_to(const PeerTable& table, int rank) {
   if (static_cast<unsigned>(rank) >= static_cast<unsigned>(table.size)) return PeerTable::unmapped;
-  return here(table.offsets)[rank];
+  return pointer_here(table.offsets)[rank];
 }
 
 /// Goes through an integer, since the result points into another mapping.
 template <class T>
-KOKKOS_FORCEINLINE_FUNCTION T* shifted(T* pointer, std::ptrdiff_t offset) {
+KOKKOS_FORCEINLINE_FUNCTION T* add_bytes(T* pointer, std::ptrdiff_t offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   return reinterpret_cast<T*>(reinterpret_cast<std::intptr_t>(pointer) + offset);
 }
 
 /// Whether `bytes` from `address` lie inside `region`.
-KOKKOS_FORCEINLINE_FUNCTION bool holds(const Region& region, const void* address,
-                                       std::size_t bytes) {
+KOKKOS_FORCEINLINE_FUNCTION bool contains(const Region& region, const void* address,
+                                          std::size_t bytes) {
   const std::uintptr_t offset =
       reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(region.data);
   return offset <= region.bytes && bytes <= region.bytes - offset;

@@ -20,7 +20,7 @@ void check_mpi(int status, std::string_view what) {
   throw Error(text(what, ": MPI reports: ", message.data()));
 }
 
-void keep_for_ever(const std::shared_ptr<const void>& buffers) {
+void never_free(const std::shared_ptr<const void>& buffers) {
   static std::mutex mutex;
   // Never destroyed: at exit, MPI and the GPU's run time may be gone.
   static auto* const kept = new std::vector<std::shared_ptr<const void>>;
@@ -132,7 +132,7 @@ MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
     late = m_timeout_seconds > 0 && waited > m_timeout_seconds;
   }
   m_abandoned = true;
-  keep_for_ever(buffers);
+  never_free(buffers);
   throw Timeout(
       text(what, ": rank ", m_rank, " waited ", m_timeout_seconds, " s for ",
            other < 0 ? "the other ranks" : text("rank ", other),

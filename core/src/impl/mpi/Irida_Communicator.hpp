@@ -19,7 +19,7 @@ namespace Irida::Impl {
 void check_mpi(int status, std::string_view what);
 
 /// For memory that an operation which was given up may still use.
-void keep_for_ever(const std::shared_ptr<const void>& buffers);
+void never_free(const std::shared_ptr<const void>& buffers);
 
 /// A private MPI communicator whose operations are bounded by a time-out. `what` names the
 /// caller in errors. After a time-out MPI still owns the operation, so every later one throws.

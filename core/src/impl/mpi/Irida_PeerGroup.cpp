@@ -16,7 +16,7 @@ struct Placement {
 
 struct Ability {
   int resident_teams;
-  int dies;
+  int xcds;
   bool has_atomics;
 };
 
@@ -79,12 +79,12 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
         settings.ranks_per_gpu > 0 ? settings.ranks_per_gpu : count_ranks_on(gpu, placements);
     resident_teams = teams_on(gpu, ranks_on_gpu);
   }
-  widest_league = resident_teams;
-  dies = gpu.dies;
-  for (const Ability& peer : gather(Ability{resident_teams, gpu.dies, has_atomics})) {
-    widest_league = platform.gpu ? std::min(widest_league, peer.resident_teams)
-                                 : std::max(widest_league, peer.resident_teams);
-    if (peer.dies != gpu.dies) dies = 1;
+  max_channels = resident_teams;
+  xcds = gpu.xcds;
+  for (const Ability& peer : gather(Ability{resident_teams, gpu.xcds, has_atomics})) {
+    max_channels = platform.gpu ? std::min(max_channels, peer.resident_teams)
+                                : std::max(max_channels, peer.resident_teams);
+    if (peer.xcds != gpu.xcds) xcds = 1;
     has_atomics = has_atomics && peer.has_atomics;
   }
 }

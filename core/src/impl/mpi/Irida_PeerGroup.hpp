@@ -35,8 +35,8 @@ struct PeerGroup {
   int resident_teams = 1;
 
   // These are the same on all peers.
-  int widest_league = 1;      ///< the largest resident_teams on a CPU, the smallest on a GPU
-  int dies = 1;               ///< 1 unless all their GPUs have the same number
+  int max_channels = 1;       ///< the largest resident_teams on a CPU, the smallest on a GPU
+  int xcds = 1;               ///< 1 unless all their GPUs have the same number
   bool share_one_gpu = true;  ///< no link lies between any of them
   bool has_atomics = true;    ///< read-modify-write operations are atomic between all of them
 };

@@ -36,7 +36,7 @@ const char* function_name(Activity activity) {
 
 /// The note that a rank left on a call, unless a later call has taken its place.
 std::string words_for(const RankStatus& status, std::uint64_t signature, const char* otherwise) {
-  const CallNote& note = status.notes[signature % status.notes.size()];
+  const CallDescription& note = status.notes[signature % status.notes.size()];
   if (signature == 0 || note.signature != signature) return otherwise;
   return {note.words.begin(), std::ranges::find(note.words, '\0')};
 }

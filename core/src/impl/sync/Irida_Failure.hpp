@@ -1,6 +1,6 @@
 #pragma once
 
-// Turns what is on the board into exceptions.
+// Turns what is on the status page into exceptions.
 
 #include <impl/sync/Irida_StatusPage.hpp>
 

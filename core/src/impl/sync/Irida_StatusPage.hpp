@@ -1,7 +1,7 @@
 #pragma once
 
-// The board: host memory that all peers map, where they post what went wrong. Kernels reach it
-// too, but only when they fail or have waited long, and the host reads it without a fence.
+// The status page: host memory that all peers map, where they post what went wrong. Kernels reach
+// it too, but only when they fail or have waited long, and the host reads it without a fence.
 
 #include <array>
 #include <cstddef>
@@ -50,32 +50,32 @@ struct Failure {
 };
 
 /// Holds the first failure that is posted.
-struct FailureSlot {
+struct FailureRecord {
   static constexpr std::uint64_t empty = 0, claimed = 1, filled = 2;
   std::uint64_t state;
   Failure failure;
 };
 
 /// A collective call in words, so that a rank can say what another one did instead.
-struct CallNote {
+struct CallDescription {
   std::uint64_t signature;
   std::array<char, 248> words;
 };
 
-/// One rank's part of the board, which it alone writes.
+/// One rank's part of the status page, which it alone writes.
 struct alignas(128) RankStatus {
-  FailureSlot access;  ///< a DeviceContext call failed; emptied when that is reported
-  FailureSlot fatal;   ///< a collective failed, and the flags are out of step for good
+  FailureRecord access;  ///< a DeviceContext call failed; emptied when that is reported
+  FailureRecord fatal;   ///< a collective failed, and the flags are out of step for good
   std::uint64_t timeout_nanoseconds;
   std::uint64_t gpu_clock_khz;
   std::uint64_t refused_call;  ///< the number of the last collective call that it refused
   std::uint64_t allocations;   ///< how many it has begun
   std::uint64_t closed;        ///< it no longer maps its peers' heaps
-  std::array<CallNote, 127> notes;
+  std::array<CallDescription, 127> notes;
 };
 
 /// One RankStatus for each peer follows.
-struct alignas(128) BoardHeader {
+struct alignas(128) StatusPageHeader {
   std::uint64_t broken;  ///< some peer's `fatal` is filled
 };
 

@@ -101,7 +101,7 @@ void Trace::read_gpu_clock() {
   }
 }
 
-Dual<TraceLog> Trace::logs() const {
+HostDevicePointer<TraceLog> Trace::logs() const {
   return {reinterpret_cast<TraceLog*>(m_on_host.data(false)),
           reinterpret_cast<TraceLog*>(m_on_gpu.data(true))};
 }

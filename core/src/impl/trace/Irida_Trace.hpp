@@ -24,7 +24,7 @@ class Trace {
 
   Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank);
 
-  Dual<TraceLog> logs() const;
+  HostDevicePointer<TraceLog> logs() const;
 
   /// The same name gives the same result.
   SpanName intern(std::string_view name);

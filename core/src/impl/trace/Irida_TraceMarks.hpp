@@ -11,8 +11,8 @@
 namespace Irida::Impl {
 
 /// Does nothing but test a pointer unless the context is traced.
-KOKKOS_FORCEINLINE_FUNCTION void add_mark(const BoardHandle& board, TraceMark mark) {
-  TraceLog* log = here(board.trace);
+KOKKOS_FORCEINLINE_FUNCTION void add_mark(const StatusPageHandle& status_page, TraceMark mark) {
+  TraceLog* log = pointer_here(status_page.trace);
   if (log == nullptr) [[likely]]
     return;
   mark.nanoseconds = Arch::nanoseconds(log->gpu_clock_khz);
@@ -23,18 +23,18 @@ KOKKOS_FORCEINLINE_FUNCTION void add_mark(const BoardHandle& board, TraceMark ma
 
 /// The first thread of `team` marks for all of it, in the row `track`.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void begin_span(const BoardHandle& board, const Team& team, int track,
-                                            SpanName name, int peer = TraceMark::no_peer,
+KOKKOS_FORCEINLINE_FUNCTION void begin_span(const StatusPageHandle& status_page, const Team& team,
+                                            int track, SpanName name, int peer = TraceMark::no_peer,
                                             std::int64_t bytes = 0) {
-  if (here(board.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
-    add_mark(board, {0, bytes, track, peer, name, 0});
+  if (pointer_here(status_page.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
+    add_mark(status_page, {0, bytes, track, peer, name, 0});
 }
 
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void end_span(const BoardHandle& board, const Team& team, int track,
-                                          SpanName name) {
-  if (here(board.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
-    add_mark(board, {0, 0, track, 0, name, 1});
+KOKKOS_FORCEINLINE_FUNCTION void end_span(const StatusPageHandle& status_page, const Team& team,
+                                          int track, SpanName name) {
+  if (pointer_here(status_page.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
+    add_mark(status_page, {0, 0, track, 0, name, 1});
 }
 
 }  // namespace Irida::Impl

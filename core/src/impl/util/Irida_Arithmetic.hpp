@@ -21,12 +21,12 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr Integer round_down(Integer value, Integer 
 
 /// These take values, so that constants need no address on a GPU.
 template <class Integer>
-KOKKOS_FORCEINLINE_FUNCTION constexpr Integer least(Integer a, Integer b) {
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer min(Integer a, Integer b) {
   return b < a ? b : a;
 }
 
 template <class Integer>
-KOKKOS_FORCEINLINE_FUNCTION constexpr Integer most(Integer a, Integer b) {
+KOKKOS_FORCEINLINE_FUNCTION constexpr Integer max(Integer a, Integer b) {
   return a < b ? b : a;
 }
 

@@ -11,14 +11,15 @@
 namespace Irida::Impl {
 
 /// For a given hash, different values give different results.
-KOKKOS_FORCEINLINE_FUNCTION constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t value) {
+KOKKOS_FORCEINLINE_FUNCTION constexpr std::uint64_t hash_combine(std::uint64_t hash,
+                                                                 std::uint64_t value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
   return hash ^ (hash >> 29);
 }
 
 constexpr std::uint64_t hash_of(std::string_view name) {
   std::uint64_t hash = name.size();
-  for (const char c : name) hash = mix(hash, static_cast<unsigned char>(c));
+  for (const char c : name) hash = hash_combine(hash, static_cast<unsigned char>(c));
   return hash;
 }
 
@@ -40,6 +41,6 @@ template <class T>
 inline constexpr std::string_view name_of_type = type_name<T>();
 
 template <class T>
-inline constexpr std::uint64_t type_hash = mix(hash_of(type_name<T>()), sizeof(T));
+inline constexpr std::uint64_t type_hash = hash_combine(hash_of(type_name<T>()), sizeof(T));
 
 }  // namespace Irida::Impl

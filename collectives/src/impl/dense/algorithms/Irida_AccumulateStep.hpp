@@ -39,27 +39,27 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_atomically(Cell<Partial>& cell, const P
 
 /// All-reduce of a tile by Atomic or Spinlock. Each rank starts the cells of its share from its own
 /// input, so no identity is needed; the others combine theirs in as they come; then all read the
-/// same cells, and so get the same bits. An exchange ends each of the three phases.
+/// same cells, and so get the same bits. A handshake ends each of the three phases.
 template <class T, class Op, class Team, class PlanType>
-KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(Lane<Team>& lane, const Tile<PlanType>& tile,
-                                                       const Op& op) {
+KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(TeamChannel<Team>& channel,
+                                                       const Tile<PlanType>& tile, const Op& op) {
   using Partial = Accumulator<T, Op>;
   enum Phase { Start, Combine, Read };
   const bool locks = tile.plan.schedule.algorithm == Algorithm::Spinlock;
-  const std::int64_t each = tile.share(lane.size());
-  auto* own_cells = reinterpret_cast<Cell<Partial>*>(lane.slot(1) + tile.partials_offset());
+  const std::int64_t each = tile.share(channel.size());
+  auto* own_cells = reinterpret_cast<Cell<Partial>*>(channel.staging(1) + tile.partials_offset());
 
   for (int phase = Start; phase <= Read; ++phase) {
-    for (int step = 0; step < lane.size(); ++step) {
-      const int owner = lane.partner(step);
+    for (int step = 0; step < channel.size(); ++step) {
+      const int owner = channel.partner(step);
       const std::int64_t first = owner * each;
-      if (first >= tile.length || phase == (owner == lane.rank() ? Combine : Start)) continue;
+      if (first >= tile.length || phase == (owner == channel.rank() ? Combine : Start)) continue;
       const T* in = reinterpret_cast<const T*>(tile.in(0)) + first;
       T* out = reinterpret_cast<T*>(tile.out(0)) + first;
-      Cell<Partial>* cells = lane.on(owner, own_cells);
+      Cell<Partial>* cells = channel.on(owner, own_cells);
 
-      if (phase == Combine && locks && !lane.lock(owner)) return false;
-      for_each(lane.workers(), least(each, tile.length - first), [=, &op](std::int64_t i) {
+      if (phase == Combine && locks && !channel.lock(owner)) return false;
+      for_each(channel.workers(), min(each, tile.length - first), [=, &op](std::int64_t i) {
         if (phase == Start) {
           cells[i].value = static_cast<Partial>(in[i]);
         } else if (phase == Read) {
@@ -70,9 +70,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(Lane<Team>& lane, const T
           combine_atomically(cells[i], static_cast<Partial>(in[i]), op);
         }
       });
-      if (phase == Combine && locks) lane.unlock(owner);
+      if (phase == Combine && locks) channel.unlock(owner);
     }
-    if (!lane.exchange()) return false;
+    if (!channel.handshake()) return false;
   }
   return true;
 }

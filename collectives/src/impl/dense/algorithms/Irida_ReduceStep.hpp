@@ -14,25 +14,28 @@ struct ReduceStep {
   Op op;
 
   template <class Team, class PlanType>
-  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Lane<Team>& lane, const Tile<PlanType>& tile) const {
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(TeamChannel<Team>& channel,
+                                              const Tile<PlanType>& tile) const {
     const PlanType& plan = tile.plan;
     const bool shared = tile.flow == Flow::Shared;
     if (!shared && !plan.out.present) return true;
-    const Receivers receivers = !shared                ? Receivers{lane.rank(), 1}
-                                : plan.pattern.to_root ? Receivers{plan.root, 1}
-                                                       : Receivers{lane.partner(0), lane.size()};
-    tile.for_each_stripe(shared ? lane.rank() : 0, shared ? lane.size() : 1,
+    const Receivers receivers = !shared ? Receivers{channel.rank(), 1}
+                                : plan.traits.to_root
+                                    ? Receivers{plan.root, 1}
+                                    : Receivers{channel.partner(0), channel.size()};
+    tile.for_each_stripe(shared ? channel.rank() : 0, shared ? channel.size() : 1,
                          [&](std::int64_t first, std::int64_t length) {
-                           combine<T>(lane.workers(), op, lane.peers(), lane.size(), receivers,
-                                      first, length);
+                           combine<T>(channel.workers(), op, channel.buffers(), channel.size(),
+                                      receivers, first, length);
                          });
     return true;
   }
 
   /// For a message in packets, which leaves each thread at most a few elements.
   template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved> workers, const Peer* rows,
-                                                int size, std::int64_t length) const {
+  KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved> workers,
+                                                const RankBuffers* rows, int size,
+                                                std::int64_t length) const {
     combine_packs<T, 1, false>(workers, op, rows, size, {0, 1}, 0, length);
   }
 };

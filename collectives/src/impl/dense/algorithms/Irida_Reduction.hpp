@@ -15,10 +15,11 @@ struct PartialsStep {
   Op op;
 
   template <class Team, class PlanType>
-  KOKKOS_FORCEINLINE_FUNCTION bool operator()(Lane<Team>& lane, const Tile<PlanType>& tile) const {
+  KOKKOS_FORCEINLINE_FUNCTION bool operator()(TeamChannel<Team>& channel,
+                                              const Tile<PlanType>& tile) const {
     return tile.plan.schedule.algorithm == Algorithm::Ring
-               ? ring_all_reduce<T>(lane, tile, op)
-               : accumulate_all_reduce<T>(lane, tile, op);
+               ? ring_all_reduce<T>(channel, tile, op)
+               : accumulate_all_reduce<T>(channel, tile, op);
   }
 };
 
@@ -28,7 +29,7 @@ KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request) {
                 "Irida: the operation must take two elements and return one, and the element type "
                 "must be default-constructible and aligned to at most 128 bytes");
   using Partial = Cell<Accumulator<T, Op>>;
-  request.types = mix(request.types, type_hash<Op>);
+  request.types = hash_combine(request.types, type_hash<Op>);
   request.accumulator_bytes = sizeof(Partial);
   request.accumulator_is_atomic = AtomicValue<Partial>;
 }

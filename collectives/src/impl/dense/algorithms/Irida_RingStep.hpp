@@ -10,37 +10,37 @@ namespace Irida::Impl {
 
 /// All-reduce of a tile around a ring. Each share goes round once to be combined and once more to
 /// be handed out, so a rank reads 2 (n - 1) / n of the tile from its neighbour, the least possible.
-/// Partial results travel in the slots, in the accumulator's type.
+/// Partial results travel in the staging buffers, in the accumulator's type.
 template <class T, class Op, class Team, class PlanType>
-KOKKOS_FORCEINLINE_FUNCTION bool ring_all_reduce(Lane<Team>& lane, const Tile<PlanType>& tile,
-                                                 const Op& op) {
+KOKKOS_FORCEINLINE_FUNCTION bool ring_all_reduce(TeamChannel<Team>& channel,
+                                                 const Tile<PlanType>& tile, const Op& op) {
   using Partial = Accumulator<T, Op>;
-  const int size = lane.size();
+  const int size = channel.size();
   const std::int64_t number =
-      lane.index() +
-      tile.first % most<std::int64_t>(tile.plan.schedule.per_lane, 1) / tile.plan.schedule.tile;
+      channel.index() +
+      tile.first % max<std::int64_t>(tile.plan.schedule.per_channel, 1) / tile.plan.schedule.tile;
   const Ring ring = nth_ring(static_cast<int>(number % tile.plan.rings), size);
-  const int neighbour = ring.before(lane.rank());
+  const int neighbour = ring.before(channel.rank());
   const std::int64_t each = tile.share(size);
   const int last_step = 2 * (size - 1);
 
-  for (int step = 0, share = ring.position(lane.rank());;
+  for (int step = 0, share = ring.position(channel.rank());;
        ++step, share = wrap(share + size - 1, size)) {
-    const std::int64_t first = least(share * each, tile.length);
+    const std::int64_t first = min(share * each, tile.length);
     const T* in = reinterpret_cast<const T*>(tile.in(0)) + first;
     T* out = reinterpret_cast<T*>(tile.out(0)) + first;
-    const auto* received =
-        reinterpret_cast<const Partial*>(lane.on(neighbour, lane.slot(0)) + tile.partials_offset());
-    auto* sent = reinterpret_cast<Partial*>(lane.slot(1) + tile.partials_offset());
+    const auto* received = reinterpret_cast<const Partial*>(
+        channel.on(neighbour, channel.staging(0)) + tile.partials_offset());
+    auto* sent = reinterpret_cast<Partial*>(channel.staging(1) + tile.partials_offset());
 
-    for_each(lane.workers(), least(each, tile.length - first), [=, &op](std::int64_t i) {
+    for_each(channel.workers(), min(each, tile.length - first), [=, &op](std::int64_t i) {
       Partial value = step == 0 ? static_cast<Partial>(in[i]) : received[i];
       if (step > 0 && step < size) value = op(value, static_cast<Partial>(in[i]));
       if (step >= size - 1) out[i] = static_cast<T>(value);
       if (step < last_step) sent[i] = value;
     });
     if (step == last_step) return true;
-    if (!lane.exchange()) return false;
+    if (!channel.handshake()) return false;
   }
 }
 

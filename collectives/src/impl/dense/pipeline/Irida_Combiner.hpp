@@ -19,7 +19,7 @@ struct Rows {
   int count;
   std::int64_t length;
 
-  KOKKOS_FORCEINLINE_FUNCTION Peer operator[](int index) const {
+  KOKKOS_FORCEINLINE_FUNCTION RankBuffers operator[](int index) const {
     return {index == own_index ? own : received + index * pitch, result, 0};
   }
 };

@@ -5,8 +5,8 @@
 
 namespace Irida::Impl {
 
-MpiCrossing::MpiCrossing(Call& call, const Groups& groups, const MpiTiles& tiles,
-                         const AnyCombiner& combiner)
+LeaderExchange::LeaderExchange(Call& call, const Groups& groups, const PipelineTiles& tiles,
+                               const AnyCombiner& combiner)
     : m_call(call),
       m_plan(call.plan()),
       m_network(call.shared().network),
@@ -17,7 +17,7 @@ MpiCrossing::MpiCrossing(Call& call, const Groups& groups, const MpiTiles& tiles
       m_root(groups.group_of[m_plan.root]),
       m_scheme(choose_scheme()) {}
 
-MpiCrossing::Scheme MpiCrossing::choose_scheme() const {
+LeaderExchange::Scheme LeaderExchange::choose_scheme() const {
   const Collective collective = m_call.request().collective;
   const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
   const bool has_collectives = !m_network->any_gpu_aware;
@@ -28,27 +28,27 @@ MpiCrossing::Scheme MpiCrossing::choose_scheme() const {
   if (collective == Collective::AllReduce && bytes * m_groups.count() <= 16 << 10)
     return has_collectives ? Scheme::ReduceGathered : Scheme::Reduce;
   if (collective == Collective::ReduceScatter) return Scheme::Reduce;
-  return m_plan.pattern.reduces ? Scheme::ReduceInShares : Scheme::Move;
+  return m_plan.traits.reduces ? Scheme::ReduceInShares : Scheme::Move;
 }
 
-Span MpiCrossing::share_of(std::byte* whole, const MpiTile& tile, int group) const {
+Span LeaderExchange::share_of(std::byte* whole, const PipelineTile& tile, int group) const {
   const std::int64_t each =
       divide_up<std::int64_t>(tile.length, m_groups.count()) * m_plan.element_bytes;
   const std::int64_t first = std::min(group * each, tile.bytes);
   return {whole + first, std::min(each, tile.bytes - first)};
 }
 
-Span MpiCrossing::contribution(const MpiTile& tile, int group) const {
+Span LeaderExchange::contribution(const PipelineTile& tile, int group) const {
   const Span input = m_tiles.input_for(tile, group);
   return m_scheme == Scheme::ReduceInShares ? share_of(input.data, tile, group) : input;
 }
 
-std::byte* MpiCrossing::broadcast_data(const MpiTile& tile) const {
+std::byte* LeaderExchange::broadcast_data(const PipelineTile& tile) const {
   return (m_me == m_root ? m_tiles.input_for(tile, m_me) : m_tiles.output_from(tile, m_me)).data;
 }
 
 template <class Start>
-void MpiCrossing::begin(const MpiTile& tile, int group, const Start& start_request) const {
+void LeaderExchange::begin(const PipelineTile& tile, int group, const Start& start_request) const {
   const int rank = group < 0 ? -1 : m_groups.ranks[m_groups.starts[group] + tile.leader];
   Network::Pending& pending =
       m_network->pending[tile.slot].emplace_back(Network::Pending{MPI_REQUEST_NULL, rank});
@@ -56,7 +56,8 @@ void MpiCrossing::begin(const MpiTile& tile, int group, const Start& start_reque
 }
 
 template <class MpiFunction>
-void MpiCrossing::post(MpiFunction function, const MpiTile& tile, int group, Span span) const {
+void LeaderExchange::post(MpiFunction function, const PipelineTile& tile, int group,
+                          Span span) const {
   if (span.bytes == 0) return;
   begin(tile, group, [&](MPI_Request* request) {
     return function(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
@@ -65,7 +66,8 @@ void MpiCrossing::post(MpiFunction function, const MpiTile& tile, int group, Spa
 }
 
 template <class Sent, class Received>
-void MpiCrossing::trade(const MpiTile& tile, const Sent& sent, const Received& received) const {
+void LeaderExchange::trade(const PipelineTile& tile, const Sent& sent,
+                           const Received& received) const {
   const int groups = m_groups.count();
   for (int step = 1; step < groups; ++step) {
     const int group = wrap(m_me + groups - step, groups);
@@ -77,7 +79,7 @@ void MpiCrossing::trade(const MpiTile& tile, const Sent& sent, const Received& r
   }
 }
 
-void MpiCrossing::move_own_part(const MpiTile& tile) const {
+void LeaderExchange::move_own_part(const PipelineTile& tile) const {
   const Span from = m_tiles.input_for(tile, m_me);
   const Span to = m_tiles.output_from(tile, m_me);
   if (from.data == to.data || from.bytes == 0) return;
@@ -90,7 +92,7 @@ void MpiCrossing::move_own_part(const MpiTile& tile) const {
   }
 }
 
-void MpiCrossing::start(const MpiTile& tile) const {
+void LeaderExchange::start(const PipelineTile& tile) const {
   m_call.fence_and_check();
   const auto bytes = static_cast<int>(tile.bytes);
   switch (m_scheme) {
@@ -125,7 +127,7 @@ void MpiCrossing::start(const MpiTile& tile) const {
   }
 }
 
-void MpiCrossing::advance(const MpiTile& tile) const {
+void LeaderExchange::advance(const PipelineTile& tile) const {
   if (m_scheme == Scheme::Move || m_scheme == Scheme::Broadcast) return;
   await(tile);
   if (m_scheme == Scheme::BroadcastInShares) {
@@ -143,7 +145,7 @@ void MpiCrossing::advance(const MpiTile& tile) const {
       [&](int from) { return sends(from, m_me) ? share_of(whole, tile, from) : Span{}; });
 }
 
-void MpiCrossing::combine(const MpiTile& tile, std::byte* result) const {
+void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const {
   const Span own = contribution(tile, m_me);
   Rows rows{m_tiles.received(tile),          own.bytes, own.data, result, m_me, m_groups.count(),
             own.bytes / m_plan.element_bytes};
@@ -157,7 +159,7 @@ void MpiCrossing::combine(const MpiTile& tile, std::byte* result) const {
   m_call.fence_and_check();
 }
 
-void MpiCrossing::await(const MpiTile& tile) const {
+void LeaderExchange::await(const PipelineTile& tile) const {
   std::vector<Network::Pending>& requests = m_network->pending[tile.slot];
   for (auto& [request, rank] : requests)
     m_call.state().communicator().await(request, m_call.function(), m_network, rank);

@@ -6,15 +6,16 @@
 
 namespace Irida::Impl {
 
-class MpiCrossing {
+class LeaderExchange {
  public:
-  MpiCrossing(Call& call, const Groups& groups, const MpiTiles& tiles, const AnyCombiner& combiner);
+  LeaderExchange(Call& call, const Groups& groups, const PipelineTiles& tiles,
+                 const AnyCombiner& combiner);
 
   /// A leader calls these three in turn: to post the first messages, to combine what they brought
   /// and post any second ones, and to wait for the last.
-  void start(const MpiTile& tile) const;
-  void advance(const MpiTile& tile) const;
-  void await(const MpiTile& tile) const;
+  void start(const PipelineTile& tile) const;
+  void advance(const PipelineTile& tile) const;
+  void await(const PipelineTile& tile) const;
 
  private:
   /// All reductions combine in the order of the groups.
@@ -28,31 +29,31 @@ class MpiCrossing {
   };
 
   Scheme choose_scheme() const;
-  bool sends(int from, int to) const { return m_plan.pattern.sends(from, to, m_root); }
+  bool sends(int from, int to) const { return m_plan.traits.sends(from, to, m_root); }
 
   /// The part of `whole`, a tile that is not split, which falls to `group`.
-  Span share_of(std::byte* whole, const MpiTile& tile, int group) const;
+  Span share_of(std::byte* whole, const PipelineTile& tile, int group) const;
   /// The part of this group's input that `group` combines.
-  Span contribution(const MpiTile& tile, int group) const;
-  std::byte* broadcast_data(const MpiTile& tile) const;
-  void combine(const MpiTile& tile, std::byte* result) const;
+  Span contribution(const PipelineTile& tile, int group) const;
+  std::byte* broadcast_data(const PipelineTile& tile) const;
+  void combine(const PipelineTile& tile, std::byte* result) const;
 
   /// Has start_request(MPI_Request*) post a message with `group`, or with all if that is negative.
   template <class Start>
-  void begin(const MpiTile& tile, int group, const Start& start_request) const;
+  void begin(const PipelineTile& tile, int group, const Start& start_request) const;
   /// Sends sent(group) to each other group, and receives received(group), unless they are empty.
   template <class Sent, class Received>
-  void trade(const MpiTile& tile, const Sent& sent, const Received& received) const;
+  void trade(const PipelineTile& tile, const Sent& sent, const Received& received) const;
   /// `function` is MPI_Isend or MPI_Irecv.
   template <class MpiFunction>
-  void post(MpiFunction function, const MpiTile& tile, int group, Span span) const;
-  void move_own_part(const MpiTile& tile) const;
+  void post(MpiFunction function, const PipelineTile& tile, int group, Span span) const;
+  void move_own_part(const PipelineTile& tile) const;
 
   Call& m_call;
   const CallPlan& m_plan;
   const std::shared_ptr<Network>& m_network;
   const Groups& m_groups;
-  const MpiTiles& m_tiles;
+  const PipelineTiles& m_tiles;
   const AnyCombiner& m_combiner;
   int m_me;  ///< this and the next are groups
   int m_root;

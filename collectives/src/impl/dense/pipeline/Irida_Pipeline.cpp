@@ -9,17 +9,16 @@ namespace Irida::Impl {
 namespace {
 
 const Groups& choose_groups(Call& call, const Network& network, const AnyCombiner& combiner) {
-  // Larger elements might not fit in the peers' lanes.
+  // Larger elements might not fit in the peers' channels.
   constexpr std::int64_t largest_element = 64;
   const CallPlan& plan = call.plan();
   const Collective collective = call.request().collective;
   // In the other movements, each byte has to cross once in any case. Partial results that are wider
   // than an element would be rounded between the steps.
-  const bool gains =
-      plan.pattern.reduces
-          ? call.request().accumulator_bytes == plan.element_bytes &&
-                (combiner.commutes || network.peers.in_rank_order)
-          : collective == Collective::AllGather || collective == Collective::Broadcast;
+  const bool gains = plan.traits.reduces ? call.request().accumulator_bytes == plan.element_bytes &&
+                                               (combiner.commutes || network.peers.in_rank_order)
+                                         : collective == Collective::AllGather ||
+                                               collective == Collective::Broadcast;
   return gains && network.peers.largest > 1 && plan.element_bytes <= largest_element
              ? network.peers
              : network.alone;
@@ -28,11 +27,11 @@ const Groups& choose_groups(Call& call, const Network& network, const AnyCombine
 std::int64_t tile_length(Call& call, const Network& network, const Groups& groups,
                          bool all_in_place) {
   const CallPlan& plan = call.plan();
-  const Pattern pattern = plan.pattern;
+  const CollectiveTraits traits = plan.traits;
   const std::int64_t count = groups.count();
   std::int64_t room = network.bytes;
-  std::int64_t parts = pattern.split_in || pattern.split_out ? count * groups.largest : 1;
-  if (pattern.reduces) {
+  std::int64_t parts = traits.split_in || traits.split_out ? count * groups.largest : 1;
+  if (traits.reduces) {
     // On a CPU, a share should still be in the cache when it is combined.
     if (!call.state().platform().gpu)
       room = std::min(room, count * std::max<std::int64_t>(256 << 10, plan.element_bytes));
@@ -46,16 +45,16 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
                                " bytes do not fit in the ", format_bytes(room),
                                " that go through MPI at a time"));
   }
-  return pattern.reduces && !pattern.split_in ? length * count : length;
+  return traits.reduces && !traits.split_in ? length * count : length;
 }
 
-void run_pipeline(Call& call, bool all_in_place, const HostRaggedPlan* ragged, const AnyStep& step,
-                  const AnyCombiner& combiner) {
+void run_pipeline(Call& call, bool all_in_place, const HostAllToAllVPlan* ragged,
+                  const AnyStep& step, const AnyCombiner& combiner) {
   const CallPlan& plan = call.plan();
   const std::shared_ptr<Network>& network = call.shared().network;
   const Groups& groups = choose_groups(call, *network, combiner);
-  const MpiTiles tiles(call, ragged, *network, groups);
-  const MpiCrossing crossing(call, groups, tiles, combiner);
+  const PipelineTiles tiles(call, ragged, *network, groups);
+  const LeaderExchange crossing(call, groups, tiles, combiner);
 
   const std::int64_t length = tile_length(call, *network, groups, all_in_place);
   const std::int64_t count = divide_up(plan.count, length);
@@ -63,28 +62,29 @@ void run_pipeline(Call& call, bool all_in_place, const HostRaggedPlan* ragged, c
   const auto take = [&](std::int64_t t, const auto& action) {
     if (t < 0 || t >= count) return;
     const std::int64_t elements = std::min(length, plan.count - t * length);
-    const MpiTile tile{t * length, elements, elements * plan.element_bytes,
-                       static_cast<int>(t % rails), static_cast<int>(t / rails % Network::depth)};
+    const PipelineTile tile{t * length, elements, elements * plan.element_bytes,
+                            static_cast<int>(t % rails),
+                            static_cast<int>(t / rails % Network::depth)};
     action(tile, tile.leader == groups.index);
   };
   call.wait_for_earlier_calls();
   try {
     for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
-      take(t, [&](const MpiTile& tile, bool leads) {
+      take(t, [&](const PipelineTile& tile, bool leads) {
         tiles.up(tile, step);
         if (leads) crossing.start(tile);
       });
-      take(t - rails, [&](const MpiTile& tile, bool leads) {
+      take(t - rails, [&](const PipelineTile& tile, bool leads) {
         if (leads) crossing.advance(tile);
       });
-      take(t - 2 * rails, [&](const MpiTile& tile, bool leads) {
+      take(t - 2 * rails, [&](const PipelineTile& tile, bool leads) {
         if (leads) crossing.await(tile);
         tiles.down(tile);
       });
     }
     call.fence_and_check();
   } catch (...) {
-    keep_for_ever(network);
+    never_free(network);
     throw;
   }
 }
@@ -95,9 +95,10 @@ bool agree_through_mpi(Call& call) {
   call.fence();
   CallPlan& plan = call.plan();
   constexpr std::uint64_t first_fastest = 1, in_place_so = 2, in_place_otherwise = 4;
-  std::uint64_t bits = (plan.order == Order::FirstFastest ? first_fastest : 0) |
-                       (MpiTiles::are_in_place(call, Order::FirstFastest) ? in_place_so : 0) |
-                       (MpiTiles::are_in_place(call, Order::LastFastest) ? in_place_otherwise : 0);
+  std::uint64_t bits =
+      (plan.order == Order::FirstFastest ? first_fastest : 0) |
+      (PipelineTiles::are_in_place(call, Order::FirstFastest) ? in_place_so : 0) |
+      (PipelineTiles::are_in_place(call, Order::LastFastest) ? in_place_otherwise : 0);
   call.state().communicator().agree(plan.call.signature, bits, call.function(),
                                     [&](std::string& words) { call.describe(words); });
   plan.order = (bits & first_fastest) != 0 ? Order::FirstFastest : Order::LastFastest;
@@ -111,7 +112,7 @@ void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
   run_pipeline(call, all_in_place, nullptr, step, combiner);
 }
 
-void run_through_mpi(Call& call, bool all_in_place, const HostRaggedPlan& plan) {
+void run_through_mpi(Call& call, bool all_in_place, const HostAllToAllVPlan& plan) {
   run_pipeline(call, all_in_place, &plan, {}, {});
 }
 

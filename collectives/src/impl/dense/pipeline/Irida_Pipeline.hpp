@@ -21,6 +21,6 @@ bool agree_through_mpi(Call& call);
 
 void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
                      const AnyCombiner& combiner);
-void run_through_mpi(Call& call, bool all_in_place, const HostRaggedPlan& plan);
+void run_through_mpi(Call& call, bool all_in_place, const HostAllToAllVPlan& plan);
 
 }  // namespace Irida::Impl

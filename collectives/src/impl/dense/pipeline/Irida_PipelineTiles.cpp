@@ -41,14 +41,14 @@ bool is_in_place(Call& call, bool input, Order order) {
   return (input ? plan.in : plan.out).is_dense(order);
 }
 
-Lattice<max_view_rank> row_of(Span span, std::int64_t element_bytes) {
+StridedArray<max_view_rank> row_of(Span span, std::int64_t element_bytes) {
   return {span.data, element_bytes, 1, {span.bytes / element_bytes}, {element_bytes}};
 }
 
 }  // namespace
 
-MpiTiles::MpiTiles(Call& call, const HostRaggedPlan* ragged, const Network& network,
-                   const Groups& groups)
+PipelineTiles::PipelineTiles(Call& call, const HostAllToAllVPlan* ragged, const Network& network,
+                             const Groups& groups)
     : m_call(call),
       m_plan(call.plan()),
       m_ragged(ragged),
@@ -59,22 +59,22 @@ MpiTiles::MpiTiles(Call& call, const HostRaggedPlan* ragged, const Network& netw
       m_input_in_place(m_alone && m_plan.in.present && is_in_place(call, true, m_plan.order)),
       m_output_in_place(m_alone && m_plan.out.present && is_in_place(call, false, m_plan.order)) {}
 
-bool MpiTiles::are_in_place(Call& call, Order order) {
+bool PipelineTiles::are_in_place(Call& call, Order order) {
   return (!call.plan().in.present || is_in_place(call, true, order)) &&
          (!call.plan().out.present || is_in_place(call, false, order));
 }
 
-std::byte* MpiTiles::part(const MpiTile& tile, int which, bool for_kernels) const {
+std::byte* PipelineTiles::part(const PipelineTile& tile, int which, bool for_kernels) const {
   return m_network.buffer.data(for_kernels && m_on_gpu) + (2 * tile.slot + which) * m_network.bytes;
 }
 
-std::byte* MpiTiles::for_kernels(std::byte* address) const {
+std::byte* PipelineTiles::for_kernels(std::byte* address) const {
   const Buffer& buffer = m_network.buffer;
-  if (!holds({buffer.data(false), buffer.bytes()}, address, 0)) return address;
+  if (!contains({buffer.data(false), buffer.bytes()}, address, 0)) return address;
   return buffer.data(m_on_gpu) + (address - buffer.data(false));
 }
 
-Piece MpiTiles::piece(bool input, int rank, const MpiTile& tile) const {
+Piece PipelineTiles::piece(bool input, int rank, const PipelineTile& tile) const {
   const auto of = [&](const auto& plan) {
     return input ? plan.in_piece(rank, tile.first, tile.length)
                  : plan.out_piece(rank, tile.first, tile.length);
@@ -82,21 +82,21 @@ Piece MpiTiles::piece(bool input, int rank, const MpiTile& tile) const {
   return m_ragged != nullptr ? of(*m_ragged) : of(m_plan);
 }
 
-Span MpiTiles::input_for(const MpiTile& tile, int group) const {
-  const Pattern pattern = m_plan.pattern;
-  const int block = pattern.split_in ? m_groups.starts[group] : 0;
-  const int blocks = pattern.split_in    ? m_groups.size(group)
-                     : pattern.split_out ? m_groups.size(m_groups.mine)
-                                         : 1;
+Span PipelineTiles::input_for(const PipelineTile& tile, int group) const {
+  const CollectiveTraits traits = m_plan.traits;
+  const int block = traits.split_in ? m_groups.starts[group] : 0;
+  const int blocks = traits.split_in    ? m_groups.size(group)
+                     : traits.split_out ? m_groups.size(m_groups.mine)
+                                        : 1;
   const Piece mine = piece(true, block, tile);
   return {m_input_in_place ? mine.data + mine.first * m_plan.element_bytes
                            : part(tile, 0, false) + block * tile.bytes,
           blocks * mine.length * m_plan.element_bytes};
 }
 
-Span MpiTiles::output_from(const MpiTile& tile, int group) const {
-  const int block = m_plan.pattern.split_out ? m_groups.starts[group] : 0;
-  const int blocks = m_plan.pattern.split_out ? m_groups.size(group) : 1;
+Span PipelineTiles::output_from(const PipelineTile& tile, int group) const {
+  const int block = m_plan.traits.split_out ? m_groups.starts[group] : 0;
+  const int blocks = m_plan.traits.split_out ? m_groups.size(group) : 1;
   const Piece mine = piece(false, block, tile);
   return {m_output_in_place ? mine.data + mine.first * m_plan.element_bytes
                             : received(tile) + block * tile.bytes,
@@ -104,14 +104,14 @@ Span MpiTiles::output_from(const MpiTile& tile, int group) const {
 }
 
 // By then the input has been sent, so the result can take its place.
-std::byte* MpiTiles::result(const MpiTile& tile) const {
+std::byte* PipelineTiles::result(const PipelineTile& tile) const {
   if (m_output_in_place) return output_from(tile, 0).data;
   return part(tile, 0, false) +
-         (m_plan.pattern.split_in ? m_groups.starts[m_groups.mine] * tile.bytes : 0);
+         (m_plan.traits.split_in ? m_groups.starts[m_groups.mine] * tile.bytes : 0);
 }
 
-void MpiTiles::copy(const Operand<max_view_rank>& operand, const Piece& piece, int blocks,
-                    std::byte* packed, bool pack) const {
+void PipelineTiles::copy(const Operand<max_view_rank>& operand, const Piece& piece, int blocks,
+                         std::byte* packed, bool pack) const {
   if (piece.length == 0) return;
   const PackKernel kernel{operand, m_plan.order, piece, blocks, packed, pack};
   if (!m_on_gpu) return kernel.run(Workers<false>{0, 1});
@@ -120,9 +120,9 @@ void MpiTiles::copy(const Operand<max_view_rank>& operand, const Piece& piece, i
                 kernel);
 }
 
-void MpiTiles::copy_blocks(bool input, const MpiTile& tile, std::byte* packed) const {
+void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte* packed) const {
   const std::vector<int>& ranks = m_groups.ranks;
-  const bool split = input ? m_plan.pattern.split_in : m_plan.pattern.split_out;
+  const bool split = input ? m_plan.traits.split_in : m_plan.traits.split_out;
   const int blocks = split ? static_cast<int>(ranks.size()) : 1;
   for (int block = 0, run = 0; block < blocks; block += run) {
     run = 1;
@@ -133,8 +133,8 @@ void MpiTiles::copy_blocks(bool input, const MpiTile& tile, std::byte* packed) c
   }
 }
 
-void MpiTiles::among_peers(Collective collective, Span out, Span in, int root,
-                           const AnyStep& step) const {
+void PipelineTiles::among_peers(Collective collective, Span out, Span in, int root,
+                                const AnyStep& step) const {
   const std::int64_t size = m_plan.element_bytes;
   const Algorithm algorithm =
       collective == Collective::Reduce ? Algorithm::Auto : Algorithm::OneShot;
@@ -147,40 +147,40 @@ void MpiTiles::among_peers(Collective collective, Span out, Span in, int root,
                             0,
                             m_call.request().accumulator_bytes,
                             false};
-  const Workspace& space = m_call.shared().among_peers;
+  const Workspace& workspace = m_call.shared().among_peers;
   CallPlan plan;
-  make_plan(plan, request, space, 0, 0);
+  make_plan(plan, request, workspace, 0, 0);
   plan.call = m_plan.call;
   plan.out.present = plan.out.present && out.data != nullptr;
-  m_call.run(space, plan, step);
+  m_call.run(workspace, plan, step);
 }
 
-void MpiTiles::spread(int root, std::byte* to, Span from) const {
+void PipelineTiles::spread(int root, std::byte* to, Span from) const {
   among_peers(Collective::Broadcast, {to, from.bytes}, from, root, move_step(m_on_gpu));
   if (m_groups.index != root || to == nullptr) return;
   const Operand<max_view_rank> bytes{row_of(from, 1), 0, true, false, ~0U};
   copy(bytes, {from.data, 0, from.bytes}, 1, to, true);
 }
 
-void MpiTiles::up(const MpiTile& tile, const AnyStep& step) const {
-  const Pattern pattern = m_plan.pattern;
+void PipelineTiles::up(const PipelineTile& tile, const AnyStep& step) const {
+  const CollectiveTraits traits = m_plan.traits;
   std::byte* sent = part(tile, 0, true);
   if (m_alone) {
     if (m_plan.in.present && !m_input_in_place) copy_blocks(true, tile, sent);
     return;
   }
-  if (pattern.from_root && m_groups.group_of[m_plan.root] != m_groups.mine) return;
+  if (traits.from_root && m_groups.group_of[m_plan.root] != m_groups.mine) return;
 
   Span source{m_network.scratch.data(m_on_gpu),
-              tile.bytes * (pattern.split_in ? std::ssize(m_groups.ranks) : 1)};
-  if (!pattern.split_in && m_plan.in.is_dense(m_plan.order)) {
+              tile.bytes * (traits.split_in ? std::ssize(m_groups.ranks) : 1)};
+  if (!traits.split_in && m_plan.in.is_dense(m_plan.order)) {
     source.data = m_plan.in.block.data + tile.first * m_plan.element_bytes;
   } else if (m_plan.in.present) {
     copy_blocks(true, tile, source.data);
   }
-  if (pattern.reduces) {
+  if (traits.reduces) {
     among_peers(Collective::Reduce, {sent, source.bytes}, source, tile.leader, step);
-  } else if (pattern.split_out) {
+  } else if (traits.split_out) {
     among_peers(Collective::Gather, {sent, source.bytes * m_groups.size(m_groups.mine)}, source,
                 tile.leader, step);
   } else {
@@ -190,28 +190,28 @@ void MpiTiles::up(const MpiTile& tile, const AnyStep& step) const {
   }
 }
 
-void MpiTiles::down(const MpiTile& tile) const {
-  const Pattern pattern = m_plan.pattern;
+void PipelineTiles::down(const PipelineTile& tile) const {
+  const CollectiveTraits traits = m_plan.traits;
   const bool with_root = m_groups.group_of[m_plan.root] == m_groups.mine;
-  const bool kept_input = pattern.from_root && !pattern.split_in && with_root;
-  std::byte* arrived = for_kernels(pattern.reduces || kept_input ? result(tile) : received(tile));
+  const bool kept_input = traits.from_root && !traits.split_in && with_root;
+  std::byte* arrived = for_kernels(traits.reduces || kept_input ? result(tile) : received(tile));
   if (m_alone) {
     if (m_plan.out.present && !m_output_in_place) copy_blocks(false, tile, arrived);
     return;
   }
-  if (pattern.to_root && !with_root) return;
+  if (traits.to_root && !with_root) return;
 
-  const bool unpacks = pattern.split_out || !m_plan.out.is_dense(m_plan.order);
+  const bool unpacks = traits.split_out || !m_plan.out.is_dense(m_plan.order);
   std::byte* target = !m_plan.out.present ? nullptr
                       : unpacks ? m_network.scratch.data(m_on_gpu)
                                 : m_plan.out.block.data + tile.first * m_plan.element_bytes;
-  if (pattern.split_in) {
+  if (traits.split_in) {
     among_peers(Collective::Scatter, {target, tile.bytes},
                 {arrived, tile.bytes * m_groups.size(m_groups.mine)}, tile.leader,
                 move_step(m_on_gpu));
   } else {
     spread(tile.leader, target,
-           {arrived, tile.bytes * (pattern.split_out ? std::ssize(m_groups.ranks) : 1)});
+           {arrived, tile.bytes * (traits.split_out ? std::ssize(m_groups.ranks) : 1)});
   }
   if (target != nullptr && unpacks) copy_blocks(false, tile, target);
 }
