@@ -2,7 +2,7 @@
 
 #include <Irida_MemoryOrder.hpp>
 #include <impl/Irida_ContextState.hpp>
-#include <impl/copy/Irida_StridedArray.hpp>
+#include <impl/copy/Irida_StridedCopy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
 #include <impl/heap/Irida_Translate.hpp>
 #include <impl/sync/Irida_Atomic.hpp>

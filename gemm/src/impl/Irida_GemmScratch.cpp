@@ -1,5 +1,6 @@
 #include <impl/Irida_GemmScratch.hpp>
 
+#include <impl/Irida_MatrixCopy.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 namespace Irida::Impl {

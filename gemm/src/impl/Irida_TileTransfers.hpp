@@ -5,6 +5,7 @@
 
 #include <Host/Irida_ColdCopy.hpp>
 #include <impl/Irida_GemmJob.hpp>
+#include <impl/Irida_MatrixCopy.hpp>
 #include <impl/dense/Irida_TileLoop.hpp>
 #include <impl/dense/algorithms/Irida_Reduction.hpp>
 

@@ -18,13 +18,6 @@ enum class Flow {
   Private  ///< nobody touches another rank's input or output; the step passes on partial results
 };
 
-/// Elements `first` to `first + length` of a block that starts at `data`.
-struct Piece {
-  std::byte* data;
-  std::int64_t first;
-  std::int64_t length;
-};
-
 /// One view of a call, as blocks.
 template <int MaxRank>
 struct Operand {
@@ -88,12 +81,6 @@ struct Plan {
 
 KOKKOS_FORCEINLINE_FUNCTION constexpr bool passes_partial_results(Algorithm algorithm) {
   return algorithm >= Algorithm::Ring;
-}
-
-/// `multiple` is a power of two.
-KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t align_up(std::int64_t value,
-                                                            std::int64_t multiple) {
-  return (value + multiple - 1) & -multiple;
 }
 
 KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,

@@ -4,7 +4,7 @@
 // calls and team calls share them.
 
 #include <Irida_CollectiveConfig.hpp>
-#include <impl/copy/Irida_StridedArray.hpp>
+#include <impl/copy/Irida_StridedCopy.hpp>
 #include <impl/util/Irida_Identity.hpp>
 
 #include <cstdint>

@@ -30,28 +30,6 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, in
   for (int p = group; p < pieces; p += groups) body(workers, wrap(start + p, pieces));
 }
 
-/// Copies a piece of a block with the strides of `block` to `packed`, or back from there.
-template <bool Interleaved, int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION void copy_piece(Workers<Interleaved> workers,
-                                            const Operand<MaxRank>& operand, Order order,
-                                            const Piece& piece, std::byte* packed, bool pack) {
-  const std::int64_t size = operand.block.element_bytes;
-  if (operand.is_dense(order)) {
-    std::byte* data = piece.data + piece.first * size;
-    copy_bytes(workers, pack ? packed : data, pack ? data : packed, piece.length * size);
-    return;
-  }
-  const std::uintptr_t starts = address_of(piece.data) | address_of(packed);
-  const auto ends = static_cast<std::uintptr_t>(piece.first * size | piece.length * size);
-  copy_rows(workers, piece.length, size, operand.block.alignment_bits() | starts,
-            operand.block.row_bits(order) | starts | ends, [&](std::int64_t i) {
-              const auto row = operand.block.row_at(piece.first + i, order);
-              const RowStart strided{piece.data + row.offset, row.stride};
-              const RowStart dense{packed + i * size, size};
-              return RowPair{pack ? dense : strided, pack ? strided : dense, row.length};
-            });
-}
-
 /// Elements `first` to `first + length` of every block.
 template <class PlanType>
 struct Tile {
@@ -122,7 +100,7 @@ struct Tile {
                                     : plan.out_piece(block, first + at, count);
           std::byte* packed =
               (Input ? in_staging : out_staging) + block * pitch + at * plan.element_bytes;
-          copy_piece(workers, operand, order, piece, packed, Input);
+          copy_piece(workers, operand.block, operand.is_dense(order), order, piece, packed, Input);
         });
   }
 };

@@ -2,6 +2,7 @@
 
 // Copies of a chunk's cells: from fields to a message, back, or from fields to fields.
 
+#include <impl/copy/Irida_StridedCopy.hpp>
 #include <impl/neighbour/Irida_NeighbourJob.hpp>
 
 #include <cstddef>

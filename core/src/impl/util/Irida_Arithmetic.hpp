@@ -2,6 +2,8 @@
 
 #include <Kokkos_Macros.hpp>
 
+#include <cstdint>
+
 namespace Irida::Impl {
 
 template <class Integer>
@@ -17,6 +19,12 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr Integer round_up(Integer value, Integer mu
 template <class Integer>
 KOKKOS_FORCEINLINE_FUNCTION constexpr Integer round_down(Integer value, Integer multiple) {
   return value / multiple * multiple;
+}
+
+/// round_up() without a division, for a `multiple` that is a power of two.
+KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t align_up(std::int64_t value,
+                                                            std::int64_t multiple) {
+  return (value + multiple - 1) & -multiple;
 }
 
 /// These take values, so that constants need no address on a GPU.

@@ -18,7 +18,7 @@ struct PackKernel {
   KOKKOS_FORCEINLINE_FUNCTION void run(Workers<Interleaved> workers) const {
     IRIDA_IMPL_UNROLL(1)
     for (int b = 0; b < blocks; ++b) {
-      copy_piece(workers, operand, order,
+      copy_piece(workers, operand.block, operand.is_dense(order), order,
                  {piece.data + b * operand.block_stride, piece.first, piece.length},
                  packed + b * piece.length * operand.block.element_bytes, pack);
     }
