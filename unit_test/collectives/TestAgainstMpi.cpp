@@ -96,21 +96,20 @@ TEST_CASE("awkward counts are exact") {
 
 TEST_CASE("counts around every threshold are exact") {
   const Context ctx = make_context(64 * mebibyte);
-  const Irida::Impl::Tuning tuning =
-      Irida::Impl::tuning_for(ctx.impl_state().platform().kind, ctx.size());
+  const Irida::Impl::Workspace& workspace =
+      Irida::Impl::CollectiveState::of(ctx.impl_state()).workspace;
+  const Irida::Impl::CollectiveTuning& tuning = workspace.tuning;
   std::vector<std::int64_t> counts;
-  for (const std::int64_t bytes :
-       {std::int64_t{32}, tuning.eager, tuning.one_shot, tuning.grain, tuning.stage}) {
+  for (const std::int64_t bytes : {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes,
+                                   tuning.bytes_per_channel, tuning.tile_bytes}) {
     for (const std::int64_t count : {bytes / 4, bytes / 4 / ctx.size()}) {
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }
   // The most that goes in packets: on one channel, and on all.
-  const Irida::Impl::Workspace& workspace =
-      Irida::Impl::CollectiveState::of(ctx.impl_state()).workspace;
   for (int shift = workspace.packet_shift; shift > std::max(workspace.packet_shift - 3, 0);
        --shift) {
-    for (const std::int64_t channels : {1, workspace.tuning.channels}) {
+    for (const std::int64_t channels : {1, workspace.tuning.max_channels}) {
       const std::int64_t count = channels * ((2 << shift) - 2);
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }

@@ -4,6 +4,7 @@
 //
 // Usage: threads collectives | neighbours
 
+#include <HIP/Irida_Tuning.hpp>
 #include <impl/dense/Irida_TileLoop.hpp>
 #include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
@@ -61,9 +62,10 @@ class Rank {
     blank.status_page = {{&status_page.header}, {}, rank};
     blank.rank = rank;
     blank.xcds = 1;
+    blank.tuning = (kind == HeapKind::Host ? host_tuning : hip_tuning).collectives;
     blank.has_atomics = true;
     m_workspace = fit_workspace(blank, kind, {segments[rank].workspace.data(), workspace_bytes}, 2);
-    m_workspace.tuning.eager = 256;  // so that these short messages take every path
+    m_workspace.tuning.eager_bytes = 256;  // so that these short messages take every path
   }
 
   void collectives() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <HIP/Irida_Tuning.hpp>
 #include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 #include <impl/backend/Irida_Platform.hpp>
@@ -39,6 +40,7 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
     fail_if_asked("info");
     return description;
   }
+  const Irida::Impl::Tuning& tuning() const override { return Irida::Impl::hip_tuning; }
   bool has_atomics_on(const Irida::Impl::GpuInfo&) override { return linked_with_atomics; }
 
   std::byte* allocate(std::size_t bytes) override {

@@ -1,5 +1,6 @@
 #include <Cuda/Irida_Runtime.hpp>
 
+#include <Cuda/Irida_Tuning.hpp>
 #include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 
@@ -57,6 +58,8 @@ class CudaRuntime final : public GpuRuntime {
     gpu.known_to_mpi = mpi_takes_cuda_memory();
     return gpu;
   }
+
+  const Tuning& tuning() const override { return cuda_tuning; }
 
   bool has_atomics_on(const GpuInfo& other) override {
     int device = 0;

@@ -1,6 +1,7 @@
 #include <HIP/Irida_Runtime.hpp>
 
 #include <HIP/Irida_Hardware.hpp>
+#include <HIP/Irida_Tuning.hpp>
 #include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 
@@ -53,6 +54,8 @@ class HipRuntime final : public GpuRuntime {
         mpi_reports_gpu_support({"MPIX_Query_rocm_support", "MPIX_Query_hip_support"});
     return gpu;
   }
+
+  const Tuning& tuning() const override { return hip_tuning; }
 
   bool has_atomics_on(const GpuInfo& other) override {
     int device = 0;

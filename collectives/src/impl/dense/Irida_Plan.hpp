@@ -98,7 +98,7 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
     const bool shares =
         check_config(collective, {.algorithm = Algorithm::TwoShot}) == Problem::None;
     schedule.algorithm =
-        shares && bytes > workspace.tuning.one_shot ? Algorithm::TwoShot : Algorithm::OneShot;
+        shares && bytes > workspace.tuning.one_shot_bytes ? Algorithm::TwoShot : Algorithm::OneShot;
   }
   schedule.granule =
       Workspace::margin >>
@@ -110,7 +110,7 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
     for (int shift = workspace.packet_shift - Workspace::packets_per_thread_shift;
          shift <= workspace.packet_shift; ++shift) {
       const std::int64_t each = ((std::int64_t{8} << shift) - 8) / element_bytes;
-      if (each == 0 || count > each * workspace.tuning.channels) continue;
+      if (each == 0 || count > each * workspace.tuning.max_channels) continue;
       return {Algorithm::OneShot,
               static_cast<int>(divide_up(max<std::int64_t>(count, 1), each)),
               each,
@@ -124,21 +124,23 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
   const std::int64_t footprint =
       blocks * element_bytes + (passes_partial_results(schedule.algorithm) ? accumulator_bytes : 0);
   const std::int64_t room = workspace.staging_bytes - 16 * blocks - Workspace::margin;
-  if (asked == 0 && count * footprint <= min(room, workspace.tuning.grain)) {
+  if (asked == 0 && count * footprint <= min(room, workspace.tuning.bytes_per_channel)) {
     schedule.tile = max<std::int64_t>(count, 1);
     return schedule;
   }
 
   const std::int64_t wanted =
-      asked != 0 ? asked / element_bytes : workspace.tuning.stage / footprint;
+      asked != 0 ? asked / element_bytes : workspace.tuning.tile_bytes / footprint;
   schedule.tile = min(max<std::int64_t>(wanted, 1), max<std::int64_t>(room, 0) / footprint);
   if (schedule.tile > schedule.granule) schedule.tile &= -schedule.granule;
   if (count == 0 || schedule.tile == 0) return schedule;
 
-  const std::int64_t channels = asked != 0 ? divide_up(count, schedule.tile)
-                                           : divide_up(bytes * blocks, workspace.tuning.grain);
-  schedule.per_channel = align_up(
-      divide_up(count, min<std::int64_t>(channels, workspace.tuning.channels)), schedule.granule);
+  const std::int64_t channels = asked != 0
+                                    ? divide_up(count, schedule.tile)
+                                    : divide_up(bytes * blocks, workspace.tuning.bytes_per_channel);
+  schedule.per_channel =
+      align_up(divide_up(count, min<std::int64_t>(channels, workspace.tuning.max_channels)),
+               schedule.granule);
   schedule.channels = static_cast<int>(divide_up(count, schedule.per_channel));
   return schedule;
 }
@@ -194,8 +196,8 @@ KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<Ma
       plan.in_place && (collective == Collective::AllReduce || collective == Collective::AllToAll);
   const std::int64_t in_bytes =
       count * plan.element_bytes * (plan.traits.split_in ? workspace.peers.size : 1);
-  plan.must_stage =
-      plan.flow == Flow::Pull && (overwrites || (!two_shot && in_bytes <= workspace.tuning.eager));
+  plan.must_stage = plan.flow == Flow::Pull &&
+                    (overwrites || (!two_shot && in_bytes <= workspace.tuning.eager_bytes));
 }
 
 /// `salt` is mixed into the signature, and `number` is that of CallId.

@@ -134,7 +134,8 @@ class NeighbourCall {
   void fold() const {
     const NeighbourJob& job = m_kernel.job;
     const AnyFold& any = m_request.fold;
-    const int teams = teams_for(divide_up<std::int64_t>(job.target_count, 512));
+    const int teams = teams_for(divide_up<std::int64_t>(
+        job.target_count, m_plan.state().platform().tuning().reduced_cells_per_team));
     if (m_turn.instance().is_gpu)
       return any.run_on_gpu(any.op, m_turn.instance().exec, m_turn.function(), teams, job);
     await_chunks(SingleThread{}, 0, job, 0, 1);

@@ -18,13 +18,14 @@ struct LinkPlace {
   std::int64_t their_inbox;  ///< in a peer's block
 };
 
-/// The same on all ranks. A GPU's chunks grow with the grid, since each costs a team the latency of
-/// its memory; a CPU's stay in the cache, for those of the opposite face to find their lines there.
+/// Collective. The size of a chunk, which must be the same on all ranks.
 std::int64_t choose_chunk_cells(ContextState& state, std::int64_t cells, const std::string& name) {
-  if (!state.platform().gpu) return 2048;
+  const Tuning& tuning = state.platform().tuning();
+  if (tuning.min_chunk_cells == tuning.max_chunk_cells) return tuning.min_chunk_cells;
   auto wanted = static_cast<std::uint64_t>(cells / (2 * state.peers().resident_teams));
   state.communicator().all_reduce({&wanted, 1}, MPI_MAX, name);
-  return std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), 1024, 1 << 16);
+  return std::clamp<std::int64_t>(static_cast<std::int64_t>(wanted), tuning.min_chunk_cells,
+                                  tuning.max_chunk_cells);
 }
 
 class Layout {
@@ -35,7 +36,8 @@ class Layout {
     for (const NeighbourLink& link : links) {
       const bool own = link.rank == state.rank();
       const std::int64_t longer = std::max(link.exports.padded(), link.imports.padded());
-      const std::int64_t each = own && !state.platform().gpu ? chunk_cells / 4 : chunk_cells;
+      const std::int64_t each =
+          chunk_cells / (own ? state.platform().tuning().local_chunk_divisor : 1);
       const auto chunks = static_cast<int>(std::max<std::int64_t>(divide_up(longer, each), 1));
       const int signals = own ? 0 : chunks;
       const auto header = static_cast<std::int64_t>(signals * sizeof(Signal));

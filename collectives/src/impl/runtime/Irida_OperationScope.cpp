@@ -23,6 +23,7 @@ CollectiveState::CollectiveState(const ContextState& state) {
   if (kind == HeapKind::Host) return;
 
   const Region scratch = state.host_workspace_memory();
+  blank.tuning = host_tuning.collectives;
   host_workspace = fit_workspace(blank, HeapKind::Host, scratch, 1);
   for (int rank = 0; rank < state.size(); ++rank) {
     host_offsets.push_back((rank - state.rank()) * static_cast<std::ptrdiff_t>(scratch.bytes));

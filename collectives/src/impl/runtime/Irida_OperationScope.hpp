@@ -121,10 +121,6 @@ class Turn {
   const Instance& instance() const { return m_instance; }
   const std::string& function() const { return m_function; }
 
- protected:
-  /// Up to this, waking a team costs more than it gains.
-  static constexpr std::int64_t calling_thread_bytes = 128 << 10;
-
  private:
   /// Keeps other threads out of the context, and opens the profiling region and the trace's span.
   struct Scope {

@@ -5,34 +5,15 @@
 
 #include <algorithm>
 #include <bit>
-#include <limits>
 
 namespace Irida::Impl {
-
-// docs/performance.md says how these were measured.
-Tuning tuning_for(HeapKind kind, int size) {
-  constexpr std::int64_t kibibyte = 1024;
-  if (kind == HeapKind::Host) {
-    return {.eager = kibibyte,
-            .one_shot = size <= 2 ? kibibyte : 512,
-            .grain = 128 * kibibyte,
-            .stage = 128 * kibibyte,
-            .channels = std::numeric_limits<int>::max(),
-            .push = false};
-  }
-  return {.eager = 1024 * kibibyte,
-          .one_shot = 256 * kibibyte,
-          .grain = 8 * kibibyte,
-          .stage = 256 * kibibyte,
-          .channels = 64,  // they fill any link, and leave half of an H100 to other kernels
-          .push = true};
-}
 
 Workspace workspace_among_peers(const ContextState& state) {
   Workspace workspace{};
   workspace.heap = state.heap_region();
   workspace.peers = state.group_table();
   workspace.status_page = state.status_page();
+  workspace.tuning = state.platform().tuning().collectives;
   workspace.rank = state.peers().index;
   workspace.xcds = state.peers().xcds;
   workspace.has_atomics = state.peers().has_atomics;
@@ -45,9 +26,10 @@ Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
   const auto for_each_rank = [&](std::size_t bytes) {
     return round_up(static_cast<std::int64_t>(bytes) * workspace.peers.size, Workspace::margin);
   };
-  workspace.tuning = tuning_for(kind, workspace.peers.size);
+  if (workspace.peers.size <= 2)
+    workspace.tuning.one_shot_bytes = workspace.tuning.two_rank_one_shot_bytes;
   workspace.channels = channels;
-  workspace.tuning.channels = std::min(workspace.tuning.channels, channels);
+  workspace.tuning.max_channels = std::min(workspace.tuning.max_channels, channels);
   workspace.header_in_staging = kind == HeapKind::Host;
   workspace.headers_offset = static_cast<std::int64_t>(sizeof(ChannelHead)) + Workspace::margin +
                              for_each_rank(sizeof(RankBuffers));

@@ -14,25 +14,6 @@ namespace Irida::Impl {
 
 class ContextState;
 
-/// Where Auto changes its mind. All sizes are bytes.
-struct Tuning {
-  /// Up to this much input is staged even where peers could read it in place, which saves the
-  /// handshake that would tell this rank that they are done with it.
-  std::int64_t eager;
-  /// Up to this size all_reduce and reduce are OneShot.
-  std::int64_t one_shot;
-  /// A message gets another channel for each this much that a rank moves.
-  std::int64_t grain;
-  /// The most that is staged at a time, so that it stays in the cache.
-  std::int64_t stage;
-  /// The most channels that a collective uses. The fused GEMMs use one for every team.
-  int channels;
-  /// Whether writing to peers is faster than reading from them.
-  bool push;
-};
-
-Tuning tuning_for(HeapKind kind, int size);
-
 /// What a rank tells another in one handshake.
 struct alignas(32) Header {
   Packet call;  ///< its signature, numbered with the handshake; the low half is written last
@@ -70,7 +51,7 @@ struct Workspace {
   Region heap;  ///< where peers can reach a user's data
   PeerTable peers;
   StatusPageHandle status_page;
-  Tuning tuning;
+  CollectiveTuning tuning;
   std::int64_t channel_bytes;
   std::int64_t headers_offset;
   std::int64_t packets_offset;

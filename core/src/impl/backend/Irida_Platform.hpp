@@ -3,6 +3,7 @@
 // What a context needs from a back end on the host side. Nothing here depends on Kokkos or on a
 // vendor, so the logic above it is the same for CUDA and HIP and is tested on a CPU.
 
+#include <Host/Irida_Tuning.hpp>
 #include <impl/backend/Irida_SourceFile.hpp>
 
 #include <array>
@@ -41,6 +42,7 @@ class GpuRuntime {
   virtual ~GpuRuntime() = default;
 
   virtual GpuInfo info() = 0;
+  virtual const Tuning& tuning() const = 0;
   /// Whether this GPU's atomics on the memory of another are atomic there. False if this process
   /// cannot see the other.
   virtual bool has_atomics_on(const GpuInfo& other) = 0;
@@ -86,6 +88,8 @@ struct Platform {
   void* default_stream = nullptr;             ///< a stream that outlives the context
   int host_threads = 1;
   std::vector<SourceFile> source_files = {};  ///< those that may launch kernels on `gpu`
+
+  const Tuning& tuning() const { return gpu ? gpu->tuning() : host_tuning; }
 };
 
 /// Specialised for each memory space that can hold a heap, with `static Platform platform()`.

@@ -20,12 +20,13 @@ LeaderExchange::LeaderExchange(Call& call, const Groups& groups, const PipelineT
 LeaderExchange::Scheme LeaderExchange::choose_scheme() const {
   const Collective collective = m_call.request().collective;
   const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
+  const Tuning& tuning = m_call.state().platform().tuning();
   const bool has_collectives = !m_network->any_gpu_aware;
   if (collective == Collective::Broadcast) {
-    const bool is_long = m_groups.count() > 2 && bytes > 64 << 10;
+    const bool is_long = m_groups.count() > 2 && bytes > tuning.mpi_broadcast_bytes;
     return has_collectives && !is_long ? Scheme::Broadcast : Scheme::BroadcastInShares;
   }
-  if (collective == Collective::AllReduce && bytes * m_groups.count() <= 16 << 10)
+  if (collective == Collective::AllReduce && bytes * m_groups.count() <= tuning.mpi_gather_bytes)
     return has_collectives ? Scheme::ReduceGathered : Scheme::Reduce;
   if (collective == Collective::ReduceScatter) return Scheme::Reduce;
   return m_plan.traits.reduces ? Scheme::ReduceInShares : Scheme::Move;

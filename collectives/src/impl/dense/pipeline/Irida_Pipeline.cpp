@@ -32,9 +32,8 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
   std::int64_t room = network.bytes;
   std::int64_t parts = traits.split_in || traits.split_out ? count * groups.largest : 1;
   if (traits.reduces) {
-    // On a CPU, a share should still be in the cache when it is combined.
-    if (!call.state().platform().gpu)
-      room = std::min(room, count * std::max<std::int64_t>(256 << 10, plan.element_bytes));
+    const std::int64_t share = call.state().platform().tuning().mpi_reduce_bytes;
+    room = std::min(room, count * std::max(share, plan.element_bytes));
     parts = std::max(parts, count);
   } else if (all_in_place && groups.largest == 1) {
     room = parts << 30;

@@ -116,7 +116,9 @@ void PipelineTiles::copy(const Operand<max_view_rank>& operand, const Piece& pie
   const PackKernel kernel{operand, m_plan.order, piece, blocks, packed, pack};
   if (!m_on_gpu) return kernel.run(Workers<false>{0, 1});
   static const std::string label = "Irida::mpi_stage::copy";
-  launch_on_gpu(m_call.instance().exec, label, std::min(m_call.state().peers().resident_teams, 32),
+  launch_on_gpu(m_call.instance().exec, label,
+                std::min(m_call.state().peers().resident_teams,
+                         m_call.state().platform().tuning().mpi_pack_teams),
                 kernel);
 }
 

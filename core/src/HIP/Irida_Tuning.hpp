@@ -1,0 +1,24 @@
+#pragma once
+
+#include <impl/backend/Irida_Tuning.hpp>
+
+namespace Irida::Impl {
+
+/// Not measured on AMD hardware: these start from the values for NVIDIA's H100.
+inline constexpr Tuning hip_tuning{.collectives = {.eager_bytes = 1 << 20,
+                                                   .one_shot_bytes = 256 << 10,
+                                                   .two_rank_one_shot_bytes = 256 << 10,
+                                                   .bytes_per_channel = 8 << 10,
+                                                   .tile_bytes = 256 << 10,
+                                                   .max_channels = 64,
+                                                   .push = true},
+                                   .min_chunk_cells = 1 << 10,
+                                   .max_chunk_cells = 64 << 10,
+                                   .local_chunk_divisor = 1,
+                                   .reduced_cells_per_team = 512,
+                                   .mpi_broadcast_bytes = 64 << 10,
+                                   .mpi_gather_bytes = 16 << 10,
+                                   .mpi_reduce_bytes = 1 << 30,
+                                   .mpi_pack_teams = 32};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <impl/backend/Irida_Tuning.hpp>
+
+namespace Irida::Impl {
+
+/// The chunks are small and of one size, so that the chunks of a face find the cache lines that
+/// those of the opposite face have loaded.
+inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
+                                                    .one_shot_bytes = 512,
+                                                    .two_rank_one_shot_bytes = 1 << 10,
+                                                    .bytes_per_channel = 128 << 10,
+                                                    .tile_bytes = 128 << 10,
+                                                    .max_channels = 1 << 30,
+                                                    .push = false},
+                                    .min_chunk_cells = 2048,
+                                    .max_chunk_cells = 2048,
+                                    .local_chunk_divisor = 4,
+                                    .reduced_cells_per_team = 512,
+                                    .mpi_broadcast_bytes = 64 << 10,
+                                    .mpi_gather_bytes = 16 << 10,
+                                    .mpi_reduce_bytes = 256 << 10,
+                                    .mpi_pack_teams = 1};
+
+/// An operation that moves up to this much runs on the calling thread, since waking the other
+/// threads would cost more than they gain.
+inline constexpr std::int64_t calling_thread_bytes = 128 << 10;
+
+}  // namespace Irida::Impl

@@ -1,0 +1,54 @@
+#pragma once
+
+// The numbers that each back end chooses for speed. No result depends on them. Their values are in
+// the Irida_Tuning.hpp of Host/, Cuda/ and HIP/, and docs/performance.md says how they were found.
+
+#include <cstdint>
+
+namespace Irida::Impl {
+
+/// For dense collectives among peers. Kernels get a copy of it.
+struct CollectiveTuning {
+  /// An input of up to this size is staged even if peers could read it in place. That saves the
+  /// second handshake, in which they would report that they have finished reading it.
+  std::int64_t eager_bytes;
+  /// The message size above which Algorithm::Auto switches from OneShot to TwoShot.
+  std::int64_t one_shot_bytes;
+  /// The same where there are only two ranks.
+  std::int64_t two_rank_one_shot_bytes;
+  /// A message gets one more channel for each this many bytes that a rank moves.
+  std::int64_t bytes_per_channel;
+  /// The most that a channel stages at a time, so that the staged data stays in the cache.
+  std::int64_t tile_bytes;
+  /// The most channels that one collective uses. The fused GEMMs use one for every team.
+  int max_channels;
+  /// Whether writing to a peer's memory is faster than reading from it.
+  bool push;
+};
+
+struct Tuning {
+  CollectiveTuning collectives;
+
+  // Halo and Exchange cut their messages into chunks, each of which one team copies and signals.
+
+  /// Between these limits, the size is chosen to give each resident team two chunks.
+  std::int64_t min_chunk_cells;
+  std::int64_t max_chunk_cells;
+  /// The chunks that a rank copies to itself are this many times smaller.
+  int local_chunk_divisor;
+  /// A scatter launches one team for each this many cells that it reduces into.
+  int reduced_cells_per_team;
+
+  // Collectives between groups of peers, through MPI.
+
+  /// A longer broadcast among three or more groups is a scatter and an all-gather.
+  std::int64_t mpi_broadcast_bytes;
+  /// An all-reduce gathers every group's whole input as long as those add up to at most this.
+  std::int64_t mpi_gather_bytes;
+  /// The most that a group reduces at a time, so that it is still in the cache when it is needed.
+  std::int64_t mpi_reduce_bytes;
+  /// The most teams that pack a view for MPI.
+  int mpi_pack_teams;
+};
+
+}  // namespace Irida::Impl
