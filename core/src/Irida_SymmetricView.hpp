@@ -142,20 +142,22 @@ class SymmetricView {
     static_assert(alignof(value_type) <= Impl::Heap::max_alignment);
 
     std::array<std::int64_t, rank()> extents{};
-    const char* problem = nullptr;
+    bool fits_type = true;
     std::size_t d = 0;
     for (std::int64_t& extent : extents) {
       const auto fixed = static_cast<std::int64_t>(view_type::static_extent(d));
       extent = d + 1 <= Given ? given.data()[d] : fixed;
-      if (d + 1 > rank_dynamic() && extent != fixed)
-        problem = "an extent differs from the one in the type";
+      if (d + 1 > rank_dynamic() && extent != fixed) fits_type = false;
       ++d;
     }
+    const auto check_extents = [&] {
+      if (!fits_type) throw InvalidArgument("an extent differs from the one in the type");
+    };
 
     Kokkos::fence("Irida::SymmetricView: finish with released memory");
     m_block = Impl::BlockReference(ctx.impl_state().allocate_view(
         {label, Impl::type_name<value_type>(), sizeof(value_type), alignof(value_type),
-         is_left ? "LayoutLeft" : "LayoutRight", extents, problem},
+         is_left ? "LayoutLeft" : "LayoutRight", extents, check_extents},
         !std::is_integral_v<value_type>));
     m_peers = ctx.impl_state().view_table();
     m_view = std::apply(

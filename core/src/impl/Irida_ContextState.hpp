@@ -12,7 +12,9 @@
 
 #include <mpi.h>
 
+#include <array>
 #include <atomic>
+#include <concepts>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -21,6 +23,11 @@
 namespace Irida::Impl {
 
 class Trace;
+
+/// The base of any state that lives as long as a context; see ContextState::extension().
+struct ContextExtension {
+  virtual ~ContextExtension() = default;
+};
 
 /// Everything behind a Context that does not depend on its memory space.
 class ContextState : public std::enable_shared_from_this<ContextState> {
@@ -94,15 +101,26 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   const Region& workspace() const { return m_workspace; }
   Region host_workspace_memory() const;
 
-  /// What the collectives keep between calls, made on first use. It goes before the memory does.
-  void* attachment(std::shared_ptr<void> (*make)(const ContextState&)) {
-    if (void* made = m_attached.load(std::memory_order_acquire)) return made;
-    std::call_once(m_attach_once, [&] { m_attachment = make(*this); });
-    m_attached.store(m_attachment.get(), std::memory_order_release);
-    return m_attachment.get();
+  /// The context's one object of type T, made on first use as T(*this) and destroyed before the
+  /// context's memory. The layers above keep their state in these, without the core knowing them.
+  template <std::derived_from<ContextExtension> T>
+  T& extension() {
+    static const std::size_t index = s_extension_types++;
+    ExtensionEntry& entry = m_extensions.at(index);
+    if (!entry.exists.load(std::memory_order_acquire)) {
+      std::call_once(entry.once, [&] { entry.object = std::make_unique<T>(*this); });
+      entry.exists.store(true, std::memory_order_release);
+    }
+    return static_cast<T&>(*entry.object);
   }
 
  private:
+  struct ExtensionEntry {
+    std::atomic<bool> exists = false;  ///< cheaper to test than `once`
+    std::once_flag once;
+    std::unique_ptr<ContextExtension> object;
+  };
+
   void settle(const ContextOptions& options);
   void create_memory();
   Block* allocate_in(Heap& heap, const AllocationRequest& request, const std::string& what);
@@ -123,9 +141,8 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   Region m_heap_region;
   Region m_workspace;
   bool m_fatal_reported = false;
-  std::shared_ptr<void> m_attachment;
-  std::atomic<void*> m_attached = nullptr;
-  std::once_flag m_attach_once;
+  std::array<ExtensionEntry, 8> m_extensions;  ///< last, so that they are destroyed first
+  inline static std::atomic<std::size_t> s_extension_types = 0;
 };
 
 }  // namespace Irida::Impl

@@ -51,9 +51,7 @@ struct ZeroVectors {
 }  // namespace
 
 GemmScratch& GemmScratch::of(const Turn& turn) {
-  std::shared_ptr<void>& kept = turn.shared().gemm;
-  if (!kept) kept = std::make_shared<GemmScratch>();
-  return *static_cast<GemmScratch*>(kept.get());
+  return turn.state().extension<GemmScratch>();
 }
 
 std::byte* GemmScratch::reserve(const Turn& turn, std::size_t bytes) {

@@ -13,8 +13,9 @@
 
 namespace Irida::Impl {
 
-class GemmScratch {
+class GemmScratch : public ContextExtension {
  public:
+  explicit GemmScratch(const ContextState&) {}
   static GemmScratch& of(const Turn& turn);
 
   /// At least `bytes` that the turn's instance can use, aligned to 256. Growing waits for the GPU.

@@ -33,10 +33,7 @@ CollectiveState::CollectiveState(const ContextState& state) {
 }
 
 CollectiveState& CollectiveState::of(ContextState& state) {
-  return *static_cast<CollectiveState*>(
-      state.attachment([](const ContextState& owner) -> std::shared_ptr<void> {
-        return std::make_shared<CollectiveState>(owner);
-      }));
+  return state.extension<CollectiveState>();
 }
 
 Turn::Scope::Scope(const ContextState& context, CollectiveState& state, const std::string& function)

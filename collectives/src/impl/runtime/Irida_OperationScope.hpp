@@ -17,7 +17,7 @@ namespace Irida::Impl {
 class Network;
 
 /// What the host-level operations of a context keep between calls.
-struct CollectiveState {
+struct CollectiveState : ContextExtension {
   explicit CollectiveState(const ContextState& state);
   static CollectiveState& of(ContextState& state);
 
@@ -30,8 +30,6 @@ struct CollectiveState {
   std::shared_ptr<Network> network;
   std::vector<std::int64_t> ragged_scratch;
   std::string note;  ///< room to write one in
-  /// What the fused GEMMs keep, of a type that only they know.
-  std::shared_ptr<void> gemm;
 
   std::atomic<bool> busy = false;
   std::uint64_t calls = 0;

@@ -20,7 +20,7 @@ std::string describe(const AllocationRequest& request) {
 }
 
 std::size_t bytes_of(const AllocationRequest& request) {
-  if (request.problem != nullptr) throw InvalidArgument(request.problem);
+  if (request.check_arguments) request.check_arguments();
   // Extents of zero are passed over, since the strides of an empty view must still fit.
   auto bytes = static_cast<std::int64_t>(request.element_bytes);
   for (const std::int64_t extent : request.extents) {

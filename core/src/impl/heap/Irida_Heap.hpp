@@ -25,8 +25,8 @@ struct AllocationRequest {
   std::size_t alignment = 1;
   std::string_view layout;
   std::span<const std::int64_t> extents;
-  /// Why this rank cannot accept its arguments, if it cannot.
-  const char* problem = nullptr;
+  /// The caller's own checks, if any. What they throw on one rank is thrown on all.
+  FunctionRef<void()> check_arguments = {};
 };
 
 /// One allocation, shared by the views of it on this rank. It keeps the heap mapped.

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <limits>
 #include <mutex>
 #include <new>
@@ -31,7 +32,7 @@ void never_free(const std::shared_ptr<const void>& buffers) {
 namespace {
 
 /// An error travels as a letter for its type, then its message. No error gives no text.
-std::string run_and_encode(const std::function<void()>& step) {
+std::string run_and_encode(FunctionRef<void()> step) {
   try {
     step();
     return {};
@@ -236,7 +237,7 @@ int Communicator::lowest_rank_with(bool condition, std::string_view what) {
   return static_cast<int>(lowest);
 }
 
-void Communicator::fail_together(std::string_view what, const std::function<void()>& step) {
+void Communicator::fail_together(std::string_view what, FunctionRef<void()> step) {
   const std::string mine = run_and_encode(step);
   const int culprit = lowest_rank_with(!mine.empty(), what);
   if (culprit == m_size) return;

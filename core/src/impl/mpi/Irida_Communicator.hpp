@@ -1,11 +1,13 @@
 #pragma once
 
+#include <impl/util/Irida_FunctionRef.hpp>
+
 #include <mpi.h>
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <functional>
+
 #include <memory>
 #include <span>
 #include <string>
@@ -76,7 +78,7 @@ class Communicator {
   }
 
   /// Runs `step` on each rank. If it throws on any, all throw the error of the lowest such rank.
-  void fail_together(std::string_view what, const std::function<void()>& step);
+  void fail_together(std::string_view what, FunctionRef<void()> step);
 
   /// Throws Disagreement on all ranks unless they gave the same `hash`. Its message has what
   /// describe(words) appends to a string on two of them. Leaves those `bits` set that all gave.
