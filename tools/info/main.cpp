@@ -244,9 +244,9 @@ int main(int argc, char** argv) {
       throw Irida::InvalidArgument(text("-e is ", bytes, "; expected from 8 B to 1 TiB"));
   };
   const auto run = [&] {
-    say(text("Irida ", IRIDA_VERSION, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.', KOKKOS_VERSION_MINOR,
-             '.', KOKKOS_VERSION_PATCH, ", ", mpi_version(), "\nBack end ", Exec::name(),
-             ", with heaps in ", Soak::Memory::name(), " memory\n"));
+    say(text("Irida ", IRIDA_INFO_VERSION, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.',
+             KOKKOS_VERSION_MINOR, '.', KOKKOS_VERSION_PATCH, ", ", mpi_version(), "\nBack end ",
+             Exec::name(), ", with heaps in ", Soak::Memory::name(), " memory\n"));
     std::string obstacle;
     {
       const Context ctx = open_context(seconds > 0 ? 2 * (bytes + 256) : 0, obstacle);
