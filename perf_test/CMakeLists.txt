@@ -1,3 +1,9 @@
+# Timing and reports, which all benchmarks share.
+add_library(irida_perf_support OBJECT support/Harness.cpp support/Report.cpp)
+target_link_libraries(irida_perf_support PUBLIC Irida::irida irida_cli)
+target_include_directories(irida_perf_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+irida_set_warnings(irida_perf_support)
+
 irida_add_program(
   irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
   collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
@@ -5,7 +11,7 @@ irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/
 irida_add_program(irida_perf_gemm gemm/main.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)
 foreach(name collectives remote_access gemm halo)
-  target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support)
+  target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
 
 foreach(name plain all_reduce)

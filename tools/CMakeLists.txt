@@ -9,7 +9,7 @@ set(library_path "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}"
                  "$<$<TARGET_EXISTS:Kokkos::kokkoscore>:$<TARGET_FILE_DIR:Kokkos::kokkoscore>>")
 foreach(name soak info)
   irida_add_program(irida_${name} ${name}/main.cpp)
-  target_link_libraries(irida_${name} PRIVATE irida_soak_mix irida_perf_support)
+  target_link_libraries(irida_${name} PRIVATE irida_soak_mix irida_cli)
   set_target_properties(irida_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${library_path}")
   install(TARGETS irida_${name})
 endforeach()

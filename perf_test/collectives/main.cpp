@@ -1,3 +1,4 @@
+#include <cli/Program.hpp>
 #include <collectives/Calls.hpp>
 #include <collectives/Data.hpp>
 #include <support/Harness.hpp>
@@ -79,7 +80,7 @@ void add_flags(Flags& flags, Options& options) {
             [&](std::string_view, std::string_view) { options.rewrite = true; });
   flags.add("", "--algorithm", "LIST",
             "auto, one_shot, two_shot, ring, atomic, spinlock or all (auto)",
-            Flags::some_of(options.algorithms, names_up_to(Irida::Algorithm::Spinlock)));
+            Flags::some_of(options.algorithms, Cli::names_up_to(Irida::Algorithm::Spinlock)));
   flags.add("", "--teams", "N", "the most teams (chosen)", Flags::count(options.config.teams, 0));
   flags.add("", "--tile", "SIZE", "size of a tile (chosen)",
             Flags::bytes(options.config.tile_bytes));
@@ -269,10 +270,10 @@ bool run(const Options& options, int argc, char** argv) {
   config.ownership =
       options.ownership == "block" ? Irida::Ownership::Block : Irida::Ownership::Strided;
   for (const std::string& name : options.collectives) {
-    const auto collective = named<Collective>(names_up_to(Collective::Scatter), name);
+    const auto collective = Cli::named<Collective>(Cli::names_up_to(Collective::Scatter), name);
     for (const std::string& algorithm : options.algorithms) {
       config.algorithm =
-          named<Irida::Algorithm>(names_up_to(Irida::Algorithm::Spinlock), algorithm);
+          Cli::named<Irida::Algorithm>(Cli::names_up_to(Irida::Algorithm::Spinlock), algorithm);
       // Of several algorithms, each collective takes those that it has.
       if (options.algorithms.size() > 1 &&
           Irida::Impl::check_config(collective, config) != Irida::Impl::Problem::None)
@@ -280,8 +281,8 @@ bool run(const Options& options, int argc, char** argv) {
       for (const std::string& type : options.types) {
         for (const std::string& operation :
              Irida::Impl::traits_of(collective).reduces ? options.operations : Names{"sum"}) {
-          benchmark.run_table(collective, named<Type>(type_names, type),
-                              named<Operation>(operation_names, operation), config);
+          benchmark.run_table(collective, Cli::named<Type>(type_names, type),
+                              Cli::named<Operation>(operation_names, operation), config);
         }
       }
     }
@@ -295,15 +296,15 @@ bool run(const Options& options, int argc, char** argv) {
 
 int main(int argc, char** argv) {
   Perf::Options options;
-  Perf::Flags flags;
+  Cli::Flags flags;
   Perf::add_flags(flags, options);
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() != 1)
       throw Irida::InvalidArgument("name one collective, such as all_reduce; see --help");
-    Perf::Flags::some_of(options.collectives, Perf::names_up_to(Irida::Collective::Scatter))(
+    Cli::Flags::some_of(options.collectives, Cli::names_up_to(Irida::Collective::Scatter))(
         "the collective", words[0]);
     options.sizes();
   };
-  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
-                              [&] { return Perf::run(options, argc, argv); });
+  return Cli::run_program(argc, argv, flags, Perf::usage, prepare,
+                          [&] { return Perf::run(options, argc, argv); });
 }

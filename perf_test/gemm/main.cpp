@@ -1,3 +1,4 @@
+#include <cli/Program.hpp>
 #include <gemm/Workload.hpp>
 #include <support/Harness.hpp>
 
@@ -21,11 +22,11 @@ collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (bl
 the peer's time over Irida's: above 1, Irida is faster.
 )";
 
-const Names operation_names = names_up_to(Fusion::AllGather);
+const Names operation_names = Cli::names_up_to(Fusion::AllGather);
 const Names type_names{"half", "bfloat16", "float", "double"};
-const Names overlap_names = names_up_to(Irida::Overlap::TeamSpecialized);
-const Names transfer_names = names_up_to(Irida::Transfer::Push);
-const Names algorithm_names = names_up_to(Irida::Algorithm::Spinlock);
+const Names overlap_names = Cli::names_up_to(Irida::Overlap::TeamSpecialized);
+const Names transfer_names = Cli::names_up_to(Irida::Transfer::Push);
+const Names algorithm_names = Cli::names_up_to(Irida::Algorithm::Spinlock);
 
 using Extents = std::array<std::int64_t, 3>;
 
@@ -124,11 +125,11 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   std::vector<std::pair<Irida::GemmConfig, double>> outcomes;
   for (const std::string& overlap : options.overlaps) {
     Irida::GemmConfig config = options.config;
-    config.overlap = named<Irida::Overlap>(overlap_names, overlap);
+    config.overlap = Cli::named<Irida::Overlap>(overlap_names, overlap);
     if (task.fusion == Fusion::AllReduce) {
-      config.algorithm = named<Irida::Algorithm>(algorithm_names, options.algorithm);
+      config.algorithm = Cli::named<Irida::Algorithm>(algorithm_names, options.algorithm);
     } else if (task.fusion != Fusion::ReduceScatter) {
-      config.transfer = named<Irida::Transfer>(transfer_names, options.transfer);
+      config.transfer = Cli::named<Irida::Transfer>(transfer_names, options.transfer);
     }
     auto& [chosen, error] = outcomes.emplace_back();
     error = workload.error_of([&, &result = chosen] { result = workload.run_irida(config); });
@@ -191,13 +192,14 @@ bool run(const Options& options, int argc, char** argv) {
   for (const std::string& operation : options.operations) {
     for (const std::string& type : options.types) {
       Irida::Impl::visit_precision(
-          named<Irida::Impl::Precision>(type_names, type), [&]<class T>(std::type_identity<T>) {
+          Cli::named<Irida::Impl::Precision>(type_names, type),
+          [&]<class T>(std::type_identity<T>) {
             // This build of Kokkos calls float by the name of the 16-bit type.
             if (sizeof(T) == 4 && type != "float") return;
             report.begin_table(operation,
                                text(type, ", layouts ", options.layouts, ", dim ", options.dim));
             for (const auto& [m, n, k] : options.shapes) {
-              const Task task{named<Fusion>(operation_names, operation),
+              const Task task{Cli::named<Fusion>(operation_names, operation),
                               m,
                               n,
                               k,
@@ -221,13 +223,13 @@ bool run(const Options& options, int argc, char** argv) {
 
 int main(int argc, char** argv) {
   Perf::Options options;
-  Perf::Flags flags;
+  Cli::Flags flags;
   Perf::add_flags(flags, options);
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() != 1)
       throw Irida::InvalidArgument("name one operation, such as gemm_all_scatter; see --help");
-    Perf::Flags::some_of(options.operations, Perf::operation_names)("the operation", words[0]);
+    Cli::Flags::some_of(options.operations, Perf::operation_names)("the operation", words[0]);
   };
-  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
-                              [&] { return Perf::run(options, argc, argv); });
+  return Cli::run_program(argc, argv, flags, Perf::usage, prepare,
+                          [&] { return Perf::run(options, argc, argv); });
 }

@@ -1,3 +1,4 @@
+#include <cli/Program.hpp>
 #include <halo/MpiHalo.hpp>
 #include <support/Harness.hpp>
 
@@ -123,7 +124,7 @@ bool run(const Options& options, int argc, char** argv) {
 }  // namespace Perf
 
 int main(int argc, char** argv) {
-  using Perf::Flags;
+  using Cli::Flags;
   Perf::Options options;
   Flags flags;
   flags.add("-b", "--first_edge", "N", "cells along the first cube's edge, which then doubles (16)",
@@ -142,6 +143,6 @@ int main(int argc, char** argv) {
                                               "; expected from -b, which is ", options.first_edge,
                                               ", to 2048"));
   };
-  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
-                              [&] { return Perf::run(options, argc, argv); });
+  return Cli::run_program(argc, argv, flags, Perf::usage, prepare,
+                          [&] { return Perf::run(options, argc, argv); });
 }

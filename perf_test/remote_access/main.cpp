@@ -1,3 +1,4 @@
+#include <cli/Program.hpp>
 #include <remote_access/Kernels.hpp>
 #include <remote_access/OneSided.hpp>
 #include <support/Harness.hpp>
@@ -246,20 +247,20 @@ bool run(const Options& options, int argc, char** argv) {
 int main(int argc, char** argv) {
   Perf::Options options;
   options.min_bytes = 4 << 10;
-  Perf::Flags flags;
+  Cli::Flags flags;
   options.add_flags(flags);
   Perf::Names peers{"none", "mpi"};
 #if defined(IRIDA_PERF_SHMEM)
   peers.emplace_back("shmem");
 #endif
   flags.add("", "--peers", "LIST", "none, mpi, and shmem if it was found (mpi)",
-            Perf::Flags::some_of(options.peers, peers));
+            Cli::Flags::some_of(options.peers, peers));
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() > 1)
       throw Irida::InvalidArgument("name the tests in one word, with commas; see --help");
-    if (!words.empty()) Perf::Flags::some_of(options.tests, options.tests)("the test", words[0]);
+    if (!words.empty()) Cli::Flags::some_of(options.tests, options.tests)("the test", words[0]);
     options.sizes();
   };
-  return Perf::benchmark_main(argc, argv, flags, Perf::usage, prepare,
-                              [&] { return Perf::run(options, argc, argv); });
+  return Cli::run_program(argc, argv, flags, Perf::usage, prepare,
+                          [&] { return Perf::run(options, argc, argv); });
 }

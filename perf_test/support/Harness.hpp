@@ -1,8 +1,8 @@
 #pragma once
 
-// What the benchmarks share: their start and end, their common flags, and timing side by side.
+// What the benchmarks share: their common flags, and timing side by side.
 
-#include <support/Flags.hpp>
+#include <cli/Flags.hpp>
 #include <support/Report.hpp>
 
 #include <cstddef>
@@ -11,6 +11,8 @@
 #include <vector>
 
 namespace Perf {
+
+using Cli::Flags;
 
 struct CommonOptions {
   std::size_t min_bytes = 8;
@@ -43,11 +45,5 @@ std::vector<double> measure(const std::vector<Contestant>& contestants,
 /// Adds, for each contestant after the first, its time and how many times faster the first is.
 void add_peers(Row& row, const std::vector<Contestant>& contestants,
                const std::vector<double>& times);
-
-/// Parses the flags with MPI running and calls prepare(words), then calls run() with Kokkos running
-/// too. The result is the exit status: 2 for a mistake on the command line, 1 if run() failed.
-int benchmark_main(int argc, char** argv, Flags& flags, const std::string& usage,
-                   const std::function<void(const std::vector<std::string>&)>& prepare,
-                   const std::function<bool()>& run);
 
 }  // namespace Perf

@@ -1,7 +1,7 @@
 // irida_info; see docs/testing.md.
 
+#include <cli/Program.hpp>
 #include <soak/Mix.hpp>
-#include <support/Harness.hpp>
 
 #include <Irida_Movements.hpp>
 #include <impl/util/Irida_Text.hpp>
@@ -231,11 +231,11 @@ void test_operations(int seconds) {
 int main(int argc, char** argv) {
   int seconds = 55;
   std::size_t bytes = std::size_t{64} << 20;
-  Perf::Flags flags;
+  Cli::Flags flags;
   flags.add("-t", "--seconds", "N", "how long to test operations; 0 for no tests at all (55)",
-            Perf::Flags::count(seconds, 0));
+            Cli::Flags::count(seconds, 0));
   flags.add("-e", "--bytes", "SIZE", "how much each pair copies (64 MiB)",
-            Perf::Flags::bytes(bytes));
+            Cli::Flags::bytes(bytes));
 
   const auto prepare = [&](const std::vector<std::string>& words) {
     if (!words.empty())
@@ -259,8 +259,8 @@ int main(int argc, char** argv) {
                          : "\nThe self-test passed, but only with IRIDA_MAX_PEERS=1.");
     return obstacle.empty();
   };
-  return Perf::benchmark_main(argc, argv, flags,
-                              "Usage: mpirun -n RANKS irida_info [FLAG...]\n"
-                              "Says what Irida finds on each rank, and tests it there.\n",
-                              prepare, run);
+  return Cli::run_program(argc, argv, flags,
+                          "Usage: mpirun -n RANKS irida_info [FLAG...]\n"
+                          "Says what Irida finds on each rank, and tests it there.\n",
+                          prepare, run);
 }

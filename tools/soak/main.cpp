@@ -1,7 +1,7 @@
 // irida_soak; see docs/testing.md.
 
+#include <cli/Program.hpp>
 #include <soak/Mix.hpp>
-#include <support/Harness.hpp>
 
 #include <impl/util/Irida_Text.hpp>
 
@@ -65,13 +65,13 @@ int main(int argc, char** argv) {
   Soak::MixOptions options;
   int operations = 100'000;
   int seed = static_cast<int>(std::random_device()() >> 1);
-  Perf::Flags flags;
+  Cli::Flags flags;
   flags.add("-n", "--operations", "N", "how many to run (100000)",
-            Perf::Flags::count(operations, 1));
+            Cli::Flags::count(operations, 1));
   flags.add("-s", "--seed", "N", "decides the operations and their arguments (random)",
-            Perf::Flags::count(seed, 0));
+            Cli::Flags::count(seed, 0));
   flags.add("-e", "--maxbytes", "SIZE", "the largest view, from 4 KiB to 256 MiB (2 MiB)",
-            Perf::Flags::bytes(options.largest_bytes));
+            Cli::Flags::bytes(options.largest_bytes));
 
   const auto prepare = [&](const std::vector<std::string>& words) {
     if (!words.empty())
@@ -94,8 +94,8 @@ int main(int argc, char** argv) {
     }
     return true;
   };
-  return Perf::benchmark_main(argc, argv, flags,
-                              "Usage: mpirun -n RANKS irida_soak [FLAG...]\n"
-                              "Runs a random mix of all operations, and checks each against MPI.\n",
-                              prepare, run);
+  return Cli::run_program(argc, argv, flags,
+                          "Usage: mpirun -n RANKS irida_soak [FLAG...]\n"
+                          "Runs a random mix of all operations, and checks each against MPI.\n",
+                          prepare, run);
 }

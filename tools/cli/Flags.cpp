@@ -1,4 +1,4 @@
-#include <support/Flags.hpp>
+#include <cli/Flags.hpp>
 
 #include <Irida_Error.hpp>
 #include <impl/Irida_Settings.hpp>
@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace Perf {
+namespace Cli {
 namespace {
 
 using Irida::InvalidArgument;
@@ -110,4 +110,4 @@ Flags::Setter Flags::one_of(std::string& target, std::vector<std::string> choice
   };
 }
 
-}  // namespace Perf
+}  // namespace Cli

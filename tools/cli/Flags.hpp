@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace Perf {
+namespace Cli {
 
 /// A command line of flags with values. Mistakes throw Irida::InvalidArgument.
 class Flags {
@@ -58,4 +58,4 @@ Enum named(const List& names, const std::string& name) {
   return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
 }
 
-}  // namespace Perf
+}  // namespace Cli
