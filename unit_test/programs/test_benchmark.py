@@ -38,6 +38,9 @@ class Benchmark(Case):
             (["gather", "-r", "2"], "-r is 2"),
             (["gather", "-f", "1"], "-f is 1"),
             (["gather", "-d"], "needs a value"),
+            (["gather", "--rewrite=yes"], "--rewrite takes no value"),
+            (["gather", "--rew"], "unknown flag --rew;"),
+            (["gather", "--rewrite", "scatter"], "name one collective"),
             (["gather", "--algorithm", "ring"], "no algorithm"),
             (["gather", "--json", self.folder / "absent" / "x"], "cannot write"),
         ]:
@@ -45,6 +48,36 @@ class Benchmark(Case):
             self.assertEqual(result.returncode, 2, arguments)
             self.assertIn(words, result.stderr)
         self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["earlier"])
+
+    def test_the_collective_may_stand_anywhere_and_the_report_keeps_the_order(self):
+        report = self.folder / "report.json"
+        flags = ["--rewrite", "-dint8,float", "--kokkos-num-threads=1", "-d", "int64", *BRIEFLY]
+        flags.append(f"--json={report}")
+        for position in [0, 1, 3, len(flags)]:
+            arguments = [*flags[:position], "gather", *flags[position:]]
+            # With this variable, getopt stops at a positional argument unless it is told otherwise.
+            self.output_of(2, PROGRAMS[0], *arguments, POSIXLY_CORRECT=1)
+            found = json.loads(report.read_text())
+            self.assertEqual(found["arguments"], arguments)
+            (table,) = found["tables"]
+            self.assertEqual((table["name"], table["rows"][0]["type"]), ("gather", "int64"))
+            self.assertIn("input rewritten", table["caption"])
+
+    def test_json_has_the_released_keys_in_order_with_their_types(self):
+        report = self.folder / "report.json"
+        arguments = ["barrier", "--peers", "copy,mpi", "-J", report, *BRIEFLY]
+        self.output_of(2, PROGRAMS[0], *arguments)
+        found = json.loads(report.read_text())
+        self.assertEqual(list(found), ["ranks", "memory_space", "mpi", "arguments", "tables"])
+        self.assertEqual(list(found["tables"][0]), ["name", "caption", "rows"])
+        (row,) = found["tables"][0]["rows"]
+        keys = "size count type redop root algorithm time algbw busbw wrong copy vs_copy mpi vs_mpi"
+        self.assertEqual(list(row), keys.split())
+        # A measurement has five digits, and no decimal point if it is whole.
+        for key in ["time", "mpi", "vs_mpi"]:
+            self.assertEqual(row[key], float(f"{row[key]:.5g}"))
+        exact = [row[key] for key in ["size", "redop", "root", "algbw", "copy", "vs_copy"]]
+        self.assertEqual(json.dumps(exact), '[0, "none", -1, 0, null, null]')
 
     def test_every_flag_of_every_program_refuses_nonsense(self):
         commands = []
