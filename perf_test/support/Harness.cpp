@@ -50,7 +50,7 @@ void CommonOptions::add_timing_flags(Flags& flags) {
   flags.add("-w", "--warmup_iters", "N", "iterations before timing (3)", Flags::count(warm_up, 0));
   flags.add("", "--samples", "N", "samples, of which the median is shown (11)",
             Flags::count(samples, 1));
-  flags.add("-J", "--json", "FILE", "also write the results as JSON", Flags::word(json_path));
+  flags.add("-J", "--json", "FILE", "also write the results as JSON", Flags::string(json_path));
 }
 
 std::vector<std::size_t> CommonOptions::sizes() const {

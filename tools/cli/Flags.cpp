@@ -4,6 +4,8 @@
 #include <impl/Irida_Settings.hpp>
 #include <impl/util/Irida_Text.hpp>
 
+#include <getopt.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -13,8 +15,19 @@ namespace {
 using Irida::InvalidArgument;
 using Irida::Impl::text;
 
-std::string chosen(std::string_view flag, std::string_view value,
-                   const std::vector<std::string>& choices) {
+// What getopt_long returns, other than the letter of a flag.
+constexpr int positional_code = 1;
+constexpr int missing_value_code = ':';
+constexpr int mistake_code = '?';  // an unknown flag, or a value for a flag that takes none
+constexpr int first_long_only_code = 256;
+
+/// "--iters" for "--iters=20", and "-n" for "-n20".
+std::string_view name_in(std::string_view argument) {
+  return argument.substr(0, argument.starts_with("--") ? argument.find('=') : 2);
+}
+
+std::string checked_choice(std::string_view flag, std::string_view value,
+                           const std::vector<std::string>& choices) {
   if (std::ranges::find(choices, value) != choices.end()) return std::string(value);
   std::string list;
   for (const std::string& choice : choices) list += (list.empty() ? "" : ", ") + choice;
@@ -23,48 +36,68 @@ std::string chosen(std::string_view flag, std::string_view value,
 
 }  // namespace
 
-void Flags::add(std::string letter, std::string name, std::string value_name, std::string help,
-                Setter set) {
-  m_flags.push_back(
-      {std::move(letter), std::move(name), std::move(value_name), std::move(help), std::move(set)});
+void Flags::add(std::string short_name, std::string long_name, std::string value_name,
+                std::string help, Setter set) {
+  int code = first_long_only_code + static_cast<int>(m_flags.size());
+  if (!short_name.empty()) code = static_cast<unsigned char>(short_name.back());
+  m_flags.push_back({.short_name = std::move(short_name),
+                     .long_name = std::move(long_name),
+                     .value_name = std::move(value_name),
+                     .help = std::move(help),
+                     .set = std::move(set),
+                     .code = code});
 }
 
 std::vector<std::string> Flags::parse(int argc, char** argv) {
-  std::vector<std::string> words;
-  for (int i = 1; i < argc; ++i) {
-    const std::string_view word = argv[i];
-    if (word == "-h" || word == "--help") {
-      m_wants_help = true;
-    } else if (!word.starts_with('-')) {
-      words.emplace_back(word);
-    } else if (!word.starts_with("--kokkos-")) {
-      // The value follows as the next word, or as in --name=value and -n20.
-      const bool is_long = word.starts_with("--");
-      const std::string_view given = word.substr(0, is_long ? word.find('=') : 2);
-      const auto flag = std::ranges::find(m_flags, given, is_long ? &Flag::name : &Flag::letter);
-      if (flag == m_flags.end()) throw InvalidArgument(text("unknown flag ", word, "; see --help"));
-      const bool attached = given.size() < word.size();
-      if (flag->value_name.empty()) {
-        if (attached) throw InvalidArgument(text(given, " takes no value"));
-        flag->set(given, "");
-      } else if (attached) {
-        flag->set(given, word.substr(given.size() + (is_long ? 1 : 0)));
-      } else if (++i < argc) {
-        flag->set(given, argv[i]);
-      } else {
-        throw InvalidArgument(text(given, " needs a value"));
-      }
-    }
+  // '-' has getopt_long return positional arguments where they stand, without reordering argv.
+  // ':' has it print nothing, and tell a missing value from other mistakes.
+  std::string short_options = "-:h";
+  std::vector<option> long_options{{"help", no_argument, nullptr, 'h'}};
+  for (const Flag& flag : m_flags) {
+    const bool has_value = !flag.value_name.empty();
+    if (!flag.short_name.empty())
+      short_options += text(flag.short_name.back(), has_value ? ":" : "");
+    const char* without_dashes = flag.long_name.c_str() + 2;
+    long_options.push_back(
+        {without_dashes, has_value ? required_argument : no_argument, nullptr, flag.code});
   }
-  return words;
+  long_options.push_back({});
+
+  std::vector<std::string> positional;
+  optind = 0;  // resets getopt_long, which a library may have used
+  for (int next = 1; next < argc; next = optind) {
+    const std::string_view argument = argv[next];
+    const int code = getopt_long(argc, argv, short_options.c_str(), long_options.data(), nullptr);
+    if (argument.starts_with("--kokkos-")) continue;
+    if (argument == "-h" || argument == "--help") {
+      m_wants_help = true;
+      continue;
+    }
+    if (code == positional_code && argument != "-") {
+      positional.emplace_back(argument);
+      continue;
+    }
+
+    const bool failed = code == mistake_code || code == missing_value_code;
+    const auto flag = std::ranges::find(m_flags, failed ? optopt : code, &Flag::code);
+    const std::string_view name = name_in(argument);
+    // Comparing the names rejects the abbreviations that getopt_long allows.
+    if (flag == m_flags.end() || (name != flag->short_name && name != flag->long_name))
+      throw InvalidArgument(text("unknown flag ", argument, "; see --help"));
+    if (code == missing_value_code) throw InvalidArgument(text(name, " needs a value"));
+    if (code == mistake_code) throw InvalidArgument(text(name, " takes no value"));
+    flag->set(name, flag->value_name.empty() ? "" : optarg);
+  }
+  return positional;
 }
 
 std::string Flags::help() const {
+  constexpr std::size_t help_column = 28;
   std::string lines;
   for (const Flag& flag : m_flags) {
-    std::string left = text("  ", flag.letter.empty() ? "    " : flag.letter + ", ", flag.name, ' ',
-                            flag.value_name);
-    left.resize(std::max<std::size_t>(left.size() + 1, 28), ' ');
+    std::string left = text("  ", flag.short_name.empty() ? "    " : flag.short_name + ", ",
+                            flag.long_name, ' ', flag.value_name);
+    left.resize(std::max(left.size() + 1, help_column), ' ');
     lines += left + flag.help + '\n';
   }
   return lines;
@@ -76,15 +109,15 @@ Flags::Setter Flags::bytes(std::size_t& target) {
   };
 }
 
-Flags::Setter Flags::count(int& target, int least) {
-  return [&target, least](std::string_view flag, std::string_view value) {
+Flags::Setter Flags::count(int& target, int min) {
+  return [&target, min](std::string_view flag, std::string_view value) {
     target = Irida::Impl::parse_count(flag, value);
-    if (target < least)
-      throw InvalidArgument(text(flag, " is ", target, "; expected at least ", least));
+    if (target < min)
+      throw InvalidArgument(text(flag, " is ", target, "; expected at least ", min));
   };
 }
 
-Flags::Setter Flags::word(std::string& target) {
+Flags::Setter Flags::string(std::string& target) {
   return [&](std::string_view, std::string_view value) { target = value; };
 }
 
@@ -97,8 +130,8 @@ Flags::Setter Flags::some_of(std::vector<std::string>& target, std::vector<std::
     }
     for (std::size_t first = 0; first <= value.size();) {
       const std::size_t last = std::min(value.find(',', first), value.size());
-      std::string one = chosen(flag, value.substr(first, last - first), choices);
-      if (std::ranges::find(target, one) == target.end()) target.push_back(std::move(one));
+      std::string choice = checked_choice(flag, value.substr(first, last - first), choices);
+      if (std::ranges::find(target, choice) == target.end()) target.push_back(std::move(choice));
       first = last + 1;
     }
   };
@@ -106,7 +139,7 @@ Flags::Setter Flags::some_of(std::vector<std::string>& target, std::vector<std::
 
 Flags::Setter Flags::one_of(std::string& target, std::vector<std::string> choices) {
   return [&target, choices = std::move(choices)](std::string_view flag, std::string_view value) {
-    target = chosen(flag, value, choices);
+    target = checked_choice(flag, value, choices);
   };
 }
 

@@ -9,35 +9,44 @@
 
 namespace Cli {
 
-/// A command line of flags with values. Mistakes throw Irida::InvalidArgument.
+/// The flags of a program, parsed with getopt_long. A value follows its flag as in `-n 20`, `-n20`,
+/// `--iters 20` or `--iters=20`. Long names cannot be abbreviated, so that a new flag never changes
+/// the meaning of an old command line. Mistakes throw Irida::InvalidArgument.
 class Flags {
  public:
+  /// Checks and stores a value. `flag` is the name that the user typed, for error messages.
   using Setter = std::function<void(std::string_view flag, std::string_view value)>;
 
-  /// `letter` may be empty. A flag with an empty `value_name` takes no value.
-  void add(std::string letter, std::string name, std::string value_name, std::string help,
+  /// `short_name` is as in "-n", or empty; `long_name` is as in "--iters". A flag with an empty
+  /// `value_name` takes no value.
+  void add(std::string short_name, std::string long_name, std::string value_name, std::string help,
            Setter set);
 
-  /// Returns the words that are not flags. Flags for Kokkos are passed over.
+  /// Calls the flags' setters from left to right, and returns the positional arguments. It skips
+  /// those of Kokkos, `--kokkos-*`, and leaves `argv` as it is.
   std::vector<std::string> parse(int argc, char** argv);
 
   bool wants_help() const { return m_wants_help; }
+  /// One line for each flag.
   std::string help() const;
 
+  /// A size, as in "4096" or "64M".
   static Setter bytes(std::size_t& target);
-  static Setter count(int& target, int least);
-  static Setter word(std::string& target);
-  /// A list with commas, or "all", of the `choices`.
+  /// A whole number of at least `min`.
+  static Setter count(int& target, int min);
+  static Setter string(std::string& target);
+  /// Some of the `choices` with commas between them, or "all".
   static Setter some_of(std::vector<std::string>& target, std::vector<std::string> choices);
   static Setter one_of(std::string& target, std::vector<std::string> choices);
 
  private:
   struct Flag {
-    std::string letter;
-    std::string name;
+    std::string short_name;
+    std::string long_name;
     std::string value_name;
     std::string help;
     Setter set;
+    int code;  ///< what getopt_long returns for it
   };
 
   std::vector<Flag> m_flags;
