@@ -1,6 +1,8 @@
+find_package(nlohmann_json 3.9 REQUIRED) # the first with ordered_json
+
 # Timing and reports, which all benchmarks share.
 add_library(irida_perf_support OBJECT support/Harness.cpp support/Report.cpp)
-target_link_libraries(irida_perf_support PUBLIC Irida::irida irida_cli)
+target_link_libraries(irida_perf_support PUBLIC Irida::irida irida_cli PRIVATE nlohmann_json::nlohmann_json)
 target_include_directories(irida_perf_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_perf_support)
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <fstream>
-#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -11,7 +10,7 @@ namespace Perf {
 
 /// A cell of a table. One without a value prints as "-", and is null in JSON.
 struct Cell {
-  std::string column;
+  std::string column;  ///< also the key in JSON, less a leading '#'
   std::string unit;
   std::variant<std::monostate, std::string, std::int64_t, double> value;
 };
@@ -28,21 +27,32 @@ class Report {
   ~Report();
 
   void begin_table(const std::string& name, const std::string& caption);
-  /// The mean and the extremes of each column whose name starts with "vs_" close the table.
   void add(const Row& row);
-  void end_table();
+  /// Prints the geometric mean and the extremes of each column whose name starts with "vs_".
+  void end_table() const;
 
   /// Puts the JSON file in place. Until then, an earlier file of that name is untouched.
   void finish();
 
  private:
-  bool m_speaks = false;
+  struct Table {
+    std::string name;
+    std::string caption;
+    std::vector<Row> rows;
+  };
+
+  void open_file(const std::string& json_path);
+  std::string as_json() const;
+
+  bool m_is_root = false;
+  int m_ranks = 0;
+  std::string m_memory_space;
+  std::vector<std::string> m_arguments;
+  std::vector<Table> m_tables;  ///< empty on the other ranks
+
   std::string m_path;
-  std::string m_partial_path;
-  std::ofstream m_json;
-  int m_tables = 0;
-  int m_rows = 0;
-  std::map<std::string, std::vector<double>> m_ratios;
+  std::string m_partial_path;  ///< the file that finish() renames to m_path, if there is one
+  std::ofstream m_file;
 };
 
 }  // namespace Perf

@@ -6,9 +6,18 @@
 
 #include <mpi.h>
 
+#include <array>
 #include <cstdio>
 
 namespace Cli {
+
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  const std::string whole = version.data();
+  return whole.substr(0, whole.find_first_of(",\n"));
+}
 
 int run_program(int argc, char** argv, Flags& flags, const std::string& usage,
                 const std::function<void(const std::vector<std::string>&)>& prepare,

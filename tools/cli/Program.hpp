@@ -8,6 +8,9 @@
 
 namespace Cli {
 
+/// The MPI library's name and version, as in "Open MPI v4.1.4".
+std::string mpi_version();
+
 /// The body of main() for a tool or a benchmark. It starts MPI and parses the flags. Unless they
 /// ask for help, it then calls `prepare`, starts Kokkos and calls `run`.
 ///

@@ -37,14 +37,6 @@ void say(const std::string& line) {
   std::fflush(stdout);
 }
 
-std::string mpi_version() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-  int length = 0;
-  MPI_Get_library_version(version.data(), &length);
-  const std::string whole = version.data();
-  return whole.substr(0, whole.find_first_of(",\n"));
-}
-
 /// As in "0-3, 6", or "none".
 template <class Condition>
 std::string ranks_with(int size, const Condition& holds) {
@@ -245,8 +237,8 @@ int main(int argc, char** argv) {
   };
   const auto run = [&] {
     say(text("Irida ", IRIDA_INFO_VERSION, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.',
-             KOKKOS_VERSION_MINOR, '.', KOKKOS_VERSION_PATCH, ", ", mpi_version(), "\nBack end ",
-             Exec::name(), ", with heaps in ", Soak::Memory::name(), " memory\n"));
+             KOKKOS_VERSION_MINOR, '.', KOKKOS_VERSION_PATCH, ", ", Cli::mpi_version(),
+             "\nBack end ", Exec::name(), ", with heaps in ", Soak::Memory::name(), " memory\n"));
     std::string obstacle;
     {
       const Context ctx = open_context(seconds > 0 ? 2 * (bytes + 256) : 0, obstacle);
