@@ -8,7 +8,8 @@ irida_set_warnings(irida_perf_support)
 
 irida_add_program(
   irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
-  collectives/CallsOnReals.cpp collectives/CopyPeer.cpp collectives/Data.cpp collectives/MpiPeer.cpp)
+  collectives/CallsOnReals.cpp collectives/CopyBaseline.cpp collectives/Data.cpp
+  collectives/MpiBaseline.cpp)
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
 irida_add_program(irida_perf_gemm gemm/main.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)
@@ -23,7 +24,7 @@ endforeach()
 
 # Builds `source` into `program` and defines IRIDA_PERF_<name>, if the header and the library are
 # found. <name>_ROOT, and any further arguments, say where to look.
-function(irida_add_peer name program source header library)
+function(irida_add_baseline name program source header library)
   option(Irida_ENABLE_${name} "Time ${name} in the benchmarks, where it is found" ON)
   if(NOT Irida_ENABLE_${name})
     return()
@@ -41,14 +42,15 @@ function(irida_add_peer name program source header library)
 endfunction()
 
 list(TRANSFORM MPI_CXX_INCLUDE_DIRS APPEND "/.." OUTPUT_VARIABLE mpi_prefixes)
-irida_add_peer(SHMEM irida_perf_remote_access remote_access/ShmemHeap.cpp shmem.h oshmem ${mpi_prefixes})
+irida_add_baseline(SHMEM irida_perf_remote_access remote_access/ShmemHeap.cpp shmem.h oshmem ${mpi_prefixes})
 if(Irida_GPU_BACKEND STREQUAL "Cuda")
-  irida_add_peer(NCCL irida_perf_collectives collectives/NcclPeer.cpp nccl.h nccl "${CUDAToolkit_BIN_DIR}/..")
-  irida_add_peer(NVSHMEM irida_perf_collectives collectives/NvshmemPeer.cpp nvshmem_host.h nvshmem_host)
-  irida_add_peer(CUBLAS irida_perf_gemm gemm/GpuBlas.cpp cublas_v2.h cublas "${CUDAToolkit_BIN_DIR}/..")
+  irida_add_baseline(NCCL irida_perf_collectives collectives/NcclBaseline.cpp nccl.h nccl "${CUDAToolkit_BIN_DIR}/..")
+  irida_add_baseline(NVSHMEM irida_perf_collectives collectives/NvshmemBaseline.cpp nvshmem_host.h
+                     nvshmem_host)
+  irida_add_baseline(CUBLAS irida_perf_gemm gemm/GpuBlas.cpp cublas_v2.h cublas "${CUDAToolkit_BIN_DIR}/..")
 elseif(Irida_GPU_BACKEND STREQUAL "HIP")
-  irida_add_peer(ROCBLAS irida_perf_gemm gemm/GpuBlas.cpp rocblas/rocblas.h rocblas $ENV{ROCM_PATH} /opt/rocm)
-  irida_add_peer(RCCL irida_perf_collectives collectives/NcclPeer.cpp rccl/rccl.h rccl $ENV{ROCM_PATH} /opt/rocm)
+  irida_add_baseline(ROCBLAS irida_perf_gemm gemm/GpuBlas.cpp rocblas/rocblas.h rocblas $ENV{ROCM_PATH} /opt/rocm)
+  irida_add_baseline(RCCL irida_perf_collectives collectives/NcclBaseline.cpp rccl/rccl.h rccl $ENV{ROCM_PATH} /opt/rocm)
 endif()
 
 # These check the results and the reports, never a time.

@@ -16,7 +16,7 @@ Table = dict[str, Any]
 
 COLUMNS = 4
 OURS = "#0072b2"
-PEER_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#555555")
+BASELINE_COLOURS = ("#d55e00", "#009e73", "#cc79a7", "#555555")
 
 
 def format_bytes(size: float, _position: object = None) -> str:
@@ -35,9 +35,12 @@ def variant_of(table: Table) -> str:
 
 def draw(axes: Axes, table: Table, title: str) -> None:
     rows = table["rows"]
-    peers = [key.removeprefix("vs_") for key in rows[0] if key.startswith("vs_")]
+    baselines = [key.removeprefix("vs_") for key in rows[0] if key.startswith("vs_")]
     lines = [("time", "Irida", OURS)]
-    lines += [(peer, peer, PEER_COLOURS[i % len(PEER_COLOURS)]) for i, peer in enumerate(peers)]
+    lines += [
+        (baseline, baseline, BASELINE_COLOURS[i % len(BASELINE_COLOURS)])
+        for i, baseline in enumerate(baselines)
+    ]
     for key, label, colour in lines:
         points = [(row["size"], row[key]) for row in rows if row[key] is not None]
         if points:
@@ -56,11 +59,13 @@ def draw(axes: Axes, table: Table, title: str) -> None:
 def draw_gemm(axes: Axes, table: Table, title: str) -> None:
     rows = table["rows"]
     first = rows[0]
-    peers = [key.removeprefix("vs_") for key in first if key.startswith("vs_") and first[key]]
-    names = [row["overlap"] for row in rows] + peers
+    baselines = [key.removeprefix("vs_") for key in first if key.startswith("vs_") and first[key]]
+    names = [row["overlap"] for row in rows] + baselines
     rates = [row["tflops"] for row in rows]
-    rates += [first["tflops"] / first[f"vs_{peer}"] for peer in peers]
-    bars = axes.barh(names, rates, color=[OURS] * len(rows) + list(PEER_COLOURS[: len(peers)]))
+    rates += [first["tflops"] / first[f"vs_{baseline}"] for baseline in baselines]
+    bars = axes.barh(
+        names, rates, color=[OURS] * len(rows) + list(BASELINE_COLOURS[: len(baselines)])
+    )
     axes.bar_label(bars, fmt="%.3g", padding=2, fontsize=8)
     axes.invert_yaxis()
     axes.margins(x=0.2)

@@ -34,29 +34,29 @@ struct Job {
 };
 
 /// Another library that is timed beside Irida.
-class Peer {
+class Baseline {
  public:
-  Peer() = default;
-  Peer(const Peer&) = delete;
-  Peer& operator=(const Peer&) = delete;
-  virtual ~Peer() = default;
+  Baseline() = default;
+  Baseline(const Baseline&) = delete;
+  Baseline& operator=(const Baseline&) = delete;
+  virtual ~Baseline() = default;
 
   /// Collective. The result starts the job once on the default instance; it is empty if this
   /// library has no such call.
   virtual std::function<void()> prepare(const Job& job) = 0;
 };
 
-struct PeerSetup {
+struct BaselineSetup {
   std::size_t capacity;  ///< the most bytes in an input or an output
   void* stream;
 };
 
 /// On a GPU it goes through pinned memory unless `gpu_aware`.
-std::unique_ptr<Peer> make_mpi_peer(const PeerSetup& setup, bool gpu_aware);
+std::unique_ptr<Baseline> make_mpi_baseline(const BaselineSetup& setup, bool gpu_aware);
 /// One copy, by rank 0, of as many bytes as all ranks together must read and write.
-std::unique_ptr<Peer> make_copy_peer();
+std::unique_ptr<Baseline> make_copy_baseline();
 /// These two exist where CMake found the library.
-std::unique_ptr<Peer> make_nccl_peer(const PeerSetup& setup);
-std::unique_ptr<Peer> make_nvshmem_peer(const PeerSetup& setup);
+std::unique_ptr<Baseline> make_nccl_baseline(const BaselineSetup& setup);
+std::unique_ptr<Baseline> make_nvshmem_baseline(const BaselineSetup& setup);
 
 }  // namespace Perf

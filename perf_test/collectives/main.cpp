@@ -19,7 +19,8 @@ constexpr const char* usage =
 COLLECTIVE is barrier, all_reduce, reduce, reduce_scatter, all_gather, all_to_all, all_to_all_v,
 broadcast, gather or scatter; or several with commas; or all. As in nccl-tests, size is the larger
 of a rank's input and output, count is the elements of one block, algbw is size / time, and busbw
-scales that to the load on a link. vs_PEER is the peer's time over Irida's: above 1, Irida is faster.
+scales that to the load on a link. A baseline is another library that is timed beside Irida.
+vs_BASELINE is its time over Irida's: above 1, Irida is faster.
 )";
 
 struct Options : CommonOptions {
@@ -27,7 +28,7 @@ struct Options : CommonOptions {
   Names types{"float"};
   Names operations{"sum"};
   Names algorithms{"auto"};
-  Names peers{"mpi"};
+  Names baselines{"mpi"};
   std::string views = "symmetric";
   std::string ownership = "block";
   int root = 0;
@@ -37,28 +38,28 @@ struct Options : CommonOptions {
   Irida::CollectiveConfig config;
 };
 
-using PeerMaker = std::function<std::unique_ptr<Peer>(const PeerSetup&)>;
+using BaselineMaker = std::function<std::unique_ptr<Baseline>(const BaselineSetup&)>;
 
-std::map<std::string, PeerMaker> peer_makers() {
-  std::map<std::string, PeerMaker> makers;
-  makers["mpi"] = [](const PeerSetup& setup) { return make_mpi_peer(setup, false); };
-  makers["gpu_mpi"] = [](const PeerSetup& setup) { return make_mpi_peer(setup, true); };
-  makers["copy"] = [](const PeerSetup&) { return make_copy_peer(); };
+std::map<std::string, BaselineMaker> baseline_makers() {
+  std::map<std::string, BaselineMaker> makers;
+  makers["mpi"] = [](const BaselineSetup& setup) { return make_mpi_baseline(setup, false); };
+  makers["gpu_mpi"] = [](const BaselineSetup& setup) { return make_mpi_baseline(setup, true); };
+  makers["copy"] = [](const BaselineSetup&) { return make_copy_baseline(); };
 #if defined(IRIDA_PERF_NCCL) || defined(IRIDA_PERF_RCCL)
-  makers["nccl"] = make_nccl_peer;
+  makers["nccl"] = make_nccl_baseline;
 #endif
 #if defined(IRIDA_PERF_NVSHMEM)
-  makers["nvshmem"] = make_nvshmem_peer;
+  makers["nvshmem"] = make_nvshmem_baseline;
 #endif
   return makers;
 }
 
 void add_flags(Flags& flags, Options& options) {
-  Names peers{"none"};
-  std::string peer_list = "none";
-  for (const auto& [name, make] : peer_makers()) {
-    peers.push_back(name);
-    peer_list += ", " + name;
+  Names baselines{"none"};
+  std::string baseline_list = "none";
+  for (const auto& [name, make] : baseline_makers()) {
+    baselines.push_back(name);
+    baseline_list += ", " + name;
   }
   options.add_flags(flags);
   flags.add("-d", "--datatype", "LIST",
@@ -73,7 +74,8 @@ void add_flags(Flags& flags, Options& options) {
             });
   flags.add("-c", "--check", "N", "calls whose results are checked, at each size (1)",
             Flags::count(options.check, 0));
-  flags.add("", "--peers", "LIST", peer_list + " (mpi)", Flags::some_of(options.peers, peers));
+  flags.add("", "--peers", "LIST", "baselines: " + baseline_list + " (mpi)",
+            Flags::some_of(options.baselines, baselines));
   flags.add("", "--views", "KIND", "symmetric or ordinary (symmetric)",
             Flags::one_of(options.views, {"symmetric", "ordinary"}));
   flags.add("", "--rewrite", "", "write the input before every call, and time that too",
@@ -108,11 +110,11 @@ class Benchmark {
         m_symmetric(m_ctx, "Irida's buffers", options.views == "symmetric" ? 2 * m_capacity : 0),
         m_ordinary("ordinary buffers", 2 * m_capacity),
         m_pristine("copy of the input", options.rewrite ? m_capacity : 0) {
-    for (const std::string& name : options.peers) {
+    for (const std::string& name : options.baselines) {
       if (name == "none") continue;
-      m_peers.emplace_back(
-          name,
-          peer_makers()[name]({m_capacity, Irida::Impl::ExecutionBackend<Exec>::stream(Exec())}));
+      m_baselines.emplace_back(
+          name, baseline_makers()[name](
+                    {m_capacity, Irida::Impl::ExecutionBackend<Exec>::stream(Exec())}));
     }
   }
 
@@ -202,8 +204,9 @@ class Benchmark {
       return (job.type <= Type::Int64 ? prepare_on_integers : prepare_on_reals)(m_ctx, job, config);
     };
     std::vector<Contestant> contestants{contestant("irida", jobs, irida)};
-    for (const auto& [name, peer] : m_peers)
-      contestants.push_back(contestant(name, theirs, std::bind_front(&Peer::prepare, peer.get())));
+    for (const auto& [name, baseline] : m_baselines)
+      contestants.push_back(
+          contestant(name, theirs, std::bind_front(&Baseline::prepare, baseline.get())));
     const std::vector<double> times = measure(contestants, m_options);
 
     std::int64_t wrong = 0;
@@ -221,7 +224,7 @@ class Benchmark {
     Row row = describe(ours, config, times[0]);
     row.push_back({"#wrong", "", {}});
     if (m_options.check > 0) row.back().value = wrong;
-    add_peers(row, contestants, times);
+    add_baselines(row, contestants, times);
     m_report.add(row);
   }
 
@@ -253,7 +256,7 @@ class Benchmark {
   Irida::SymmetricView<std::byte*> m_symmetric;
   Kokkos::View<std::byte*> m_ordinary;
   Kokkos::View<std::byte*> m_pristine;
-  std::vector<std::pair<std::string, std::unique_ptr<Peer>>> m_peers;
+  std::vector<std::pair<std::string, std::unique_ptr<Baseline>>> m_baselines;
   std::int64_t m_wrong = 0;
 };
 

@@ -17,9 +17,9 @@ constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_gemm OPERATIO
 
 OPERATION is gemm_all_scatter, gemm_all_reduce, gemm_reduce_scatter or all_gather_gemm; or several
 with commas; or all. A shape is that of the whole product, which the ranks split evenly, and tflops
-counts all ranks. error is relative to sums of doubles. The peers are the vendor's BLAS with Irida's
-collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (blas_copy). vs_PEER is
-the peer's time over Irida's: above 1, Irida is faster.
+counts all ranks. error is relative to sums of doubles. The baselines are the vendor's BLAS with
+Irida's collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (blas_copy).
+vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster.
 )";
 
 const Names operation_names = Cli::names_up_to(Fusion::AllGather);
@@ -34,7 +34,7 @@ struct Options : CommonOptions {
   Names operations;
   Names types{"double"};
   Names overlaps = overlap_names;
-  Names peers{"blas"};
+  Names baselines{"blas"};
   std::vector<Extents> shapes{{2048, 2048, 2048}};
   std::string layouts = "RL";
   std::string dim = "1";
@@ -71,8 +71,8 @@ void add_flags(Flags& flags, Options& options) {
   flags.add("", "--overlap", "LIST",
             "auto, bulk_synchronous, producer_consumer, fused_sequential, team_specialized (all)",
             Flags::some_of(options.overlaps, overlap_names));
-  flags.add("", "--peers", "LIST", "none, blas, blas_mpi, blas_copy (blas)",
-            Flags::some_of(options.peers, {"none", "blas", "blas_mpi", "blas_copy"}));
+  flags.add("", "--peers", "LIST", "baselines: none,  blas, blas_mpi, blas_copy (blas)",
+            Flags::some_of(options.baselines, {"none", "blas", "blas_mpi", "blas_copy"}));
   options.add_timing_flags(flags);
   flags.add("", "--dim", "N", "0 or 1: along which C is scattered, or A is sharded (1)",
             Flags::one_of(options.dim, {"0", "1"}));
@@ -136,14 +136,14 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
     right = right && error < tolerance;
     contestants.push_back({overlap, repeated([&workload, config] { workload.run_irida(config); })});
   }
-  for (const std::string& peer : options.peers) {
-    if (peer == "none") continue;
+  for (const std::string& baseline : options.baselines) {
+    if (baseline == "none") continue;
     bool able = false;
-    const double error = workload.error_of([&] { able = workload.run_peer(peer, blas); });
+    const double error = workload.error_of([&] { able = workload.run_peer(baseline, blas); });
     if (able && error >= tolerance)
-      throw Irida::Error(text("the peer ", peer, " is off by ", error));
-    contestants.push_back({peer, {}});
-    if (able) contestants.back().run = repeated([&] { workload.run_peer(peer, blas); });
+      throw Irida::Error(text("the baseline ", baseline, " is off by ", error));
+    contestants.push_back({baseline, {}});
+    if (able) contestants.back().run = repeated([&] { workload.run_peer(baseline, blas); });
   }
 
   const std::vector<double> times = measure(contestants, options);
@@ -165,7 +165,7 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
     std::vector<double> their_times{times[i]};
     compared.insert(compared.end(), contestants.begin() + ours, contestants.end());
     their_times.insert(their_times.end(), times.begin() + ours, times.end());
-    add_peers(row, compared, their_times);
+    add_baselines(row, compared, their_times);
     report.add(row);
   }
   return right;

@@ -14,16 +14,16 @@ using Names = std::vector<std::string>;
 constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_halo [FLAG...]
 
 Exchanges one layer of the six faces of each rank's cube of doubles, on a periodic grid. size is the
-bytes of ghosts that a rank fills. The peer mpi packs, sends and unpacks every face, through the host
-on a GPU; mpi_local sends none that comes back to its own rank. vs_PEER is the peer's time over
-Irida's: above 1, Irida is faster.
+bytes of ghosts that a rank fills. The baseline mpi packs, sends and unpacks every face, through the
+host on a GPU; mpi_local does not send the faces for which a rank is its own neighbour. vs_BASELINE
+is the baseline's time over Irida's: above 1, Irida is faster.
 )";
 
 struct Options : CommonOptions {
   int first_edge = 16;
   int last_edge = 256;
   Names fields{"1", "5"};
-  Names peers{"mpi", "mpi_local"};
+  Names baselines{"mpi", "mpi_local"};
 };
 
 /// Writes the owned cells and spoils the ghosts, or counts the ghosts of the faces that are wrong.
@@ -73,10 +73,11 @@ bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
     };
   };
   std::vector<Contestant> contestants{{"irida", repeated([&] { halo.gather(exec, u[Field]...); })}};
-  for (const std::string& peer : options.peers) {
-    if (peer != "none")
-      contestants.push_back(
-          {peer, repeated([&, spares = peer == "mpi_local"] { by_mpi.exchange(exec, spares); })});
+  for (const std::string& baseline : options.baselines) {
+    if (baseline != "none")
+      contestants.push_back({baseline, repeated([&, spares = baseline == "mpi_local"] {
+                               by_mpi.exchange(exec, spares);
+                             })});
   }
   std::int64_t wrong = 0;
   for (const Contestant& contestant : contestants) {
@@ -90,7 +91,7 @@ bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
           {"fields", "", std::int64_t{fields}},
           {"time", "us", times[0]},
           {"#wrong", "", wrong}};
-  add_peers(row, contestants, times);
+  add_baselines(row, contestants, times);
   report.add(row);
   return wrong == 0;
 }
@@ -133,8 +134,8 @@ int main(int argc, char** argv) {
             Flags::count(options.last_edge, 1));
   flags.add("", "--fields", "LIST", "1, 5 or all (all)",
             Flags::some_of(options.fields, {"1", "5"}));
-  flags.add("", "--peers", "LIST", "none, mpi, mpi_local (both)",
-            Flags::some_of(options.peers, {"none", "mpi", "mpi_local"}));
+  flags.add("", "--peers", "LIST", "baselines: none,  mpi, mpi_local (both)",
+            Flags::some_of(options.baselines, {"none", "mpi", "mpi_local"}));
   options.add_timing_flags(flags);
   const auto prepare = [&](const Perf::Names& words) {
     if (!words.empty()) throw Irida::InvalidArgument("\"" + words[0] + "\" is no flag; see --help");

@@ -19,12 +19,13 @@ TEST is one of these, several with commas, or all, which is the default. It take
                         and beside one that calls remote(1) anew for each element
   atomic                rank 0 adds to each word of an array on rank 1, and keeps the old values
   signal                the round trip of a signal between kernels on ranks 0 and 1
-vs_PEER is the peer's time over Irida's. MPI and OpenSHMEM work on host memory, also beside a GPU.
+vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster. MPI and OpenSHMEM work on
+host memory, even where Irida runs on a GPU.
 )";
 
 struct Options : CommonOptions {
   Names tests{"put", "get", "all_store", "all_load", "store", "load", "atomic", "signal"};
-  Names peers{"mpi"};
+  Names baselines{"mpi"};
 };
 
 class Benchmark {
@@ -43,14 +44,15 @@ class Benchmark {
         m_other("other", m_symmetric.size()),
         m_on_host(m_symmetric.size()) {
     for (std::size_t i = 0; i < m_on_host.size(); ++i) m_on_host[i] = word_at(m_ctx.rank(), i);
-    for (const std::string& name : options.peers) {
+    for (const std::string& name : options.baselines) {
       // The last word is the flag.
-      if (name == "mpi") m_peers.emplace_back(name, make_mpi_window(m_on_host.size() + 1));
+      if (name == "mpi") m_baselines.emplace_back(name, make_mpi_window(m_on_host.size() + 1));
 #if defined(IRIDA_PERF_SHMEM)
-      if (name == "shmem") m_peers.emplace_back(name, make_shmem_heap(m_on_host.size() + 1));
+      if (name == "shmem") m_baselines.emplace_back(name, make_shmem_heap(m_on_host.size() + 1));
 #endif
     }
-    for (const auto& [name, peer] : m_peers) *std::ranges::copy(m_on_host, peer->memory()).out = 0;
+    for (const auto& [name, baseline] : m_baselines)
+      *std::ranges::copy(m_on_host, baseline->memory()).out = 0;
   }
 
   void run(const std::string& test) {
@@ -110,7 +112,7 @@ class Benchmark {
             {"time", "us", times[0]},
             {"algbw", "GB/s", 1e-3 * static_cast<double>(bytes * blocks) / times[0]},
             {"#wrong", "", wrong}};
-    add_peers(row, contestants, times);
+    add_baselines(row, contestants, times);
     m_report.add(row);
   }
 
@@ -131,8 +133,8 @@ class Benchmark {
         asm volatile("" ::: "memory");
       }
     }));
-    for (const auto& [name, peer] : m_peers) {
-      contestants.push_back(repeated(name, all, [&, library = peer.get()] {
+    for (const auto& [name, baseline] : m_baselines) {
+      contestants.push_back(repeated(name, all, [&, library = baseline.get()] {
         for (int step = 1; step <= ranks; ++step) {
           const int r = (me + step) % m_ctx.size();
           Put ? library->put(at(me), &m_on_host[at(r)], words, r)
@@ -179,8 +181,8 @@ class Benchmark {
     const Irida::DeviceContext dev = m_ctx.device();
     std::vector<Contestant> contestants{
         repeated("irida", false, [&] { add_atomically(dev, m_symmetric, m_local, words, 1); })};
-    for (const auto& [name, peer] : m_peers) {
-      const auto adds = [&, library = peer.get()] {
+    for (const auto& [name, baseline] : m_baselines) {
+      const auto adds = [&, library = baseline.get()] {
         for (std::size_t i = 0; i < words; ++i) m_on_host[i] = library->fetch_add(i, i + 1, 1);
       };
       // One call for each word would take too long beyond this.
@@ -199,14 +201,15 @@ class Benchmark {
                                            sent += static_cast<std::uint64_t>(times);
                                            m_ctx.fence(Exec());
                                          }}};
-    for (const auto& [name, peer] : m_peers) {
-      contestants.push_back(repeated(
-          name, true, [=, this, library = peer.get(), count = std::make_shared<std::uint64_t>(0)] {
-            std::uint64_t& value = *count;
-            if (me == 0) library->signal(m_on_host.size(), ++value, 1);
-            if (me < 2) library->wait_for(m_on_host.size(), me == 0 ? value : ++value);
-            if (me == 1) library->signal(m_on_host.size(), value, 0);
-          }));
+    for (const auto& [name, baseline] : m_baselines) {
+      contestants.push_back(
+          repeated(name, true,
+                   [=, this, library = baseline.get(), count = std::make_shared<std::uint64_t>(0)] {
+                     std::uint64_t& value = *count;
+                     if (me == 0) library->signal(m_on_host.size(), ++value, 1);
+                     if (me < 2) library->wait_for(m_on_host.size(), me == 0 ? value : ++value);
+                     if (me == 1) library->signal(m_on_host.size(), value, 0);
+                   }));
     }
     add_row(word, 1, contestants, [&]() -> std::int64_t {
       return me < 2 && Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(),
@@ -225,7 +228,7 @@ class Benchmark {
   Words m_flag;
   Kokkos::View<std::uint64_t*> m_local, m_other;
   std::vector<std::uint64_t> m_on_host;
-  std::vector<std::pair<std::string, std::unique_ptr<OneSided>>> m_peers;
+  std::vector<std::pair<std::string, std::unique_ptr<OneSided>>> m_baselines;
   std::int64_t m_wrong = 0;
 };
 
@@ -249,12 +252,12 @@ int main(int argc, char** argv) {
   options.min_bytes = 4 << 10;
   Cli::Flags flags;
   options.add_flags(flags);
-  Perf::Names peers{"none", "mpi"};
+  Perf::Names baselines{"none", "mpi"};
 #if defined(IRIDA_PERF_SHMEM)
-  peers.emplace_back("shmem");
+  baselines.emplace_back("shmem");
 #endif
-  flags.add("", "--peers", "LIST", "none, mpi, and shmem if it was found (mpi)",
-            Cli::Flags::some_of(options.peers, peers));
+  flags.add("", "--peers", "LIST", "baselines: none,  mpi, and shmem if it was found (mpi)",
+            Cli::Flags::some_of(options.baselines, baselines));
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() > 1)
       throw Irida::InvalidArgument("name the tests in one word, with commas; see --help");

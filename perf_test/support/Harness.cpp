@@ -90,8 +90,8 @@ std::vector<double> measure(const std::vector<Contestant>& contestants,
   return medians;
 }
 
-void add_peers(Row& row, const std::vector<Contestant>& contestants,
-               const std::vector<double>& times) {
+void add_baselines(Row& row, const std::vector<Contestant>& contestants,
+                   const std::vector<double>& times) {
   for (std::size_t c = 1; c < contestants.size(); ++c) {
     Cell time{contestants[c].name, "us", {}};
     Cell ratio{"vs_" + contestants[c].name, "x", {}};

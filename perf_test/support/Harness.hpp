@@ -43,7 +43,7 @@ std::vector<double> measure(const std::vector<Contestant>& contestants,
                             const CommonOptions& options);
 
 /// Adds, for each contestant after the first, its time and how many times faster the first is.
-void add_peers(Row& row, const std::vector<Contestant>& contestants,
-               const std::vector<double>& times);
+void add_baselines(Row& row, const std::vector<Contestant>& contestants,
+                   const std::vector<double>& times);
 
 }  // namespace Perf

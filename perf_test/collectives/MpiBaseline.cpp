@@ -24,9 +24,9 @@ MPI_Datatype mpi_type(const Job& job) {
   }
 }
 
-class MpiPeer final : public Peer {
+class MpiBaseline final : public Baseline {
  public:
-  MpiPeer(const PeerSetup& setup, bool gpu_aware) {
+  MpiBaseline(const BaselineSetup& setup, bool gpu_aware) {
     if (gpu_aware || std::is_same_v<Exec::memory_space, Kokkos::HostSpace>) return;
     m_pinned_in = Pinned("MPI's input", setup.capacity);
     m_pinned_out = Pinned("MPI's output", setup.capacity);
@@ -110,8 +110,8 @@ class MpiPeer final : public Peer {
 
 }  // namespace
 
-std::unique_ptr<Peer> make_mpi_peer(const PeerSetup& setup, bool gpu_aware) {
-  return std::make_unique<MpiPeer>(setup, gpu_aware);
+std::unique_ptr<Baseline> make_mpi_baseline(const BaselineSetup& setup, bool gpu_aware) {
+  return std::make_unique<MpiBaseline>(setup, gpu_aware);
 }
 
 }  // namespace Perf

@@ -16,9 +16,10 @@ void check(int status) {
   if (status != 0) throw Irida::Error("NVSHMEM reports an error");
 }
 
-class NvshmemPeer final : public Peer {
+class NvshmemBaseline final : public Baseline {
  public:
-  explicit NvshmemPeer(const PeerSetup& setup) : m_stream(static_cast<cudaStream_t>(setup.stream)) {
+  explicit NvshmemBaseline(const BaselineSetup& setup)
+      : m_stream(static_cast<cudaStream_t>(setup.stream)) {
     nvshmemx_init_attr_t attributes = NVSHMEMX_INIT_ATTR_INITIALIZER;
     attributes.mpi_comm = &m_world;
     check(nvshmemx_hostlib_init_attr(NVSHMEMX_INIT_WITH_MPI_COMM, &attributes));
@@ -27,7 +28,7 @@ class NvshmemPeer final : public Peer {
     if (m_in == nullptr || m_out == nullptr)
       throw Irida::OutOfMemory("NVSHMEM's heap is too small; raise NVSHMEM_SYMMETRIC_SIZE");
   }
-  ~NvshmemPeer() override {
+  ~NvshmemBaseline() override {
     nvshmem_free(m_out);
     nvshmem_free(m_in);
     nvshmemx_hostlib_finalize();
@@ -80,8 +81,8 @@ class NvshmemPeer final : public Peer {
 
 }  // namespace
 
-std::unique_ptr<Peer> make_nvshmem_peer(const PeerSetup& setup) {
-  return std::make_unique<NvshmemPeer>(setup);
+std::unique_ptr<Baseline> make_nvshmem_baseline(const BaselineSetup& setup) {
+  return std::make_unique<NvshmemBaseline>(setup);
 }
 
 }  // namespace Perf

@@ -25,9 +25,9 @@ void check(ncclResult_t status) {
   if (status != ncclSuccess) throw Irida::Error(std::string("NCCL: ") + ncclGetErrorString(status));
 }
 
-class NcclPeer final : public Peer {
+class NcclBaseline final : public Baseline {
  public:
-  explicit NcclPeer(const PeerSetup& setup) : m_stream(static_cast<Stream>(setup.stream)) {
+  explicit NcclBaseline(const BaselineSetup& setup) : m_stream(static_cast<Stream>(setup.stream)) {
     MPI_Comm_rank(MPI_COMM_WORLD, &m_rank);
     MPI_Comm_size(MPI_COMM_WORLD, &m_size);
     ncclUniqueId id{};
@@ -37,7 +37,7 @@ class NcclPeer final : public Peer {
       throw Irida::InvalidArgument("--peers nccl: it did not start; it needs a GPU for each rank");
     }
   }
-  ~NcclPeer() override { ncclCommDestroy(m_comm); }
+  ~NcclBaseline() override { ncclCommDestroy(m_comm); }
 
   std::function<void()> prepare(const Job& job) override {
     if (job.collective == Barrier || job.collective == AllToAllV) return {};
@@ -89,8 +89,8 @@ class NcclPeer final : public Peer {
 
 }  // namespace
 
-std::unique_ptr<Peer> make_nccl_peer(const PeerSetup& setup) {
-  return std::make_unique<NcclPeer>(setup);
+std::unique_ptr<Baseline> make_nccl_baseline(const BaselineSetup& setup) {
+  return std::make_unique<NcclBaseline>(setup);
 }
 
 }  // namespace Perf

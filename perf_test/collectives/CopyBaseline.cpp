@@ -4,7 +4,7 @@
 namespace Perf {
 namespace {
 
-class CopyPeer final : public Peer {
+class CopyBaseline final : public Baseline {
  public:
   std::function<void()> prepare(const Job& job) override {
     // Every input is read once and every output written once; a copy does both with each byte.
@@ -28,8 +28,8 @@ class CopyPeer final : public Peer {
 
 }  // namespace
 
-std::unique_ptr<Peer> make_copy_peer() {
-  return std::make_unique<CopyPeer>();
+std::unique_ptr<Baseline> make_copy_baseline() {
+  return std::make_unique<CopyBaseline>();
 }
 
 }  // namespace Perf
