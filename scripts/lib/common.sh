@@ -44,6 +44,12 @@ build() {
   cmake --build "$root/build/$preset" --parallel "$jobs" --target "${@:-all}"
 }
 
+# check_headers BUILD [Cuda|HIP]: compiles each header alone, with the flags of build/BUILD.
+check_headers() {
+  say "Compiling each header alone, as in build/$1"
+  /usr/bin/python3 "$root/scripts/check_headers.py" --jobs "$jobs" "$root/build/$1" "${@:2}"
+}
+
 # unpacked NAME ARGUMENT...: runs a program that scripts/setup unpacked, on the C library it needs.
 unpacked() {
   local program=$deps/$1/usr/bin/$1 lib=("$deps"/runtime/usr/lib/*-linux-gnu*)
