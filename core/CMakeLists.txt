@@ -1,22 +1,24 @@
 irida_add_headers(core src)
 target_sources(
   irida
-  PRIVATE src/impl/os/Irida_Descriptor.cpp
-          src/Host/Irida_Runtime.cpp
-          src/impl/heap/Irida_Buffer.cpp
-          src/impl/mpi/Irida_Communicator.cpp
+  PRIVATE src/Host/Irida_Runtime.cpp
           src/impl/Irida_ContextState.cpp
-          src/impl/sync/Irida_Failure.cpp
-          src/impl/heap/Irida_FloatAtomics.cpp
-          src/impl/heap/Irida_Heap.cpp
-          src/impl/util/Irida_Json.cpp
-          src/impl/heap/Irida_PeerFiles.cpp
-          src/impl/mpi/Irida_PeerGroup.cpp
-          src/impl/heap/Irida_Segments.cpp
           src/impl/Irida_Settings.cpp
           src/impl/backend/Irida_SourceFile.cpp
+          src/impl/heap/Irida_Buffer.cpp
+          src/impl/heap/Irida_FloatAtomics.cpp
+          src/impl/heap/Irida_Heap.cpp
+          src/impl/heap/Irida_PeerFiles.cpp
+          src/impl/heap/Irida_Segments.cpp
+          src/impl/mpi/Irida_Communicator.cpp
+          src/impl/mpi/Irida_Environment.cpp
+          src/impl/mpi/Irida_PeerGroup.cpp
+          src/impl/os/Irida_Descriptor.cpp
+          src/impl/os/Irida_SharedMemory.cpp
+          src/impl/sync/Irida_Failure.cpp
           src/impl/trace/Irida_Trace.cpp
-          src/impl/trace/Irida_TraceFile.cpp)
+          src/impl/trace/Irida_TraceFile.cpp
+          src/impl/util/Irida_Json.cpp)
 target_link_libraries(irida PRIVATE ${CMAKE_DL_LIBS})
 if(Irida_GPU_BACKEND)
   target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_Runtime.cpp)

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <HIP/Irida_Tuning.hpp>
-#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
 #include <impl/backend/Irida_Platform.hpp>
+#include <impl/mpi/Irida_Environment.hpp>
+#include <impl/os/Irida_SharedMemory.hpp>
 
 #include <cstdio>
 #include <cstring>

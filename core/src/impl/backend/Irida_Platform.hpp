@@ -5,6 +5,7 @@
 
 #include <Host/Irida_Tuning.hpp>
 #include <impl/backend/Irida_SourceFile.hpp>
+#include <impl/os/Irida_SharedMemory.hpp>
 
 #include <array>
 #include <cstddef>
@@ -16,9 +17,6 @@ namespace Irida::Impl {
 
 /// Kernels keep a table of their peers in team memory of a fixed size.
 inline constexpr int max_gpu_peers = 64;
-
-/// What another process needs in order to map a block of memory.
-using MemoryHandle = std::array<std::byte, 64>;
 
 struct GpuInfo {
   std::array<char, 32> bus_id{};

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <Host/Irida_Runtime.hpp>
-#include <impl/mpi/Irida_Communicator.hpp>
 #include <impl/mpi/Irida_PeerGroup.hpp>
+#include <impl/os/Irida_SharedMemory.hpp>
 
 #include <vector>
 

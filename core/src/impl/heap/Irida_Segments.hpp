@@ -1,6 +1,5 @@
 #pragma once
 
-#include <Host/Irida_Runtime.hpp>
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/heap/Irida_PeerFiles.hpp>

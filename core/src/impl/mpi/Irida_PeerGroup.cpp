@@ -1,6 +1,6 @@
 #include <impl/mpi/Irida_PeerGroup.hpp>
 
-#include <Host/Irida_Runtime.hpp>
+#include <impl/mpi/Irida_Environment.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
 
 #include <algorithm>

@@ -1,0 +1,22 @@
+#pragma once
+
+// What the MPI library and the launcher say about this process. Nothing here communicates.
+
+#include <initializer_list>
+
+namespace Irida::Impl {
+
+/// Whether MPI has been initialised and not yet finalised.
+bool mpi_is_running();
+
+/// Lets MPI advance this process's pending messages, if the calling thread is allowed to call MPI.
+void make_mpi_progress();
+
+/// Whether MPI takes addresses in GPU memory: it exports one of the functions named in `queries`
+/// and that returns 1, or it is Cray's MPICH with its GPU support switched on.
+bool mpi_reports_gpu_support(std::initializer_list<const char*> queries);
+
+/// How many ranks the launcher says it started on this node, in any communicator; 1 if unknown.
+int ranks_launched_on_node();
+
+}  // namespace Irida::Impl

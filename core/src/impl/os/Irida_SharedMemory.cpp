@@ -1,0 +1,162 @@
+#include <impl/os/Irida_SharedMemory.hpp>
+
+#include <Irida_Error.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <utility>
+
+namespace Irida::Impl {
+namespace {
+
+struct FileIdentity {
+  pid_t process;
+  int descriptor;
+  dev_t device;
+  ino_t inode;
+
+  static FileIdentity from(const MemoryHandle& handle) {
+    FileIdentity identity{};
+    std::memcpy(&identity, handle.data(), sizeof identity);
+    return identity;
+  }
+
+  std::string path() const { return text("/proc/", process, "/fd/", descriptor); }
+  bool matches(const struct stat& file) const {
+    return file.st_dev == device && file.st_ino == inode;
+  }
+};
+
+struct stat file_status(const Descriptor& file) {
+  struct stat status{};
+  if (fstat(file.number(), &status) != 0) throw_system("fstat", errno);
+  return status;
+}
+
+std::size_t available_memory() {
+  std::ifstream table("/proc/meminfo");
+  std::size_t total = 0;
+  std::size_t kibibytes = 0;
+  for (std::string name, rest; table >> name >> kibibytes && std::getline(table, rest);) {
+    if (name == "MemAvailable:" || name == "SwapFree:") total += kibibytes << 10;
+  }
+  return total > 0 ? total : std::numeric_limits<std::size_t>::max();
+}
+
+}  // namespace
+
+SharedMemory::SharedMemory(SharedMemory&& other) noexcept {
+  *this = std::move(other);
+}
+
+SharedMemory& SharedMemory::operator=(SharedMemory&& other) noexcept {
+  std::swap(m_is_private, other.m_is_private);
+  std::swap(m_file, other.m_file);
+  std::swap(m_data, other.m_data);
+  std::swap(m_bytes, other.m_bytes);
+  return *this;
+}
+
+SharedMemory::~SharedMemory() {
+  if (m_data != nullptr) munmap(m_data, m_bytes);
+}
+
+SharedMemory SharedMemory::create(std::size_t bytes) {
+  // Growing a file past this limit raises SIGXFSZ.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
+    throw OutOfMemory(text("the limit on file size, ", format_bytes(limit.rlim_cur),
+                           ", is too low for shared memory (raise `ulimit -f`)"));
+  }
+  SharedMemory memory;
+  memory.m_file = Descriptor(memfd_create("irida", MFD_CLOEXEC), "memfd_create");
+  const int file = memory.m_file.number();
+  if (fchmod(file, S_IRUSR | S_IWUSR) != 0) throw_system("fchmod", errno);
+  if (ftruncate(file, static_cast<off_t>(bytes)) != 0) throw_system("ftruncate", errno);
+  memory.map(bytes);
+  return memory;
+}
+
+SharedMemory SharedMemory::create_private(std::size_t bytes) {
+  SharedMemory memory;
+  memory.m_is_private = true;
+  memory.map(bytes);
+  return memory;
+}
+
+bool SharedMemory::is_reachable(const MemoryHandle& handle) {
+  const auto wanted = FileIdentity::from(handle);
+  // In another PID namespace the same path can name some other file.
+  struct stat found{};
+  return stat(wanted.path().c_str(), &found) == 0 && wanted.matches(found);
+}
+
+SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes, Descriptor passed) {
+  const auto wanted = FileIdentity::from(handle);
+  const std::string path = wanted.path();
+  SharedMemory memory;
+  memory.m_file = passed ? std::move(passed)
+                         : Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC), path.c_str());
+  if (!wanted.matches(file_status(memory.m_file)))
+    throw Error("its descriptor leads to another file");
+  memory.map(bytes);
+  memory.m_file = {};
+  return memory;
+}
+
+void SharedMemory::map(std::size_t bytes) {
+  // Private pages count against the system's limit once they are writable.
+  void* data = m_is_private
+                   ? mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                   : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file.number(), 0);
+  if (data == MAP_FAILED) throw_system("mmap", errno);
+  m_data = static_cast<std::byte*>(data);
+  m_bytes = bytes;
+  madvise(data, bytes, MADV_HUGEPAGE);  // a wish, which many systems turn down
+}
+
+void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes) const {
+  // Linux would sooner kill a process than fail a large reservation.
+  constexpr std::size_t large = std::size_t{64} << 20;
+  if (bytes >= large && bytes > available_memory() / static_cast<std::size_t>(processes)) {
+    throw OutOfMemory(text(processes, " ranks need ", format_bytes(bytes),
+                           " each, and the node has ", format_bytes(available_memory()),
+                           " available"));
+  }
+  constexpr std::size_t step = std::size_t{2} << 20;
+  if (m_is_private) {
+    const std::size_t first = round_down(offset, step);
+    if (mprotect(m_data + first, round_up(offset + bytes, step) - first, PROT_READ | PROT_WRITE) !=
+        0)
+      throw_system("mprotect", errno);
+    return;
+  }
+  // A signal undoes the step that it interrupts, so steps are short.
+  for (std::size_t done = 0; done < bytes;) {
+    const std::size_t length = std::min(step, bytes - done);
+    const int code = posix_fallocate(m_file.number(), static_cast<off_t>(offset + done),
+                                     static_cast<off_t>(length));
+    if (code == 0) done += length;
+    if (code != 0 && code != EINTR) throw_system("posix_fallocate", code);
+  }
+}
+
+MemoryHandle SharedMemory::handle() const {
+  const struct stat file = file_status(m_file);
+  const FileIdentity identity{getpid(), m_file.number(), file.st_dev, file.st_ino};
+  MemoryHandle result{};
+  std::memcpy(result.data(), &identity, sizeof identity);
+  return result;
+}
+
+}  // namespace Irida::Impl
