@@ -1,6 +1,5 @@
 #pragma once
 
-#include <Cuda/Irida_Runtime.hpp>
 #include <Host/Irida_Spaces.hpp>
 #include <impl/backend/Irida_ThisSourceFile.hpp>
 
@@ -11,7 +10,7 @@ namespace Irida::Impl {
 inline Platform cuda_platform(HeapKind kind) {
   const Kokkos::Cuda exec;
   return {.kind = kind,
-          .gpu = make_cuda_runtime(exec.cuda_device()),
+          .gpu = make_gpu_runtime(exec.cuda_device()),
           .default_stream = exec.cuda_stream(),
           .source_files = ListedSourceFile::all()};
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <HIP/Irida_Runtime.hpp>
 #include <Host/Irida_Spaces.hpp>
 #include <impl/backend/Irida_ThisSourceFile.hpp>
 
@@ -11,7 +10,7 @@ namespace Irida::Impl {
 inline Platform hip_platform(HeapKind kind) {
   const Kokkos::HIP exec;
   return {.kind = kind,
-          .gpu = make_hip_runtime(exec.hip_device()),
+          .gpu = make_gpu_runtime(exec.hip_device()),
           .default_stream = exec.hip_stream(),
           .source_files = ListedSourceFile::all()};
 }

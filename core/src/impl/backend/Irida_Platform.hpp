@@ -78,6 +78,9 @@ class GpuRuntime {
   virtual void destroy_events() noexcept = 0;
 };
 
+/// The run time for the GPU with this number. Defined by the GPU back end, if the build has one.
+std::shared_ptr<GpuRuntime> make_gpu_runtime(int device);
+
 enum class HeapKind { Host, Device, Pinned };
 
 struct Platform {
