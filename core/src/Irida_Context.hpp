@@ -20,10 +20,9 @@ namespace Irida {
 /// Copies share one context. Destroying the last is not collective.
 template <class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 class Context {
-  static_assert(
-      requires { Impl::HeapBackend<MemorySpace>::platform(); },
-      "Irida::Context: a heap can be in HostSpace, CudaSpace, HIPSpace or "
-      "SharedHostPinnedSpace");
+  static_assert(Impl::ProvidesHeap<Impl::HeapBackend<MemorySpace>>,
+                "Irida::Context: a heap can be in HostSpace, CudaSpace, HIPSpace or "
+                "SharedHostPinnedSpace");
 
  public:
   using memory_space = MemorySpace;

@@ -3,27 +3,24 @@
 #include <Host/Irida_Spaces.hpp>
 #include <impl/backend/Irida_ThisSourceFile.hpp>
 
-#include <Kokkos_Core.hpp>
-
 namespace Irida::Impl {
 
-inline Platform cuda_platform(HeapKind kind) {
-  const Kokkos::Cuda exec;
-  return {.kind = kind,
-          .gpu = make_gpu_runtime(exec.cuda_device()),
-          .default_stream = exec.cuda_stream(),
-          .source_files = ListedSourceFile::all()};
-}
-
-template <>
-struct HeapBackend<Kokkos::CudaSpace> {
-  static Platform platform() { return cuda_platform(HeapKind::Device); }
+template <HeapKind Kind>
+struct CudaHeap {
+  static Platform platform() {
+    const Kokkos::Cuda exec;
+    return {.kind = Kind,
+            .gpu = make_gpu_runtime(exec.cuda_device()),
+            .default_stream = exec.cuda_stream(),
+            .source_files = ListedSourceFile::all()};
+  }
 };
 
 template <>
-struct HeapBackend<Kokkos::CudaHostPinnedSpace> {
-  static Platform platform() { return cuda_platform(HeapKind::Pinned); }
-};
+struct HeapBackend<Kokkos::CudaSpace> : CudaHeap<HeapKind::Device> {};
+
+template <>
+struct HeapBackend<Kokkos::CudaHostPinnedSpace> : CudaHeap<HeapKind::Pinned> {};
 
 template <>
 struct ExecutionBackend<Kokkos::Cuda> {
@@ -33,5 +30,9 @@ struct ExecutionBackend<Kokkos::Cuda> {
 
   static void* stream(const Kokkos::Cuda& exec) { return exec.cuda_stream(); }
 };
+
+static_assert(ProvidesHeap<HeapBackend<Kokkos::CudaSpace>>);
+static_assert(ProvidesHeap<HeapBackend<Kokkos::CudaHostPinnedSpace>>);
+static_assert(ExecutionBackendFor<ExecutionBackend<Kokkos::Cuda>, Kokkos::Cuda>);
 
 }  // namespace Irida::Impl

@@ -1,172 +1,159 @@
 #pragma once
 
-// What kernels need from an AMD GPU. Host/Irida_Arch.hpp documents the names.
+// The Architecture of an AMD GPU. impl/backend/Irida_Concepts.hpp documents its members.
 
-#include <impl/sync/Irida_AtomicOp.hpp>
-#include <impl/sync/Irida_Packet.hpp>
+#include <Cuda/Irida_CommonArch.hpp>
 
-#include <Kokkos_Core.hpp>
-
-#include <cstddef>
-#include <cstdint>
 #include <type_traits>
 
-#define IRIDA_IMPL_PRAGMA(words) _Pragma(#words)
 #define IRIDA_IMPL_UNROLL(times) IRIDA_IMPL_PRAGMA(unroll times)
 #define IRIDA_IMPL_ASSUME_ON_GPU(condition)
 
-namespace Irida::Impl::Arch {
+namespace Irida::Impl {
 
-inline constexpr bool on_device = true;
-
-KOKKOS_FORCEINLINE_FUNCTION constexpr int native(MemoryScope scope) {
-  if (scope == MemoryScope::Team) return __HIP_MEMORY_SCOPE_WORKGROUP;
-  return scope == MemoryScope::Device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
-}
-
-/// A release beyond the team writes the L2 cache back, and must then wait for that. LLVM before
-/// February 2026 can drop its own wait, but it cannot drop one that is written in assembly.
-KOKKOS_FORCEINLINE_FUNCTION void wait_for_write_back(MemoryScope scope) {
-  if (scope != MemoryScope::Team) asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
-}
-
-KOKKOS_FORCEINLINE_FUNCTION void fence(MemoryOrder order, MemoryScope scope) {
+class HipArch : public CommonGpuArch {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION static void fence(MemoryOrder order, MemoryScope scope) {
 // The built-in takes its order and scope as literals.
 #define IRIDA_IMPL_FENCE(literal)                                               \
   if (scope == MemoryScope::Team) __builtin_amdgcn_fence(literal, "workgroup"); \
   if (scope == MemoryScope::Device) __builtin_amdgcn_fence(literal, "agent");   \
   if (scope == MemoryScope::System) __builtin_amdgcn_fence(literal, "")
 
-  if (store_half(order) != MemoryOrder::Relaxed) {
-    IRIDA_IMPL_FENCE(__ATOMIC_RELEASE);
-    wait_for_write_back(scope);
-  }
-  if (order == MemoryOrder::SeqCst) {
-    IRIDA_IMPL_FENCE(__ATOMIC_SEQ_CST);
-    wait_for_write_back(scope);
-  } else if (load_half(order) == MemoryOrder::Acquire) {
-    IRIDA_IMPL_FENCE(__ATOMIC_ACQUIRE);
-  }
-#undef IRIDA_IMPL_FENCE
-}
-
-/// Gives a relaxed write() its `order` with fences, so that every release goes through fence().
-template <class Write>
-KOKKOS_FORCEINLINE_FUNCTION auto ordered(MemoryOrder order, MemoryScope scope, const Write& write) {
-  fence(store_half(order), scope);
-  const auto result = write();
-  fence(load_half(order), scope);
-  return result;
-}
-
-template <class Word>
-KOKKOS_FORCEINLINE_FUNCTION Word load(const Word* at, MemoryOrder order, MemoryScope scope) {
-  return __hip_atomic_load(at, builtin_order(load_half(order)), native(scope));
-}
-
-template <class Word>
-KOKKOS_FORCEINLINE_FUNCTION void store(Word* at, Word value, MemoryOrder order, MemoryScope scope) {
-  ordered(store_half(order), scope, [&] {
-    __hip_atomic_store(at, value, __ATOMIC_RELAXED, native(scope));
-    return value;
-  });
-}
-
-template <class Word>
-KOKKOS_FORCEINLINE_FUNCTION Word compare_exchange(Word* at, Word expected, Word desired,
-                                                  MemoryOrder order, MemoryScope scope) {
-  return ordered(order, scope, [&] {
-    __hip_atomic_compare_exchange_strong(at, &expected, desired, __ATOMIC_RELAXED, __ATOMIC_RELAXED,
-                                         native(scope));
-    return expected;
-  });
-}
-
-/// PCIe carries integer add, swap and compare-and-swap only, and on gfx90a the floating-point
-/// atomics do nothing in fine-grained memory.
-template <AtomicOp Op, class T>
-inline constexpr bool has_fetch =
-    std::is_integral_v<T> && (Op == AtomicOp::Add || Op == AtomicOp::Exchange);
-
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION bool fetch_is_exact(T) {
-  return true;
-}
-
-template <AtomicOp Op, class T>
-KOKKOS_FORCEINLINE_FUNCTION T fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {
-  return ordered(order, scope, [&] {
-    if constexpr (Op == AtomicOp::Add) {
-      return __hip_atomic_fetch_add(at, value, __ATOMIC_RELAXED, native(scope));
-    } else {
-      return __hip_atomic_exchange(at, value, __ATOMIC_RELAXED, native(scope));
+    if (store_half(order) != MemoryOrder::Relaxed) {
+      IRIDA_IMPL_FENCE(__ATOMIC_RELEASE);
+      wait_for_write_back(scope);
     }
-  });
-}
+    if (order == MemoryOrder::SeqCst) {
+      IRIDA_IMPL_FENCE(__ATOMIC_SEQ_CST);
+      wait_for_write_back(scope);
+    } else if (load_half(order) == MemoryOrder::Acquire) {
+      IRIDA_IMPL_FENCE(__ATOMIC_ACQUIRE);
+    }
+#undef IRIDA_IMPL_FENCE
+  }
 
-KOKKOS_FORCEINLINE_FUNCTION void store_packet(Packet* at, Packet packet) {
-  store(&at->low, packet.low, MemoryOrder::Relaxed, MemoryScope::System);
-  store(&at->high, packet.high, MemoryOrder::Relaxed, MemoryScope::System);
-}
+  template <class Word>
+  KOKKOS_FORCEINLINE_FUNCTION static Word load(const Word* at, MemoryOrder order,
+                                               MemoryScope scope) {
+    return __hip_atomic_load(at, builtin_order(load_half(order)), native(scope));
+  }
 
-KOKKOS_FORCEINLINE_FUNCTION Packet load_packet(const Packet* at) {
-  return {load(&at->low, MemoryOrder::Relaxed, MemoryScope::System),
-          load(&at->high, MemoryOrder::Relaxed, MemoryScope::System)};
-}
+  template <class Word>
+  KOKKOS_FORCEINLINE_FUNCTION static void store(Word* at, Word value, MemoryOrder order,
+                                                MemoryScope scope) {
+    ordered(store_half(order), scope, [&] {
+      __hip_atomic_store(at, value, __ATOMIC_RELAXED, native(scope));
+      return value;
+    });
+  }
 
-/// A release waits for its own wavefront's accesses, and a workgroup barrier need not wait for
-/// any. So each wavefront first waits for its own, which may be on their way to another GPU.
-KOKKOS_FORCEINLINE_FUNCTION void drain() {
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  __builtin_amdgcn_s_waitcnt(0);
-  __atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
+  template <class Word>
+  KOKKOS_FORCEINLINE_FUNCTION static Word compare_exchange(Word* at, Word expected, Word desired,
+                                                           MemoryOrder order, MemoryScope scope) {
+    return ordered(order, scope, [&] {
+      __hip_atomic_compare_exchange_strong(at, &expected, desired, __ATOMIC_RELAXED,
+                                           __ATOMIC_RELAXED, native(scope));
+      return expected;
+    });
+  }
 
-/// An acquire invalidates lines of the L2 cache that all teams share, so it is done once.
-inline constexpr MemoryOrder poll_order = MemoryOrder::Relaxed;
-inline constexpr std::uint64_t polls_per_check = 4096;
+  /// PCIe carries integer add, swap and compare-and-swap only, and on gfx90a the floating-point
+  /// atomics do nothing in fine-grained memory.
+  template <AtomicOp Op, class T>
+  static constexpr bool has_fetch =
+      std::is_integral_v<T> && (Op == AtomicOp::Add || Op == AtomicOp::Exchange);
 
-KOKKOS_FORCEINLINE_FUNCTION void pause(std::uint64_t polls) {
-  if (polls > 64) __builtin_amdgcn_s_sleep(4);
-}
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION static bool fetch_is_exact(T) {
+    return true;
+  }
 
-KOKKOS_FORCEINLINE_FUNCTION void prefetch(const std::byte*, std::int64_t) {}
+  template <AtomicOp Op, class T>
+  KOKKOS_FORCEINLINE_FUNCTION static T fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {
+    return ordered(order, scope, [&] {
+      if constexpr (Op == AtomicOp::Add) {
+        return __hip_atomic_fetch_add(at, value, __ATOMIC_RELAXED, native(scope));
+      } else {
+        return __hip_atomic_exchange(at, value, __ATOMIC_RELAXED, native(scope));
+      }
+    });
+  }
 
-KOKKOS_INLINE_FUNCTION std::uint64_t nanoseconds(std::uint64_t gpu_clock_khz) {
-  // The counter ticks at 25 or 100 MHz on Instinct GPUs: a whole number of nanoseconds.
-  const std::uint32_t period = 1'000'000U / static_cast<std::uint32_t>(gpu_clock_khz);
-  return static_cast<std::uint64_t>(wall_clock64()) * (period > 0 ? period : 1);
-}
+  KOKKOS_FORCEINLINE_FUNCTION static void store_packet(Packet* at, Packet packet) {
+    store(&at->low, packet.low, MemoryOrder::Relaxed, MemoryScope::System);
+    store(&at->high, packet.high, MemoryOrder::Relaxed, MemoryScope::System);
+  }
 
-KOKKOS_FORCEINLINE_FUNCTION std::int64_t opaque(std::int64_t index) {
-  asm volatile("" : "+v"(index));
-  return index;
-}
+  KOKKOS_FORCEINLINE_FUNCTION static Packet load_packet(const Packet* at) {
+    return {load(&at->low, MemoryOrder::Relaxed, MemoryScope::System),
+            load(&at->high, MemoryOrder::Relaxed, MemoryScope::System)};
+  }
 
-/// The compiler is kept from seeing that this never changes. It would compute all that follows from
-/// it before a persistent kernel's outermost loop, and run out of registers.
-template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION int thread_index(const Member&) {
-  auto index = static_cast<int>(threadIdx.y * blockDim.x + threadIdx.x);
-  asm volatile("" : "+v"(index));
-  __builtin_assume(index >= 0 && index < 1024);
-  return index;
-}
+  /// A release waits only for its own wavefront's accesses, and a workgroup barrier need not wait
+  /// for any. So each wavefront first waits for its own, which may be on their way to another GPU.
+  KOKKOS_FORCEINLINE_FUNCTION static void drain() {
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    __builtin_amdgcn_s_waitcnt(0);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+  }
 
-template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION int thread_count(const Member&) {
-  return static_cast<int>(blockDim.y * blockDim.x);
-}
+  /// An acquire invalidates lines of the L2 cache that all teams share, so a wait acquires only
+  /// once, at its end.
+  static constexpr MemoryOrder poll_order = MemoryOrder::Relaxed;
+  static constexpr std::uint64_t polls_per_check = 4096;
+  static constexpr std::uint64_t polls_before_sleeping = 64;
 
-template <std::size_t Bytes>
-KOKKOS_FORCEINLINE_FUNCTION std::byte* team_shared_memory(std::byte*) {
-  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): team memory has no initializer
-  __shared__ __align__(128) std::byte memory[Bytes];
-  return memory;
-}
+  KOKKOS_FORCEINLINE_FUNCTION static void pause(std::uint64_t polls) {
+    if (polls > polls_before_sleeping) __builtin_amdgcn_s_sleep(4);
+  }
 
-KOKKOS_INLINE_FUNCTION void refuse_remote(int, int) {
-  Kokkos::abort("Irida::SymmetricView::remote: the rank is out of range or is not a peer");
-}
+  KOKKOS_INLINE_FUNCTION static std::uint64_t nanoseconds(std::uint64_t gpu_clock_khz) {
+    // The counter ticks at 25 or 100 MHz on Instinct GPUs: a whole number of nanoseconds.
+    const std::uint32_t period = 1'000'000U / static_cast<std::uint32_t>(gpu_clock_khz);
+    return static_cast<std::uint64_t>(wall_clock64()) * (period > 0 ? period : 1);
+  }
 
-}  // namespace Irida::Impl::Arch
+  KOKKOS_FORCEINLINE_FUNCTION static std::int64_t opaque(std::int64_t index) {
+    asm volatile("" : "+v"(index));
+    return index;
+  }
+
+  /// Hides from the compiler that the index never changes. Otherwise it would compute everything
+  /// that depends on it ahead of a persistent kernel's outermost loop, and run out of registers.
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION static int thread_index(const Member& team) {
+    int index = CommonGpuArch::thread_index(team);
+    asm volatile("" : "+v"(index));
+    __builtin_assume(index >= 0 && index < 1024);
+    return index;
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION static constexpr int native(MemoryScope scope) {
+    if (scope == MemoryScope::Team) return __HIP_MEMORY_SCOPE_WORKGROUP;
+    return scope == MemoryScope::Device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
+  }
+
+  /// A release beyond the team writes the L2 cache back, and must then wait for that. LLVM before
+  /// February 2026 can drop its own wait, but it cannot drop one that is written in assembly.
+  KOKKOS_FORCEINLINE_FUNCTION static void wait_for_write_back(MemoryScope scope) {
+    if (scope != MemoryScope::Team) asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+  }
+
+  /// Calls write(), a relaxed atomic, between the fences that give it `order`. Every release thus
+  /// goes through fence(), and gets its wait for the write-back.
+  template <class Write>
+  KOKKOS_FORCEINLINE_FUNCTION static auto ordered(MemoryOrder order, MemoryScope scope,
+                                                  const Write& write) {
+    fence(store_half(order), scope);
+    const auto result = write();
+    fence(load_half(order), scope);
+    return result;
+  }
+};
+
+static_assert(Architecture<HipArch>);
+using Arch = HipArch;
+
+}  // namespace Irida::Impl

@@ -3,27 +3,24 @@
 #include <Host/Irida_Spaces.hpp>
 #include <impl/backend/Irida_ThisSourceFile.hpp>
 
-#include <Kokkos_Core.hpp>
-
 namespace Irida::Impl {
 
-inline Platform hip_platform(HeapKind kind) {
-  const Kokkos::HIP exec;
-  return {.kind = kind,
-          .gpu = make_gpu_runtime(exec.hip_device()),
-          .default_stream = exec.hip_stream(),
-          .source_files = ListedSourceFile::all()};
-}
-
-template <>
-struct HeapBackend<Kokkos::HIPSpace> {
-  static Platform platform() { return hip_platform(HeapKind::Device); }
+template <HeapKind Kind>
+struct HipHeap {
+  static Platform platform() {
+    const Kokkos::HIP exec;
+    return {.kind = Kind,
+            .gpu = make_gpu_runtime(exec.hip_device()),
+            .default_stream = exec.hip_stream(),
+            .source_files = ListedSourceFile::all()};
+  }
 };
 
 template <>
-struct HeapBackend<Kokkos::HIPHostPinnedSpace> {
-  static Platform platform() { return hip_platform(HeapKind::Pinned); }
-};
+struct HeapBackend<Kokkos::HIPSpace> : HipHeap<HeapKind::Device> {};
+
+template <>
+struct HeapBackend<Kokkos::HIPHostPinnedSpace> : HipHeap<HeapKind::Pinned> {};
 
 template <>
 struct ExecutionBackend<Kokkos::HIP> {
@@ -33,5 +30,9 @@ struct ExecutionBackend<Kokkos::HIP> {
 
   static void* stream(const Kokkos::HIP& exec) { return exec.hip_stream(); }
 };
+
+static_assert(ProvidesHeap<HeapBackend<Kokkos::HIPSpace>>);
+static_assert(ProvidesHeap<HeapBackend<Kokkos::HIPHostPinnedSpace>>);
+static_assert(ExecutionBackendFor<ExecutionBackend<Kokkos::HIP>, Kokkos::HIP>);
 
 }  // namespace Irida::Impl

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <impl/backend/Irida_Platform.hpp>
-
-#include <Kokkos_Core.hpp>
+#include <impl/backend/Irida_Concepts.hpp>
 
 namespace Irida::Impl {
 
@@ -13,7 +11,7 @@ struct HeapBackend<Kokkos::HostSpace> {
   }
 };
 
-/// How to launch on an execution space. The GPU back ends specialise it.
+/// An ExecutionBackendFor any of the host's execution spaces. The GPU back ends specialise it.
 template <class ExecutionSpace>
 struct ExecutionBackend {
   static constexpr bool is_gpu = false;
@@ -28,5 +26,9 @@ struct ExecutionBackend {
 
   static void* stream(const ExecutionSpace&) { return nullptr; }
 };
+
+static_assert(ProvidesHeap<HeapBackend<Kokkos::HostSpace>>);
+static_assert(ExecutionBackendFor<ExecutionBackend<Kokkos::DefaultHostExecutionSpace>,
+                                  Kokkos::DefaultHostExecutionSpace>);
 
 }  // namespace Irida::Impl

@@ -2,8 +2,12 @@
 
 // The one place outside the back ends' folders that chooses between them.
 //
-// Irida_Arch.hpp defines Impl::Arch for the processor that this compiler pass targets, so a GPU
-// build has two: no type may depend on it. Irida_Spaces.hpp ties Kokkos's spaces to a run time.
+// Irida_Arch.hpp defines Impl::Arch for the processor that this compiler pass targets. A GPU build
+// compiles each file for the host and for the device, with a different Arch each time, so neither
+// the layout of a type nor the template arguments of a kernel may depend on it.
+//
+// Irida_Spaces.hpp defines the HeapBackend and ExecutionBackend of Kokkos's spaces.
+// Irida_Concepts.hpp says what all three must offer.
 
 #include <Kokkos_Core.hpp>
 

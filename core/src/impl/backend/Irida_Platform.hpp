@@ -93,8 +93,4 @@ struct Platform {
   const Tuning& tuning() const { return gpu ? gpu->tuning() : host_tuning; }
 };
 
-/// Specialised for each memory space that can hold a heap, with `static Platform platform()`.
-template <class MemorySpace>
-struct HeapBackend;
-
 }  // namespace Irida::Impl
