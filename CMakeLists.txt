@@ -1,7 +1,15 @@
 cmake_minimum_required(VERSION 3.25)
+
+# The version header is the one place that states the version.
+set(version_header "${CMAKE_CURRENT_SOURCE_DIR}/core/src/Irida_Version.hpp")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${version_header}")
+file(STRINGS "${version_header}" version_parts REGEX "^#define IRIDA_VERSION_(MAJOR|MINOR|PATCH) ")
+list(TRANSFORM version_parts REPLACE "^.* " "")
+list(JOIN version_parts "." version)
+
 project(
   Irida
-  VERSION 0.1.0
+  VERSION ${version}
   DESCRIPTION "Direct access to other MPI ranks' memory from Kokkos kernels"
   LANGUAGES CXX)
 

@@ -5,6 +5,7 @@
 #include <Irida_Error.hpp>
 #include <Irida_SymmetricView.hpp>
 #include <Irida_TraceSpan.hpp>
+#include <Irida_Version.hpp>
 
 #include <Irida_ChooseConfig.hpp>
 #include <Irida_CollectiveConfig.hpp>
