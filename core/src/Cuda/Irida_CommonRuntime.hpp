@@ -17,10 +17,12 @@
 #include <hip/hip_runtime_api.h>
 #define IRIDA_GPU(name) hip##name
 #define IRIDA_GPU_PREFIX "hip"
+#define IRIDA_GPU_OUT_OF_MEMORY hipErrorOutOfMemory
 #else
 #include <cuda_runtime_api.h>
 #define IRIDA_GPU(name) cuda##name
 #define IRIDA_GPU_PREFIX "cuda"
+#define IRIDA_GPU_OUT_OF_MEMORY cudaErrorMemoryAllocation
 #endif
 
 // Calls IRIDA_GPU(name) with the other arguments, and throws if that fails.
@@ -151,7 +153,7 @@ class CommonRuntime : public GpuRuntime {
   static void check(Status status, const char* call, const char* advice = "") {
     if (!failed(status)) return;
     const std::string message = text(call, ": ", IRIDA_GPU(GetErrorString)(status));
-    if (status == IRIDA_GPU(ErrorMemoryAllocation)) throw OutOfMemory(message);
+    if (status == IRIDA_GPU_OUT_OF_MEMORY) throw OutOfMemory(message);
     throw Error(message + advice);
   }
 
@@ -192,5 +194,6 @@ class CommonRuntime : public GpuRuntime {
 }  // namespace Irida::Impl
 
 #undef IRIDA_GPU_CHECKED
+#undef IRIDA_GPU_OUT_OF_MEMORY
 #undef IRIDA_GPU_PREFIX
 #undef IRIDA_GPU

@@ -4,8 +4,8 @@
 
 namespace Irida::Impl {
 
-/// Chosen on an H100, of which 64 channels leave half to other kernels. Chunks grow with the grid,
-/// since each costs its team the latency of the GPU's memory.
+/// Chosen on an H100, where 64 channels leave half of the SMs to other kernels. A halo's chunks
+/// grow with the grid, since a team pays the latency of the GPU's memory once for each chunk.
 inline constexpr Tuning cuda_tuning{.collectives = {.eager_bytes = 1 << 20,
                                                     .one_shot_bytes = 256 << 10,
                                                     .two_rank_one_shot_bytes = 256 << 10,
@@ -13,6 +13,7 @@ inline constexpr Tuning cuda_tuning{.collectives = {.eager_bytes = 1 << 20,
                                                     .tile_bytes = 256 << 10,
                                                     .max_channels = 64,
                                                     .push = true},
+                                    .workspace_bytes_per_channel = 1 << 20,
                                     .min_chunk_cells = 1 << 10,
                                     .max_chunk_cells = 64 << 10,
                                     .local_chunk_divisor = 1,

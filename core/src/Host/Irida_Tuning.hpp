@@ -4,8 +4,8 @@
 
 namespace Irida::Impl {
 
-/// The chunks are small and of one size, so that the chunks of a face find the cache lines that
-/// those of the opposite face have loaded.
+/// A halo's chunks are small and all of one size. Those of one face of the grid then reuse the
+/// cache lines that those of the opposite face have just loaded.
 inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                                     .one_shot_bytes = 512,
                                                     .two_rank_one_shot_bytes = 1 << 10,
@@ -13,6 +13,7 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                                     .tile_bytes = 128 << 10,
                                                     .max_channels = 1 << 30,
                                                     .push = false},
+                                    .workspace_bytes_per_channel = 1 << 20,
                                     .min_chunk_cells = 2048,
                                     .max_chunk_cells = 2048,
                                     .local_chunk_divisor = 4,
@@ -25,5 +26,10 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
 /// An operation that moves up to this much runs on the calling thread, since waking the other
 /// threads would cost more than they gain.
 inline constexpr std::int64_t calling_thread_bytes = 128 << 10;
+
+/// MPI moves a long message only while it is polled, so a wait for MPI yields seldom and sleeps
+/// late.
+inline constexpr std::uint64_t mpi_tests_per_yield = 32;
+inline constexpr double mpi_seconds_before_sleeping = 2;
 
 }  // namespace Irida::Impl

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <Irida_ContextOptions.hpp>
 #include <impl/Irida_Settings.hpp>
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/heap/Irida_Buffer.hpp>
 #include <impl/heap/Irida_FloatAtomics.hpp>
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/heap/Irida_Heap.hpp>
+#include <impl/heap/Irida_Segments.hpp>
 #include <impl/mpi/Irida_Communicator.hpp>
 #include <impl/mpi/Irida_PeerGroup.hpp>
-
-#include <mpi.h>
 
 #include <array>
 #include <atomic>
@@ -36,18 +34,20 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform);
   ContextState(const ContextState&) = delete;
   ContextState& operator=(const ContextState&) = delete;
-  /// Waits for this rank's kernels, and aborts if one failed and nobody was told.
+  /// Waits for this rank's kernels, and aborts if one had a failure that check() never threw.
   ~ContextState();
 
-  /// Collective; see Heap::allocate. For plans and workspaces, in heap_region().
+  /// Collective; see Heap::allocate. Allocates in heap_region(), for a plan or a TeamWorkspace.
+  /// `function` names the caller in errors.
   Block* allocate(const AllocationRequest& request, std::string_view function);
-  /// The same for a SymmetricView, in view_region().
-  Block* allocate_view(const AllocationRequest& request, bool may_hold_reals);
+  /// Collective. Allocates in view_region(), for a SymmetricView.
+  Block* allocate_view(const AllocationRequest& request, bool may_hold_floats);
 
-  /// For this rank's waits. No kernel may be running.
+  /// Changes the time-out of this rank's waits. No kernel may be running.
   void set_timeout(double seconds);
 
-  /// Whether a collective has failed on some peer. These two are cheap enough for every call.
+  /// Whether a collective has failed on some peer. This and has_failed() only read the status page,
+  /// so they are cheap enough for every call.
   bool is_broken() const {
     return __atomic_load_n(&m_status_page.header.host->broken, __ATOMIC_ACQUIRE) != 0;
   }
@@ -56,17 +56,20 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
     return is_broken() || __atomic_load_n(&m_status->access.state, __ATOMIC_ACQUIRE) != 0;
   }
 
-  /// Throws a failure of this rank's kernels, once, or of any peer's collective, every time.
-  /// `detail` is added to the name of a collective that failed on this rank.
+  /// Throws if a failure has been posted. A failed DeviceContext call of this rank is thrown once.
+  /// A
+  /// failed collective, of any peer, is thrown every time. If the collective failed on this rank,
+  /// `detail` is added to its name in the message.
   void check(std::string_view detail = {});
 
   int rank() const { return m_comm->rank(); }
   int size() const { return m_comm->size(); }
   bool is_peer(int rank) const {
-    return rank >= 0 && rank < size() && m_table.offsets.host[rank] != PeerTable::unmapped;
+    return rank >= 0 && rank < size() && peer_table().offsets.host[rank] != PeerTable::unmapped;
   }
   bool all_are_peers() const { return m_peers->size() == size(); }
 
+  /// Whether MPI may be given addresses in GPU memory.
   bool mpi_reaches_gpu() const {
     return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
   }
@@ -74,32 +77,34 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Memory that both MPI and the context's kernels can use.
   Buffer buffer_for_mpi(std::size_t bytes) const;
 
-  /// What the trace calls `name`, if there is a trace.
+  /// The number under which the trace records spans called `name`. Meaningless without a trace.
   SpanName span_name(std::string_view name) const;
 
   Communicator& communicator() const { return *m_comm; }
   const Settings& settings() const { return m_settings; }
   const Platform& platform() const { return m_platform; }
   const PeerGroup& peers() const { return *m_peers; }
-  const PeerTable& peer_table() const { return m_table; }
-  /// By the peers' indices in place of their ranks.
-  PeerTable group_table() const;
+  /// The offsets from heap_region() to each rank's, by rank.
+  const PeerTable& peer_table() const { return m_segments->peer_table(); }
+  /// The same offsets, by index among the peers.
+  const PeerTable& group_table() const { return m_segments->group_table(); }
   const StatusPageHandle& status_page() const { return m_status_page; }
   RankStatus& status() const { return *m_status; }
   /// The memory in which ranks can synchronise while kernels run.
-  const Region& heap_region() const { return m_heap_region; }
+  const Region& heap_region() const { return m_heap->region(); }
   Region unused_heap() const { return m_heap->unused_end(); }
 
   /// Whether SymmetricViews have a heap of their own. If not, the next two are heap_region() and
   /// peer_table(). If so, operations find the views outside heap_region(), and stage them.
   bool views_are_coarse_grained() const { return m_view_heap != m_heap; }
   Region view_region() const { return m_view_heap->region(); }
-  const PeerTable& view_table() const { return m_view_table; }
+  const PeerTable& view_table() const { return m_view_heap->segments().peer_table(); }
   const FloatAtomics& float_atomics() const { return m_float_atomics; }
 
-  /// Zeroed memory for the collectives: beside the heap, and in host memory on the status page.
+  /// The memory of the collectives' channels, in front of the heap. It starts zeroed.
   const Region& workspace() const { return m_workspace; }
-  Region host_workspace_memory() const;
+  /// A small workspace in host memory, on the status page. Only a context with a GPU has one.
+  Region host_workspace_memory() const { return m_segments->host_workspace_memory(); }
 
   /// The context's one object of type T, made on first use as T(*this) and destroyed before the
   /// context's memory. The layers above keep their state in these, without the core knowing them.
@@ -121,9 +126,11 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
     std::unique_ptr<ContextExtension> object;
   };
 
-  void settle(const ContextOptions& options);
+  void agree_on_settings(const ContextOptions& options);
   void create_memory();
-  Block* allocate_in(Heap& heap, const AllocationRequest& request, const std::string& what);
+  /// Throws the fatal failure that best explains why the context is broken.
+  [[noreturn]] void throw_fatal_failure(std::string_view detail) const;
+  Block* allocate_in(Heap& heap, const AllocationRequest& request, const std::string& caller);
 
   Platform m_platform;
   Settings m_settings;
@@ -131,16 +138,13 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   std::unique_ptr<PeerGroup> m_peers;
   std::shared_ptr<Segments> m_segments;
   std::shared_ptr<Heap> m_heap;
-  std::shared_ptr<Heap> m_view_heap;
+  std::shared_ptr<Heap> m_view_heap;  ///< m_heap, unless the views are coarse-grained
   FloatAtomics m_float_atomics;
   std::unique_ptr<Trace> m_trace;
-  PeerTable m_table;
-  PeerTable m_view_table;
   StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
-  Region m_heap_region;
   Region m_workspace;
-  bool m_fatal_reported = false;
+  bool m_fatal_reported = false;               ///< check() has been called on the broken context
   std::array<ExtensionEntry, 8> m_extensions;  ///< last, so that they are destroyed first
   inline static std::atomic<std::size_t> s_extension_types = 0;
 };

@@ -14,11 +14,12 @@
 namespace Irida::Impl {
 namespace {
 
-constexpr std::size_t largest_size = std::size_t{1} << 46;
-constexpr std::size_t least_workspace = std::size_t{1} << 20;
+constexpr std::size_t max_size = std::size_t{1} << 46;
+constexpr std::size_t min_workspace_bytes = std::size_t{1} << 20;
+constexpr std::size_t min_trace_bytes = 1024;
 constexpr std::string_view blanks = " \t\r\n";
 
-/// A number that is finite and not negative, and what follows it in lower case.
+/// A number, and the rest of the text in lower case. It is valid if finite and not negative.
 struct Quantity {
   bool valid = false;
   double number = 0;
@@ -48,13 +49,14 @@ Quantity parse_quantity(std::string_view value) {
   return quantity;
 }
 
-[[noreturn]] void refuse(std::string_view name, std::string_view value, const char* wanted) {
+[[noreturn]] void throw_invalid(std::string_view name, std::string_view value, const char* wanted) {
   throw InvalidArgument(text(name, " is \"", value, "\"; expected ", wanted));
 }
 
-/// The option if it is set, else the variable if it is not blank, else `value` stays.
+/// Sets `value` from `option` if that is set, or else from the environment `variable` if that is
+/// not blank. Otherwise `value` keeps its default.
 template <class Value, class T, class Parse>
-void choose(Value& value, const std::optional<T>& option, const char* variable, Parse parse) {
+void resolve_one(Value& value, const std::optional<T>& option, const char* variable, Parse parse) {
   const char* environment = std::getenv(variable);
   if (option) {
     const T& given = *option;
@@ -70,15 +72,16 @@ std::size_t parse_bytes(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
   std::string_view unit = quantity.unit;
   double bytes = quantity.number;
-  const std::size_t power =
-      unit.empty() ? std::string_view::npos : std::string_view("kmgt").find(unit[0]);
-  if (power != std::string_view::npos) {
-    bytes = std::ceil(std::ldexp(bytes, 10 * static_cast<int>(power + 1)));
+  // K, M, G and T are the first to the fourth power of 1024. An "i" and then a "b" may follow.
+  constexpr std::string_view prefixes = "kmgt";
+  if (!unit.empty() && prefixes.find(unit[0]) != std::string_view::npos) {
+    const int power = static_cast<int>(prefixes.find(unit[0])) + 1;
+    bytes = std::ceil(std::ldexp(bytes, 10 * power));
     unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
   }
   if (!quantity.valid || (!unit.empty() && unit != "b") || bytes != std::floor(bytes) ||
-      bytes > static_cast<double>(largest_size)) {
-    refuse(name, value, "a size of at most 64 TiB, such as 4096, 512M or 1.5GiB");
+      bytes > static_cast<double>(max_size)) {
+    throw_invalid(name, value, "a size of at most 64 TiB, such as 4096, 512M or 1.5GiB");
   }
   return static_cast<std::size_t>(bytes);
 }
@@ -87,7 +90,7 @@ int parse_count(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
   if (!quantity.valid || !quantity.unit.empty() || quantity.number != std::floor(quantity.number) ||
       quantity.number > std::numeric_limits<int>::max()) {
-    refuse(name, value, "a whole number that is not negative");
+    throw_invalid(name, value, "a whole number that is not negative");
   }
   return static_cast<int>(quantity.number);
 }
@@ -96,52 +99,56 @@ bool parse_switch(std::string_view name, std::string_view value) {
   const std::string word = trimmed_in_lower_case(value);
   if (word == "1" || word == "on" || word == "yes" || word == "true") return true;
   if (word == "0" || word == "off" || word == "no" || word == "false") return false;
-  refuse(name, value, "1, on, yes or true; or 0, off, no or false");
+  throw_invalid(name, value, "1, on, yes or true; or 0, off, no or false");
 }
 
 double parse_seconds(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
   if (!quantity.valid || (!quantity.unit.empty() && quantity.unit != "s")) {
-    refuse(name, value, "seconds, such as 30 or 0.5, or 0 for no limit");
+    throw_invalid(name, value, "seconds, such as 30 or 0.5, or 0 for no limit");
   }
   return quantity.number;
 }
 
 Settings resolve(const ContextOptions& options) {
   Settings settings;
-  choose(settings.heap_bytes, options.heap_bytes, "IRIDA_HEAP_SIZE", parse_bytes);
-  choose(settings.timeout_seconds, options.timeout_seconds, "IRIDA_TIMEOUT", parse_seconds);
-  choose(settings.max_peers, options.max_peers, "IRIDA_MAX_PEERS", parse_count);
-  choose(settings.workspace_bytes, options.workspace_bytes, "IRIDA_WORKSPACE_SIZE", parse_bytes);
-  choose(settings.gpu_aware_mpi, options.gpu_aware_mpi, "IRIDA_GPU_AWARE_MPI", parse_switch);
-  choose(settings.trace_file, options.trace_file, "IRIDA_TRACE",
-         [](std::string_view, std::string_view path) { return std::string(trim(path)); });
-  choose(settings.trace_bytes, options.trace_bytes, "IRIDA_TRACE_SIZE", parse_bytes);
-  choose(settings.ranks_per_gpu, options.ranks_per_gpu, "IRIDA_RANKS_PER_GPU", parse_count);
-  choose(settings.peer_atomics, options.peer_atomics, "IRIDA_PEER_ATOMICS", parse_switch);
-  choose(settings.coarse_grained_heap, options.coarse_grained_heap, "IRIDA_COARSE_GRAINED_HEAP",
-         parse_switch);
-  choose(settings.uses_float_atomics, options.uses_float_atomics, "IRIDA_USES_FLOAT_ATOMICS",
-         parse_switch);
+  resolve_one(settings.heap_bytes, options.heap_bytes, "IRIDA_HEAP_SIZE", parse_bytes);
+  resolve_one(settings.timeout_seconds, options.timeout_seconds, "IRIDA_TIMEOUT", parse_seconds);
+  resolve_one(settings.max_peers, options.max_peers, "IRIDA_MAX_PEERS", parse_count);
+  resolve_one(settings.workspace_bytes, options.workspace_bytes, "IRIDA_WORKSPACE_SIZE",
+              parse_bytes);
+  resolve_one(settings.gpu_aware_mpi, options.gpu_aware_mpi, "IRIDA_GPU_AWARE_MPI", parse_switch);
+  resolve_one(settings.trace_file, options.trace_file, "IRIDA_TRACE",
+              [](std::string_view, std::string_view path) { return std::string(trim(path)); });
+  resolve_one(settings.trace_bytes, options.trace_bytes, "IRIDA_TRACE_SIZE", parse_bytes);
+  resolve_one(settings.ranks_per_gpu, options.ranks_per_gpu, "IRIDA_RANKS_PER_GPU", parse_count);
+  resolve_one(settings.peer_atomics, options.peer_atomics, "IRIDA_PEER_ATOMICS", parse_switch);
+  resolve_one(settings.coarse_grained_heap, options.coarse_grained_heap,
+              "IRIDA_COARSE_GRAINED_HEAP", parse_switch);
+  resolve_one(settings.uses_float_atomics, options.uses_float_atomics, "IRIDA_USES_FLOAT_ATOMICS",
+              parse_switch);
 
-  if (settings.heap_bytes > largest_size) {
-    refuse("heap_bytes", text(settings.heap_bytes), "at most 64 TiB");
+  if (settings.heap_bytes > max_size) {
+    throw_invalid("heap_bytes", text(settings.heap_bytes), "at most 64 TiB");
   }
   if (!(settings.timeout_seconds >= 0)) {
-    refuse("timeout_seconds", text(settings.timeout_seconds), "seconds, or 0 for no limit");
+    throw_invalid("timeout_seconds", text(settings.timeout_seconds), "seconds, or 0 for no limit");
   }
   if (settings.max_peers < 0) {
-    refuse("max_peers", text(settings.max_peers), "a number of ranks, or 0 for the whole node");
+    throw_invalid("max_peers", text(settings.max_peers),
+                  "a number of ranks, or 0 for the whole node");
   }
   if (settings.ranks_per_gpu < 0) {
-    refuse("ranks_per_gpu", text(settings.ranks_per_gpu), "a number of ranks, or 0 to count them");
+    throw_invalid("ranks_per_gpu", text(settings.ranks_per_gpu),
+                  "a number of ranks, or 0 to count them");
   }
-  if (settings.workspace_bytes < least_workspace) {
-    refuse("workspace_bytes (IRIDA_WORKSPACE_SIZE)", text(settings.workspace_bytes),
-           "at least 1 MiB");
+  if (settings.workspace_bytes < min_workspace_bytes) {
+    throw_invalid("workspace_bytes (IRIDA_WORKSPACE_SIZE)", text(settings.workspace_bytes),
+                  "at least 1 MiB");
   }
-  if (settings.trace_bytes < 1024 || settings.trace_bytes > largest_size)
-    refuse("trace_bytes (IRIDA_TRACE_SIZE)", text(settings.trace_bytes), "from 1 KiB to 64 TiB");
+  if (settings.trace_bytes < min_trace_bytes || settings.trace_bytes > max_size)
+    throw_invalid("trace_bytes (IRIDA_TRACE_SIZE)", text(settings.trace_bytes),
+                  "from 1 KiB to 64 TiB");
   return settings;
 }
 

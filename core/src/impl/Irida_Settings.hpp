@@ -24,10 +24,14 @@ struct Settings {
   std::optional<bool> uses_float_atomics;
 };
 
-/// All of these throw InvalidArgument, which quotes `name` and the text.
+/// Throws InvalidArgument for an option or an environment variable that cannot be accepted.
 Settings resolve(const ContextOptions& options);
+
+// The parsers throw InvalidArgument, with `name` and `value` in its message.
+
 /// Takes "4096", "512M", "2gb" and " 1.5 GiB ". Every unit is a power of 1024.
 std::size_t parse_bytes(std::string_view name, std::string_view value);
+/// Takes a whole number that is not negative.
 int parse_count(std::string_view name, std::string_view value);
 /// Takes "1", "on", "yes", "true" and their opposites, in any case.
 bool parse_switch(std::string_view name, std::string_view value);

@@ -5,34 +5,31 @@
 namespace Irida::Impl {
 namespace {
 
-struct List {
+struct Registry {
   std::mutex mutex;  ///< any thread may load a library
-  std::vector<const SourceFile*> files;
+  std::list<SourceFile> files;
 };
 
-List& list() {
-  static List instance;
+Registry& registry() {
+  static Registry instance;
   return instance;
 }
 
 }  // namespace
 
-ListedSourceFile::ListedSourceFile(const SourceFile& file) : m_file(file) {
-  const std::scoped_lock lock(list().mutex);
-  list().files.push_back(&m_file);
+ListedSourceFile::ListedSourceFile(const SourceFile& file) {
+  const std::scoped_lock lock(registry().mutex);
+  m_entry = registry().files.insert(registry().files.end(), file);
 }
 
 ListedSourceFile::~ListedSourceFile() {
-  const std::scoped_lock lock(list().mutex);
-  std::erase(list().files, &m_file);
+  const std::scoped_lock lock(registry().mutex);
+  registry().files.erase(m_entry);
 }
 
 std::vector<SourceFile> ListedSourceFile::all() {
-  const std::scoped_lock lock(list().mutex);
-  std::vector<SourceFile> files;
-  files.reserve(list().files.size());
-  for (const SourceFile* file : list().files) files.push_back(*file);
-  return files;
+  const std::scoped_lock lock(registry().mutex);
+  return {registry().files.begin(), registry().files.end()};
 }
 
 }  // namespace Irida::Impl

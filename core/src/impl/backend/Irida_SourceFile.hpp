@@ -5,13 +5,15 @@
 //
 // - Kokkos's first launch from a source file copies to a symbol, which would end a graph capture.
 // - Each file's flags decide which instructions its floating-point atomics become. On an MI200, the
-//   hardware's do nothing in fine-grained memory, and only trying them tells.
+// hardware's atomic instructions do nothing in fine-grained memory, and the only way to find out
+// whether a file uses them is to run it.
 
+#include <list>
 #include <vector>
 
 namespace Irida::Impl {
 
-/// What a source file's kernel adds with Kokkos::atomic_add, and where it adds that.
+/// A source file's probe kernel adds the two terms below to these, with Kokkos::atomic_add.
 struct ProbeSums {
   float single_precision;
   double double_precision;
@@ -24,7 +26,7 @@ inline constexpr double double_probe_term = 2.25;
 
 struct SourceFile {
   const char* name;
-  bool is_in_library;  ///< Irida's own kernels use no atomics of Kokkos's
+  bool is_in_library;  ///< if so its sums do not matter, since Irida does not use Kokkos's atomics
   /// Launches the file's kernel on the default instance, without a fence.
   void (*launch_probe)(ProbeSums* sums);
 };
@@ -40,7 +42,7 @@ class ListedSourceFile {
   static std::vector<SourceFile> all();
 
  private:
-  SourceFile m_file;
+  std::list<SourceFile>::iterator m_entry;
 };
 
 }  // namespace Irida::Impl

@@ -29,6 +29,10 @@ struct CollectiveTuning {
 struct Tuning {
   CollectiveTuning collectives;
 
+  /// The most workspace that a context takes for each channel. More would only push the staged data
+  /// out of the caches.
+  std::int64_t workspace_bytes_per_channel;
+
   // Halo and Exchange cut their messages into chunks, each of which one team copies and signals.
 
   /// Between these limits, the size is chosen to give each resident team two chunks.

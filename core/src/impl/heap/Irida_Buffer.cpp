@@ -16,7 +16,7 @@ std::size_t page_bytes() {
   return static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
 }
 
-/// No page is shared with other memory, which may be pinned too.
+/// A buffer takes whole pages, since a page that it shared with other memory might be pinned twice.
 std::size_t whole_pages(std::size_t bytes) {
   return round_up(max<std::size_t>(bytes, 1), page_bytes());
 }
@@ -49,6 +49,7 @@ Buffer Buffer::pinned(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes)
   Buffer buffer = on_host(bytes);
   if (!gpu) return buffer;
   buffer.m_for_gpu = gpu->pin(buffer.data(false), whole_pages(bytes));
+  // The deleter holds on to `pages`, so they are freed only after they have been unpinned.
   buffer.m_memory = {buffer.data(false), [gpu, pages = buffer.m_memory](std::byte* old) {
                        gpu->synchronize();
                        gpu->unpin(old);

@@ -12,12 +12,13 @@
 namespace Irida::Impl {
 namespace {
 
-/// The names of the program's own source files whose atomics did not arrive.
+/// Runs the probe kernel of every source file on the heap. Returns the names of the user's files
+/// whose atomic additions had no effect.
 std::vector<const char*> files_that_lose_sums(const Platform& platform, Segments& segments) {
   const std::vector<SourceFile>& files = platform.source_files;
   std::vector<ProbeSums> sums(files.size());
   const std::size_t bytes = sums.size() * sizeof(ProbeSums);
-  segments.prepare(0, bytes);
+  segments.prepare(segments.base(), bytes);
   for (std::size_t i = 0; i < files.size(); ++i)
     files[i].launch_probe(reinterpret_cast<ProbeSums*>(segments.base()) + i);
   platform.gpu->synchronize();
@@ -36,34 +37,32 @@ std::vector<const char*> files_that_lose_sums(const Platform& platform, Segments
 }
 
 std::string explain(const std::vector<const char*>& files, HeapKind kind) {
-  std::string words = text(
+  std::string message = text(
       "Kokkos's floating-point atomics do nothing on a SymmetricView on this GPU, as they are "
       "compiled in ",
       files.front());
-  if (files.size() > 1) append(words, " and ", files.size() - 1, " more");
-  append(words,
+  if (files.size() > 1) append(message, " and ", files.size() - 1, " more");
+  append(message,
          ". Use DeviceContext's atomics; or compile without -munsafe-fp-atomics, and with "
          "-fatomic-fine-grained-memory where the compiler has it");
   if (kind == HeapKind::Device)
-    append(words, "; or set IRIDA_COARSE_GRAINED_HEAP=1 if ranks synchronise only between kernels");
-  return words;
+    append(message,
+           "; or set IRIDA_COARSE_GRAINED_HEAP=1 if ranks synchronise only between kernels");
+  return message;
 }
 
 }  // namespace
 
 FloatAtomics::FloatAtomics(Communicator& comm, const Platform& platform, Segments& segments,
                            std::optional<bool> are_used) {
-  constexpr const char* what = "Irida::Context";
-  comm.fail_together(what, [&] {
+  comm.fail_together(context_constructor, [&] {
     const std::vector<const char*> files = files_that_lose_sums(platform, segments);
     if (files.empty()) return;
     m_problem = explain(files, platform.kind);
     if (are_used.value_or(false)) throw Error(m_problem);
   });
   const bool would_warn = !work() && !are_used.has_value();
-  auto speaker = static_cast<std::uint64_t>(would_warn ? comm.rank() : comm.size());
-  comm.all_reduce({&speaker, 1}, MPI_MIN, what);
-  m_must_warn = std::cmp_equal(speaker, comm.rank());
+  m_must_warn = comm.lowest_rank_with(would_warn, context_constructor) == comm.rank();
 }
 
 void FloatAtomics::warn_about(std::string_view view) {

@@ -18,8 +18,10 @@ class FloatAtomics {
   /// For a heap on which they are known to work.
   FloatAtomics() = default;
 
-  /// Collective. Runs every source file's kernel on the start of `segments`, which must not be in
-  /// use yet. If a sum is lost on any rank and `are_used` is true, throws Error on all.
+  /// Collective. Runs every source file's probe kernel on the start of `segments`, which must not
+  /// be
+  /// in use yet. `are_used` is ContextOptions::uses_float_atomics: if it is true and an addition is
+  /// lost on any rank, all throw Error.
   FloatAtomics(Communicator& comm, const Platform& platform, Segments& segments,
                std::optional<bool> are_used);
 
@@ -27,7 +29,8 @@ class FloatAtomics {
   /// The cause and the remedies, or nothing if they work.
   const std::string& problem() const { return m_problem; }
 
-  /// Called for each view that may hold real numbers. One rank warns, and only once.
+  /// Called for each view that may hold floating-point numbers. If the atomics do not work and
+  /// `are_used` was unset, the lowest affected rank prints a warning, once.
   void warn_about(std::string_view view);
 
  private:

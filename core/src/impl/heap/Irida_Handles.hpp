@@ -11,7 +11,7 @@
 
 namespace Irida::Impl {
 
-/// Addresses of the same contents for host code and for GPU code.
+/// Where host code and GPU code find the same data. pointer_here() picks the right one.
 template <class T>
 struct HostDevicePointer {
   T* host = nullptr;
@@ -20,15 +20,18 @@ struct HostDevicePointer {
 
 /// For each rank, the distance from an address in this rank's heap to the same place in its heap.
 struct PeerTable {
+  /// The entry of a rank that is not a peer.
   static constexpr std::ptrdiff_t unmapped = std::numeric_limits<std::ptrdiff_t>::min();
   HostDevicePointer<const std::ptrdiff_t> offsets;
   int size = 0;
 };
 
+/// What a kernel needs in order to report failures and to record spans.
 struct StatusPageHandle {
   HostDevicePointer<StatusPageHeader> header;
-  HostDevicePointer<TraceLog> trace;  ///< separate logs, or null
-  int index = 0;                      ///< of this rank among its peers
+  HostDevicePointer<TraceLog>
+      trace;      ///< one log for host code and one for the GPU; null without a trace
+  int index = 0;  ///< of this rank among its peers
 };
 
 /// Memory at the same place in every peer's heap.

@@ -19,9 +19,19 @@ std::string describe(const AllocationRequest& request) {
   return text(request.extents, " of ", request.type, " in ", request.layout);
 }
 
+std::uint64_t signature_of(const AllocationRequest& request) {
+  std::uint64_t hash = hash_combine(hash_of(request.type), hash_of(request.layout));
+  hash = hash_combine(hash, request.element_bytes);
+  for (const std::int64_t extent : request.extents)
+    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
+  return hash;
+}
+
+/// Checks the request, and returns the size of its array.
 std::size_t bytes_of(const AllocationRequest& request) {
   if (request.check_arguments) request.check_arguments();
-  // Extents of zero are passed over, since the strides of an empty view must still fit.
+  // An extent of zero counts as one here, since even the strides of an empty view must not
+  // overflow.
   auto bytes = static_cast<std::int64_t>(request.element_bytes);
   for (const std::int64_t extent : request.extents) {
     if (extent < 0) {
@@ -34,7 +44,7 @@ std::size_t bytes_of(const AllocationRequest& request) {
   return std::ranges::count(request.extents, 0) > 0 ? 0 : static_cast<std::size_t>(bytes);
 }
 
-void tell_tools(decltype(Kokkos::Profiling::allocateData)& event, const Block& block) {
+void notify_kokkos_tools(decltype(Kokkos::Profiling::allocateData)& event, const Block& block) {
   if (block.bytes == 0 || !Kokkos::is_initialized() || !Kokkos::Tools::profileLibraryLoaded())
     return;
   event(Kokkos::Profiling::make_space_handle("IridaHeap"), block.label, block.data, block.bytes);
@@ -44,93 +54,89 @@ void tell_tools(decltype(Kokkos::Profiling::allocateData)& event, const Block& b
 
 void destroy(Block* block) noexcept {
   const std::unique_ptr<Block> owned(block);
-  tell_tools(Kokkos::Profiling::deallocateData, *block);
+  notify_kokkos_tools(Kokkos::Profiling::deallocateData, *block);
   if (block->bytes == 0) return;
   Heap& heap = *block->heap;
   const std::scoped_lock lock(heap.m_mutex);
   const auto offset = static_cast<std::size_t>(block->data - heap.region().data);
-  heap.m_extents.find(offset)->second.released = true;
+  heap.m_blocks.find(offset)->second.released = true;
 }
 
 Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes,
            const char* size_option)
     : m_segments(std::move(segments)),
-      m_offset(offset),
-      m_bytes(bytes),
+      m_region{m_segments->base() + offset, bytes},
       m_size_option(size_option) {}
-
-Region Heap::region() const {
-  return {m_segments->base() + m_offset, m_bytes};
-}
 
 Region Heap::unused_end() {
   const std::scoped_lock lock(m_mutex);
-  const auto last = m_extents.rbegin();
-  const std::size_t used = m_extents.empty() ? 0 : last->first + last->second.bytes;
-  return {region().data + used, m_bytes - used};
+  const auto last = m_blocks.rbegin();
+  const std::size_t used = m_blocks.empty() ? 0 : last->first + last->second.bytes;
+  return {region().data + used, m_region.bytes - used};
 }
 
-Block* Heap::allocate(Communicator& comm, const AllocationRequest& request, std::string_view what) {
+Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
+                      std::string_view caller) {
   const std::scoped_lock lock(m_mutex);
-  agree_and_reclaim(comm, request, what);
+  comm.agree(signature_of(request), caller, [&](std::string& call) { call += describe(request); });
+  reclaim(comm, caller);
 
   std::size_t offset = 0;
   std::size_t bytes = 0;
-  comm.fail_together(what, [&] {
+  comm.fail_together(caller, [&] {
     bytes = round_up(bytes_of(request), granule);
     if (bytes == 0) return;
     offset = find_room(bytes, std::max(request.alignment, granule));
-    m_segments->prepare(m_offset + offset, bytes);
+    m_segments->prepare(m_region.data + offset, bytes);
   });
-  if (bytes > 0) m_extents.emplace(offset, Extent{bytes, false});
-  auto* block = new Block{1, shared_from_this(), region().data + offset, bytes, request.label};
-  tell_tools(Kokkos::Profiling::allocateData, *block);
+  if (bytes > 0) m_blocks.emplace(offset, BlockRecord{bytes, false});
+  auto* block = new Block{.references = 1,
+                          .heap = shared_from_this(),
+                          .data = region().data + offset,
+                          .bytes = bytes,
+                          .label = request.label};
+  notify_kokkos_tools(Kokkos::Profiling::allocateData, *block);
   return block;
 }
 
-void Heap::agree_and_reclaim(Communicator& comm, const AllocationRequest& request,
-                             std::string_view what) {
-  std::uint64_t hash = hash_combine(hash_combine(hash_of(request.type), hash_of(request.layout)),
-                                    request.element_bytes);
-  for (const std::int64_t extent : request.extents) {
-    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
-  }
-  comm.agree(hash, what, [&](std::string& words) { words += describe(request); });
-
-  // One bit for each block, which stays set if every rank has released it.
-  constexpr std::size_t bits = 64;
-  std::vector<std::uint64_t> released(divide_up(m_extents.size(), bits));
+void Heap::reclaim(Communicator& comm, std::string_view caller) {
+  // One bit for each block, in order, which stays set if every rank has released the block.
+  constexpr std::size_t word_bits = 64;
+  std::vector<std::uint64_t> released(divide_up(m_blocks.size(), word_bits));
+  const auto mask_of = [](std::size_t i) { return std::uint64_t{1} << (i % word_bits); };
   std::size_t i = 0;
-  for (const auto& [offset, extent] : m_extents) {
-    if (extent.released) released[i / bits] |= std::uint64_t{1} << (i % bits);
-    ++i;
+  for (auto block = m_blocks.begin(); block != m_blocks.end(); ++block, ++i) {
+    if (block->second.released) released[i / word_bits] |= mask_of(i);
   }
-  comm.all_reduce(released, MPI_BAND, what);
+  comm.all_reduce(released, MPI_BAND, caller);
   i = 0;
-  for (auto at = m_extents.begin(); at != m_extents.end(); ++i) {
-    at = (released[i / bits] >> (i % bits) & 1) != 0 ? m_extents.erase(at) : std::next(at);
+  for (auto block = m_blocks.begin(); block != m_blocks.end(); ++i) {
+    const bool released_by_all = (released[i / word_bits] & mask_of(i)) != 0;
+    block = released_by_all ? m_blocks.erase(block) : std::next(block);
   }
 }
 
 std::size_t Heap::find_room(std::size_t bytes, std::size_t alignment) const {
-  std::size_t gap = 0;
-  std::size_t free = 0;
-  std::size_t largest = 0;
+  std::size_t gap_begin = 0;
+  std::size_t free_bytes = 0;
+  std::size_t largest_gap = 0;
+  // Looks at the gap from gap_begin to `end`: counts it for the error message, and aligns its
+  // start.
   const auto fits_before = [&](std::size_t end) {
-    free += end - gap;
-    largest = std::max(largest, end - gap);
-    gap = round_up(gap, alignment);
-    return gap + bytes <= end;
+    free_bytes += end - gap_begin;
+    largest_gap = std::max(largest_gap, end - gap_begin);
+    gap_begin = round_up(gap_begin, alignment);
+    return gap_begin + bytes <= end;
   };
-  for (const auto& [offset, extent] : m_extents) {
-    if (fits_before(offset)) return gap;
-    gap = offset + extent.bytes;
+  for (const auto& [offset, block] : m_blocks) {
+    if (fits_before(offset)) return gap_begin;
+    gap_begin = offset + block.bytes;
   }
-  if (fits_before(m_bytes)) return gap;
+  if (fits_before(m_region.bytes)) return gap_begin;
   throw OutOfMemory(text("it needs ", format_bytes(bytes), ", but the heap of ",
-                         format_bytes(m_bytes), " has ", format_bytes(free), " free, at most ",
-                         format_bytes(largest), " in one piece. Raise ", m_size_option,
-                         ", or release views and plans on all ranks"));
+                         format_bytes(m_region.bytes), " has ", format_bytes(free_bytes),
+                         " free, at most ", format_bytes(largest_gap), " in one piece. Raise ",
+                         m_size_option, ", or release views and plans on all ranks"));
 }
 
 }  // namespace Irida::Impl

@@ -18,12 +18,13 @@ namespace Irida::Impl {
 class Heap;
 class Segments;
 
+/// An array to allocate. All ranks must give the same type, element size, layout and extents.
 struct AllocationRequest {
   std::string label;
-  std::string_view type;
+  std::string_view type;  ///< the name of the elements' type
   std::size_t element_bytes = 1;
   std::size_t alignment = 1;
-  std::string_view layout;
+  std::string_view layout;  ///< its name, which is only compared and quoted
   std::span<const std::int64_t> extents;
   /// The caller's own checks, if any. What they throw on one rank is thrown on all.
   FunctionRef<void()> check_arguments = {};
@@ -41,23 +42,26 @@ struct Block {
 /// Deletes `block`, and tells its heap that this rank is done with it.
 void destroy(Block* block) noexcept;
 
-/// Hands out blocks at the same offset on every rank. Each rank keeps the same list of blocks and
-/// changes it only inside allocate(), by decisions that all ranks share.
+/// Hands out blocks at the same offset on every rank, first fit. Each rank keeps the same list of
+/// blocks. It changes only inside allocate(), where the ranks learn which blocks all have released.
 class Heap : public std::enable_shared_from_this<Heap> {
  public:
+  /// The offset and the size of every block are multiples of this.
   static constexpr std::size_t granule = 256;
   static constexpr std::size_t max_alignment = 4096;
 
-  /// The heap is `bytes` of the segments, from `offset`. `size_option` tells a user who runs out of
-  /// it what to raise.
+  /// The heap takes `bytes` of each segment, from `offset` on. `size_option` names the option that
+  /// a user who runs out of it should raise.
   Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes,
        const char* size_option);
 
-  /// Collective. The caller's kernels must have finished. Returns, with one reference, once all
-  /// ranks have zeroed the block; or throws on all ranks and leaves the heap usable.
-  Block* allocate(Communicator& comm, const AllocationRequest& request, std::string_view what);
+  /// Collective. This rank's kernels must have finished. Returns a block with one reference, once
+  /// all
+  /// ranks have zeroed their copies. If it fails, it throws on all ranks and the heap stays usable.
+  Block* allocate(Communicator& comm, const AllocationRequest& request, std::string_view caller);
 
-  Region region() const;
+  const Region& region() const { return m_region; }
+  Segments& segments() const { return *m_segments; }
 
   /// What lies behind the last block. Kernels may use it as they like until the next allocate(),
   /// which waits for them on all ranks. On the host it has no memory behind it yet.
@@ -66,21 +70,21 @@ class Heap : public std::enable_shared_from_this<Heap> {
  private:
   friend void destroy(Block* block) noexcept;
 
-  struct Extent {
+  struct BlockRecord {
     std::size_t bytes;
     bool released;  ///< by this rank
   };
 
-  void agree_and_reclaim(Communicator& comm, const AllocationRequest& request,
-                         std::string_view what);
+  /// Collective. Frees the blocks that every rank has released.
+  void reclaim(Communicator& comm, std::string_view caller);
+  /// The offset of the first gap that fits. Throws OutOfMemory if there is none.
   std::size_t find_room(std::size_t bytes, std::size_t alignment) const;
 
   std::shared_ptr<Segments> m_segments;
-  std::size_t m_offset;
-  std::size_t m_bytes;
+  Region m_region;
   const char* m_size_option;
-  std::mutex m_mutex;  ///< any thread may drop a view
-  std::map<std::size_t, Extent> m_extents;
+  std::mutex m_mutex;                           ///< any thread may drop a view
+  std::map<std::size_t, BlockRecord> m_blocks;  ///< by offset
 };
 
 }  // namespace Irida::Impl

@@ -9,33 +9,30 @@
 #include <utility>
 
 namespace Irida::Impl {
-namespace {
 
-constexpr const char* making_context = "Irida::Context";
-
-}  // namespace
-
-PeerFiles::PeerFiles(Communicator& comm, const PeerGroup& peers, const SharedMemory* mine)
-    : m_offers(peers.gather(mine != nullptr ? Offer{true, mine->handle()} : Offer{})),
+PeerFiles::PeerFiles(Communicator& comm, const PeerGroup& peers, const SharedMemory* offered)
+    : m_offers(peers.gather(offered != nullptr ? Offer{true, offered->handle()} : Offer{})),
       m_passed(m_offers.size()) {
-  bool proc_is_closed = false;
+  bool needs_sockets = false;
   for (int i = 0; i < peers.size(); ++i) {
     const Offer& offer = m_offers[static_cast<std::size_t>(i)];
     if (i != peers.index && offer.exists && !SharedMemory::is_reachable(offer.handle))
-      proc_is_closed = true;
+      needs_sockets = true;
   }
-  std::array<std::uint64_t, 2> words{proc_is_closed, m_offers.size()};
-  comm.all_reduce(words, MPI_MAX, making_context);
-  const auto [closed_anywhere, largest_group] = words;
-  if (closed_anywhere != 0) pass_descriptors(comm, peers, mine, static_cast<int>(largest_group));
+  std::array<std::uint64_t, 2> maxima{needs_sockets, m_offers.size()};
+  comm.all_reduce(maxima, MPI_MAX, context_constructor);
+  const auto [any_needs_sockets, largest_group] = maxima;
+  if (any_needs_sockets != 0)
+    pass_descriptors(comm, peers, offered, static_cast<int>(largest_group));
 }
 
-// In step s, each rank sends to the peer s places after it. All ranks meet after each half of a
-// step, so no call waits, and a socket's short queue never fills.
+// In step s, each rank sends to the peer s places after it, and then receives from the one s places
+// before. All ranks synchronise after each send and each receive, so no socket call has to wait,
+// and a socket's short queue never fills.
 void PeerFiles::pass_descriptors(Communicator& comm, const PeerGroup& peers,
-                                 const SharedMemory* mine, int largest_group) {
-  const auto together = [&](const auto& action) {
-    comm.fail_together(making_context, [&] {
+                                 const SharedMemory* offered, int largest_group) {
+  const auto run_on_all_ranks = [&](const auto& action) {
+    comm.fail_together(context_constructor, [&] {
       try {
         action();
       } catch (const Error& error) {
@@ -43,23 +40,23 @@ void PeerFiles::pass_descriptors(Communicator& comm, const PeerGroup& peers,
             text("the peers' memory can be reached neither through /proc nor through a Unix "
                  "socket (",
                  error.what(),
-                 "). Let the ranks of a node share a network "
-                 "namespace, or set IRIDA_MAX_PEERS=1 to communicate through MPI alone"));
+                 "). Let the ranks of a node share a network namespace, or set IRIDA_MAX_PEERS=1 "
+                 "to communicate through MPI alone"));
       }
     });
   };
   std::unique_ptr<DescriptorSocket> socket;
-  together([&] { socket = std::make_unique<DescriptorSocket>(); });
+  run_on_all_ranks([&] { socket = std::make_unique<DescriptorSocket>(); });
   const std::vector<DescriptorSocket::Name> names = peers.gather(socket->name());
 
   for (int step = 1; step < largest_group; ++step) {
     const bool takes_part = step < peers.size();
-    together([&] {
-      if (!takes_part || mine == nullptr) return;
+    run_on_all_ranks([&] {
+      if (!takes_part || offered == nullptr) return;
       const auto to = static_cast<std::size_t>(wrap(peers.index + step, peers.size()));
-      socket->send(names[to], mine->file());
+      socket->send(names[to], offered->file());
     });
-    together([&] {
+    run_on_all_ranks([&] {
       if (!takes_part) return;
       const auto from =
           static_cast<std::size_t>(wrap(peers.index + peers.size() - step, peers.size()));

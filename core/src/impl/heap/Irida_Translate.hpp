@@ -10,13 +10,14 @@
 
 namespace Irida::Impl {
 
-/// PeerTable::unmapped for a rank that is out of range or not a peer.
+/// The offset to the heap of `rank`; PeerTable::unmapped for a rank that is out of range or not a
+/// peer.
 KOKKOS_FORCEINLINE_FUNCTION std::ptrdiff_t offset_to(const PeerTable& table, int rank) {
   if (static_cast<unsigned>(rank) >= static_cast<unsigned>(table.size)) return PeerTable::unmapped;
   return pointer_here(table.offsets)[rank];
 }
 
-/// Goes through an integer, since the result points into another mapping.
+/// Adds as integers, since pointer arithmetic may not lead from one mapping into another.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T* add_bytes(T* pointer, std::ptrdiff_t offset) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)

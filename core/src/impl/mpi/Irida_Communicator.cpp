@@ -1,6 +1,7 @@
 #include <impl/mpi/Irida_Communicator.hpp>
 
 #include <Host/Irida_Runtime.hpp>
+#include <Host/Irida_Tuning.hpp>
 #include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
 
@@ -13,12 +14,12 @@
 
 namespace Irida::Impl {
 
-void check_mpi(int status, std::string_view what) {
+void check_mpi(int status, std::string_view caller) {
   if (status == MPI_SUCCESS) return;
   std::array<char, MPI_MAX_ERROR_STRING> message{};
   int length = 0;
   MPI_Error_string(status, message.data(), &length);
-  throw Error(text(what, ": MPI reports: ", message.data()));
+  throw Error(text(caller, ": MPI reports: ", message.data()));
 }
 
 void never_free(const std::shared_ptr<const void>& buffers) {
@@ -31,7 +32,8 @@ void never_free(const std::shared_ptr<const void>& buffers) {
 
 namespace {
 
-/// An error travels as a letter for its type, then its message. No error gives no text.
+/// Runs `step`, and returns what it throws in a form that can be broadcast: a letter for the type
+/// (A for InvalidArgument, M for OutOfMemory, E for Error), then the message. Empty if it succeeds.
 std::string run_and_encode(FunctionRef<void()> step) {
   try {
     step();
@@ -49,34 +51,39 @@ std::string run_and_encode(FunctionRef<void()> step) {
 
 }  // namespace
 
-template <class Start>
-void Communicator::complete(std::string_view what, const std::shared_ptr<const void>& buffers,
-                            const Start& start) {
-  require_usable(what);
+void Communicator::complete(std::string_view caller, const std::shared_ptr<const void>& buffers,
+                            FunctionRef<int(MPI_Request*)> start) {
+  require_usable(caller);
   MPI_Request request = MPI_REQUEST_NULL;
-  check_mpi(start(&request), what);
-  await(request, what, buffers);
+  check_mpi(start(&request), caller);
+  await(request, caller, buffers);
 }
 
-Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view what)
+Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view caller)
     : m_timeout_seconds(timeout_seconds) {
   if (!mpi_is_running()) {
     throw Error(
-        text(what, ": MPI is not running; create contexts between MPI_Init and MPI_Finalize"));
+        text(caller, ": MPI is not running; create contexts between MPI_Init and MPI_Finalize"));
   }
   if (parent == MPI_COMM_NULL)
-    throw InvalidArgument(text(what, ": the communicator is MPI_COMM_NULL"));
+    throw InvalidArgument(text(caller, ": the communicator is MPI_COMM_NULL"));
   int is_inter = 0;
-  check_mpi(MPI_Comm_test_inter(parent, &is_inter), what);
+  check_mpi(MPI_Comm_test_inter(parent, &is_inter), caller);
   if (is_inter != 0) {
-    throw InvalidArgument(text(what, ": got an intercommunicator; use MPI_Intercomm_merge first"));
+    throw InvalidArgument(
+        text(caller, ": got an intercommunicator; use MPI_Intercomm_merge first"));
   }
   MPI_Comm_rank(parent, &m_rank);
   // MPI_Comm_dup cannot time out, so first make sure that every rank is here.
-  complete(what, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(parent, request); });
+  complete(caller, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(parent, request); });
   MPI_Comm copy = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_dup(parent, &copy), what);
+  check_mpi(MPI_Comm_dup(parent, &copy), caller);
   adopt(copy);
+}
+
+Communicator::Communicator(MPI_Comm owned, double timeout_seconds)
+    : m_timeout_seconds(timeout_seconds) {
+  adopt(owned);
 }
 
 Communicator::~Communicator() {
@@ -91,192 +98,183 @@ void Communicator::adopt(MPI_Comm comm) {
   MPI_Comm_size(m_comm, &m_size);
 }
 
-std::unique_ptr<Communicator> Communicator::split_by_node(std::string_view what) {
+std::unique_ptr<Communicator> Communicator::split_by_node(std::string_view caller) {
   MPI_Comm comm = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, m_rank, MPI_INFO_NULL, &comm), what);
-  return adopted(comm);
+  check_mpi(MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, m_rank, MPI_INFO_NULL, &comm),
+            caller);
+  return std::unique_ptr<Communicator>(new Communicator(comm, m_timeout_seconds));
 }
 
-std::unique_ptr<Communicator> Communicator::adopted(MPI_Comm comm) const {
-  std::unique_ptr<Communicator> part(new Communicator(m_timeout_seconds));
-  part->adopt(comm);
-  return part;
-}
-
-std::unique_ptr<Communicator> Communicator::split(int color, int key, std::string_view what) {
+std::unique_ptr<Communicator> Communicator::split(int color, int key, std::string_view caller) {
   MPI_Comm comm = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(m_comm, color, key, &comm), what);
-  return adopted(comm);
+  check_mpi(MPI_Comm_split(m_comm, color, key, &comm), caller);
+  return std::unique_ptr<Communicator>(new Communicator(comm, m_timeout_seconds));
 }
 
-void Communicator::require_usable(std::string_view what) const {
+void Communicator::require_usable(std::string_view caller) const {
   if (m_abandoned)
-    throw Error(text(what, ": an earlier call on this context timed out; create a new context"));
+    throw Error(text(caller, ": an earlier call on this context timed out; create a new context"));
 }
 
-MPI_Status Communicator::await(MPI_Request& request, std::string_view what,
+MPI_Status Communicator::await(MPI_Request& request, std::string_view caller,
                                const std::shared_ptr<const void>& buffers, int other) {
   const std::uint64_t began = steady_nanoseconds();
-  // MPI moves a long message only while it is polled, so this yields seldom and sleeps late.
-  constexpr std::uint64_t busy_rounds = 32;
-  constexpr double seconds_awake = 2;
-  bool late = false;
+  bool timed_out = false;
   for (std::uint64_t round = 1;; ++round) {
     int done = 0;
     MPI_Status status{};
-    check_mpi(MPI_Test(&request, &done, &status), what);
+    check_mpi(MPI_Test(&request, &done, &status), caller);
     if (done != 0) return status;
-    if (late) break;
-    if (round % busy_rounds != 0) continue;
+    // Tested only after one more poll, since this thread may have been descheduled meanwhile.
+    if (timed_out) break;
+    if (round % mpi_tests_per_yield != 0) continue;
     const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
-    idle(waited < seconds_awake ? 1 : round + 1);
-    late = m_timeout_seconds > 0 && waited > m_timeout_seconds;
+    // Round 1 only yields. Adding 1 avoids the rounds that probe MPI, which MPI_Test makes
+    // needless.
+    idle(waited < mpi_seconds_before_sleeping ? 1 : round + 1);
+    timed_out = m_timeout_seconds > 0 && waited > m_timeout_seconds;
   }
   m_abandoned = true;
   never_free(buffers);
   throw Timeout(
-      text(what, ": rank ", m_rank, " waited ", m_timeout_seconds, " s for ",
+      text(caller, ": rank ", m_rank, " waited ", m_timeout_seconds, " s for ",
            other < 0 ? "the other ranks" : text("rank ", other),
            ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow"));
 }
 
-std::span<std::uint64_t> Communicator::take_words(std::size_t count, std::string_view what) {
-  require_usable(what);
-  m_words->resize(count);
-  return *m_words;
+std::span<std::uint64_t> Communicator::scratch(std::size_t count, std::string_view caller) {
+  require_usable(caller);
+  m_scratch->resize(count);
+  return *m_scratch;
 }
 
 void Communicator::all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
-                              std::string_view what) {
-  const std::span words = take_words(2 * send.size(), what);
-  const std::span heard = words.subspan(send.size());
-  const int each = static_cast<int>(send.size()) / m_size;
-  std::ranges::copy(send, words.begin());
-  complete(what, m_words, [&](MPI_Request* request) {
-    return MPI_Ialltoall(words.data(), each, MPI_UINT64_T, heard.data(), each, MPI_UINT64_T, m_comm,
-                         request);
+                              std::string_view caller) {
+  const std::span outgoing = scratch(2 * send.size(), caller);
+  const std::span incoming = outgoing.subspan(send.size());
+  const int per_rank = static_cast<int>(send.size()) / m_size;
+  std::ranges::copy(send, outgoing.begin());
+  complete(caller, m_scratch, [&](MPI_Request* request) {
+    return MPI_Ialltoall(outgoing.data(), per_rank, MPI_UINT64_T, incoming.data(), per_rank,
+                         MPI_UINT64_T, m_comm, request);
   });
-  std::ranges::copy(heard, receive.begin());
+  std::ranges::copy(incoming, receive.begin());
 }
 
-Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_view what) {
-  struct Side {
-    std::vector<std::int64_t> words, lengths;
+Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_view caller) {
+  // The arguments of MPI_Ialltoallv for sending, or for receiving.
+  struct Direction {
+    std::vector<std::int64_t> entries, lengths;
     std::vector<int> counts, starts;
   };
-  const auto sides = std::make_shared<std::array<Side, 2>>();
-  Side& out = sides->front();
-  Side& in = sides->back();
+  const auto directions = std::make_shared<std::array<Direction, 2>>();
+  Direction& out = directions->front();
+  Direction& in = directions->back();
   for (const std::vector<std::int64_t>& list : lists) out.lengths.push_back(std::ssize(list));
   in.lengths.resize(lists.size());
-  all_to_all(in.lengths, out.lengths, what);
-  fail_together(what, [&] {
-    for (Side& side : *sides) {
+  all_to_all(in.lengths, out.lengths, caller);
+  fail_together(caller, [&] {
+    for (Direction& direction : *directions) {
       std::int64_t total = 0;
-      for (const std::int64_t length : side.lengths) {
-        side.starts.push_back(static_cast<int>(total));
-        side.counts.push_back(static_cast<int>(length));
+      for (const std::int64_t length : direction.lengths) {
+        direction.starts.push_back(static_cast<int>(total));
+        direction.counts.push_back(static_cast<int>(length));
         total += length;
       }
       if (total > std::numeric_limits<int>::max())
         throw InvalidArgument(
             text("its lists have ", total, " entries, and the limit is 2^31 - 1"));
-      side.words.resize(static_cast<std::size_t>(total) + 1);  // MPI may refuse a null buffer
+      direction.entries.resize(static_cast<std::size_t>(total) +
+                               1);  // MPI may reject a null buffer
     }
   });
   for (std::size_t r = 0; r < lists.size(); ++r)
-    std::ranges::copy(lists[r], out.words.begin() + out.starts[r]);
-  complete(what, sides, [&](MPI_Request* request) {
-    return MPI_Ialltoallv(out.words.data(), out.counts.data(), out.starts.data(), MPI_INT64_T,
-                          in.words.data(), in.counts.data(), in.starts.data(), MPI_INT64_T, m_comm,
-                          request);
+    std::ranges::copy(lists[r], out.entries.begin() + out.starts[r]);
+  complete(caller, directions, [&](MPI_Request* request) {
+    return MPI_Ialltoallv(out.entries.data(), out.counts.data(), out.starts.data(), MPI_INT64_T,
+                          in.entries.data(), in.counts.data(), in.starts.data(), MPI_INT64_T,
+                          m_comm, request);
   });
   Lists received;
   for (std::size_t r = 0; r < lists.size(); ++r)
-    received.emplace_back(in.words.begin() + in.starts[r],
-                          in.words.begin() + in.starts[r] + in.counts[r]);
+    received.emplace_back(in.entries.begin() + in.starts[r],
+                          in.entries.begin() + in.starts[r] + in.counts[r]);
   return received;
 }
 
-void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what) {
-  const std::span words = take_words(values.size(), what);
-  std::ranges::copy(values, words.begin());
-  complete(what, m_words, [&](MPI_Request* request) {
-    return MPI_Iallreduce(MPI_IN_PLACE, words.data(), static_cast<int>(words.size()), MPI_UINT64_T,
-                          op, m_comm, request);
+void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view caller) {
+  const std::span entries = scratch(values.size(), caller);
+  std::ranges::copy(values, entries.begin());
+  complete(caller, m_scratch, [&](MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, entries.data(), static_cast<int>(entries.size()),
+                          MPI_UINT64_T, op, m_comm, request);
   });
-  std::ranges::copy(words, values.begin());
+  std::ranges::copy(entries, values.begin());
 }
 
-std::string Communicator::broadcast(const std::string& value, int root, std::string_view what) {
+std::string Communicator::broadcast(const std::string& value, int root, std::string_view caller) {
   std::uint64_t length = m_rank == root ? value.size() : 0;
-  all_reduce({&length, 1}, MPI_MAX, what);
+  all_reduce({&length, 1}, MPI_MAX, caller);
   const auto buffer = std::make_shared<std::string>(value);
   buffer->resize(length);
-  complete(what, buffer, [&](MPI_Request* request) {
+  complete(caller, buffer, [&](MPI_Request* request) {
     return MPI_Ibcast(buffer->data(), static_cast<int>(length), MPI_CHAR, root, m_comm, request);
   });
   return *buffer;
 }
 
-std::vector<std::byte> Communicator::all_gather_bytes(std::span<const std::byte> value,
-                                                      std::string_view what) {
-  const auto buffer =
-      std::make_shared<std::vector<std::byte>>(value.size() * static_cast<std::size_t>(m_size));
-  std::ranges::copy(value, buffer->data() + value.size() * static_cast<std::size_t>(m_rank));
-  complete(what, buffer, [&](MPI_Request* request) {
-    return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, buffer->data(), static_cast<int>(value.size()),
-                          MPI_BYTE, m_comm, request);
-  });
-  return *buffer;
-}
-
-int Communicator::lowest_rank_with(bool condition, std::string_view what) {
+int Communicator::lowest_rank_with(bool condition, std::string_view caller) {
   auto lowest = static_cast<std::uint64_t>(condition ? m_rank : m_size);
-  all_reduce({&lowest, 1}, MPI_MIN, what);
+  all_reduce({&lowest, 1}, MPI_MIN, caller);
   return static_cast<int>(lowest);
 }
 
-void Communicator::fail_together(std::string_view what, FunctionRef<void()> step) {
-  const std::string mine = run_and_encode(step);
-  const int culprit = lowest_rank_with(!mine.empty(), what);
-  if (culprit == m_size) return;
-  const std::string error = broadcast(mine, culprit, what);
-  const std::string message = text(what, ": on rank ", culprit, ", ", error.substr(1));
+void Communicator::fail_together(std::string_view caller, FunctionRef<void()> step) {
+  const std::string own_error = run_and_encode(step);
+  const int failed_rank = lowest_rank_with(!own_error.empty(), caller);
+  if (failed_rank == m_size) return;
+  const std::string error = broadcast(own_error, failed_rank, caller);
+  const std::string message = text(caller, ": on rank ", failed_rank, ", ", error.substr(1));
   if (error[0] == 'A') throw InvalidArgument(message);
   if (error[0] == 'M') throw OutOfMemory(message);
   throw Error(message);
 }
 
-bool Communicator::all_gave(std::uint64_t hash, std::uint64_t& bits, std::string_view what) {
-  const std::span both = take_words(6, what);
-  const std::span words = both.first(3), heard = both.last(3);
-  // A bit survives the AND in `hash` or in its complement only if all ranks have the same bit.
-  std::ranges::copy(std::array{hash, ~hash, bits}, words.begin());
-  // Each round doubles the number of ranks heard from. Unlike a collective of MPI's, it knows whom
-  // it is waiting for.
+void Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_view caller,
+                         DescribeCall describe) {
+  // The ranks AND together the hash, its complement and `bits`. A bit of the hash survives in one
+  // of the first two only if it is the same on all ranks.
+  constexpr int count = 3;
+  const std::span buffer = scratch(2 * count, caller);
+  const std::span combined = buffer.first(count), incoming = buffer.last(count);
+  std::ranges::copy(std::array{hash, ~hash, bits}, combined.begin());
+  // Each round doubles the number of ranks that `combined` covers. Unlike MPI_Iallreduce, this can
+  // name the rank that it is waiting for.
   for (std::int64_t step = 1; step < m_size; step *= 2) {
     const auto from = static_cast<int>((m_rank + m_size - step) % m_size);
     const auto to = static_cast<int>((m_rank + step) % m_size);
     std::array<MPI_Request, 2> requests{};
-    check_mpi(MPI_Irecv(heard.data(), 3, MPI_UINT64_T, from, 0, m_comm, &requests[0]), what);
-    check_mpi(MPI_Isend(words.data(), 3, MPI_UINT64_T, to, 0, m_comm, &requests[1]), what);
-    await(requests[0], what, m_words, from);
-    await(requests[1], what, m_words, to);
-    std::ranges::transform(words, heard, words.begin(), std::bit_and{});
+    check_mpi(MPI_Irecv(incoming.data(), count, MPI_UINT64_T, from, 0, m_comm, &requests[0]),
+              caller);
+    check_mpi(MPI_Isend(combined.data(), count, MPI_UINT64_T, to, 0, m_comm, &requests[1]), caller);
+    await(requests[0], caller, m_scratch, from);
+    await(requests[1], caller, m_scratch, to);
+    std::ranges::transform(combined, incoming, combined.begin(), std::bit_and{});
   }
-  bits = words[2];
-  return words[0] == ~words[1];
+  bits = combined[2];
+  if (combined[0] != ~combined[1]) throw_disagreement(hash, describe, caller);
 }
 
-void Communicator::throw_disagreement(std::uint64_t hash, const std::string& call,
-                                      std::string_view what) {
-  std::uint64_t first = m_rank == 0 ? hash : 0;
-  all_reduce({&first, 1}, MPI_BOR, what);
-  const int other = lowest_rank_with(hash != first, what);
-  const std::string first_call = broadcast(call, 0, what);
-  const std::string other_call = broadcast(call, other, what);
-  throw Disagreement(text(what, ": rank 0 asked for ", first_call, ", but rank ", other,
+void Communicator::throw_disagreement(std::uint64_t hash, DescribeCall describe,
+                                      std::string_view caller) {
+  std::string call;
+  describe(call);
+  std::uint64_t first_hash = m_rank == 0 ? hash : 0;
+  all_reduce({&first_hash, 1}, MPI_BOR, caller);
+  const int other = lowest_rank_with(hash != first_hash, caller);
+  const std::string first_call = broadcast(call, 0, caller);
+  const std::string other_call = broadcast(call, other, caller);
+  throw Disagreement(text(caller, ": rank 0 asked for ", first_call, ", but rank ", other,
                           " asked for ", other_call, ". All ranks must make the same call"));
 }
 

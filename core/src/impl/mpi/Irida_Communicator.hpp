@@ -4,10 +4,7 @@
 
 #include <mpi.h>
 
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
-
 #include <memory>
 #include <span>
 #include <string>
@@ -17,18 +14,22 @@
 
 namespace Irida::Impl {
 
-/// Throws Error unless `status` is MPI_SUCCESS.
-void check_mpi(int status, std::string_view what);
+/// The `caller` of all that happens while a context is being created.
+inline constexpr const char* context_constructor = "Irida::Context";
 
-/// For memory that an operation which was given up may still use.
+/// Throws Error unless `status` is MPI_SUCCESS.
+void check_mpi(int status, std::string_view caller);
+
+/// Keeps `buffers` alive until the process ends, since an abandoned operation may still use them.
 void never_free(const std::shared_ptr<const void>& buffers);
 
-/// A private MPI communicator whose operations are bounded by a time-out. `what` names the
-/// caller in errors. After a time-out MPI still owns the operation, so every later one throws.
+/// A private MPI communicator whose operations throw Timeout instead of waiting for ever. MPI
+/// cannot cancel an operation that has timed out, so the communicator is then abandoned, and every
+/// later operation throws. `caller` names the user's call in error messages.
 class Communicator {
  public:
-  /// Collective over `parent`, which it duplicates.
-  Communicator(MPI_Comm parent, double timeout_seconds, std::string_view what);
+  /// Collective over `parent`, which it duplicates. A time-out of 0 means none.
+  Communicator(MPI_Comm parent, double timeout_seconds, std::string_view caller);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
@@ -38,83 +39,79 @@ class Communicator {
   MPI_Comm handle() const { return m_comm; }
   void set_timeout(double seconds) { m_timeout_seconds = seconds; }
 
+  // These two have no time-out, so all ranks must be known to be making the call.
+
   /// The ranks that can share memory with this one, in the same order.
-  std::unique_ptr<Communicator> split_by_node(std::string_view what);
+  std::unique_ptr<Communicator> split_by_node(std::string_view caller);
+  /// The ranks with the same `color`, ordered by `key`.
+  std::unique_ptr<Communicator> split(int color, int key, std::string_view caller);
 
-  /// The ranks with the same `color`, by `key`. All ranks must be known to be making this call.
-  std::unique_ptr<Communicator> split(int color, int key, std::string_view what);
-
-  /// Operations stay pending, so no later one may start, and MPI must never reuse the handle.
+  /// Records that operations are left pending. No later one may start, and the handle is never
+  /// freed, so that MPI cannot reuse it.
   void abandon() { m_abandoned = true; }
   bool is_abandoned() const { return m_abandoned; }
+  /// Throws Error if the communicator has been abandoned.
+  void require_usable(std::string_view caller) const;
 
-  /// Throws if an earlier operation has timed out.
-  void require_usable(std::string_view what) const;
-
-  /// Waits for `request`, which `other` is to complete, or all ranks if it is negative.
-  MPI_Status await(MPI_Request& request, std::string_view what,
+  /// Waits for `request`. After a time-out, `buffers`, which owns the request's memory, is never
+  /// freed, and the message blames rank `other`, or all other ranks if that is negative.
+  MPI_Status await(MPI_Request& request, std::string_view caller,
                    const std::shared_ptr<const void>& buffers, int other = -1);
 
-  /// For MPI_MIN and MPI_MAX, values must be below 2^63: MPICH 4.0 compares them as signed.
-  void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view what);
-  std::string broadcast(const std::string& value, int root, std::string_view what);
+  /// In place. For MPI_MIN and MPI_MAX, values must be below 2^63: MPICH 4.0 compares them as
+  /// signed.
+  void all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view caller);
+  /// The lowest rank on which `condition` holds, or size() if there is none.
+  int lowest_rank_with(bool condition, std::string_view caller);
+  std::string broadcast(const std::string& value, int root, std::string_view caller);
 
-  /// Sends each rank its list, and returns the list from each. Either way they must hold fewer than
-  /// 2^31 words together.
   using Lists = std::vector<std::vector<std::int64_t>>;
-  Lists all_to_all(const Lists& lists, std::string_view what);
-  /// The same for equal parts of `send`. It allocates only for more words than in any call before.
+  /// Sends lists[r] to rank r, and returns the list that each rank sent here. A rank may send fewer
+  /// than 2^31 entries in all, and receive as many.
+  Lists all_to_all(const Lists& lists, std::string_view caller);
+  /// Sends an equal part of `send` to each rank. It allocates only if it needs more room than any
+  /// earlier call.
   void all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
-                  std::string_view what);
+                  std::string_view caller);
 
   template <class T>
-  std::vector<T> all_gather(const T& value, std::string_view what) {
+  std::vector<T> all_gather(const T& value, std::string_view caller) {
     static_assert(std::is_trivially_copyable_v<T>);
-    std::vector<T> values(static_cast<std::size_t>(m_size));
-    const std::vector<std::byte> bytes =
-        all_gather_bytes(std::as_bytes(std::span(&value, 1)), what);
-    std::memcpy(values.data(), bytes.data(), bytes.size());
-    return values;
+    const auto values = std::make_shared<std::vector<T>>(static_cast<std::size_t>(m_size), value);
+    complete(caller, values, [&](MPI_Request* request) {
+      return MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, values->data(), sizeof(T), MPI_BYTE, m_comm,
+                            request);
+    });
+    return *values;
   }
 
   /// Runs `step` on each rank. If it throws on any, all throw the error of the lowest such rank.
-  void fail_together(std::string_view what, FunctionRef<void()> step);
+  void fail_together(std::string_view caller, FunctionRef<void()> step);
 
-  /// Throws Disagreement on all ranks unless they gave the same `hash`. Its message has what
-  /// describe(words) appends to a string on two of them. Leaves those `bits` set that all gave.
-  template <class Describe>
-  void agree(std::uint64_t hash, std::uint64_t& bits, std::string_view what,
-             const Describe& describe) {
-    if (all_gave(hash, bits, what)) return;
-    std::string words;
-    describe(words);
-    throw_disagreement(hash, words, what);
-  }
+  /// Appends a description of this rank's call to a string.
+  using DescribeCall = FunctionRef<void(std::string&)>;
+  /// Throws Disagreement on all ranks unless they gave the same `hash`. The message describes the
+  /// calls of two ranks that differ. On the way, `bits` becomes the AND of all ranks' `bits`.
+  void agree(std::uint64_t hash, std::uint64_t& bits, std::string_view caller,
+             DescribeCall describe);
 
-  template <class Describe>
-  void agree(std::uint64_t hash, std::string_view what, const Describe& describe) {
+  void agree(std::uint64_t hash, std::string_view caller, DescribeCall describe) {
     std::uint64_t bits = 0;
-    agree(hash, bits, what, describe);
+    agree(hash, bits, caller, describe);
   }
 
  private:
-  explicit Communicator(double timeout_seconds) : m_timeout_seconds(timeout_seconds) {}
+  Communicator(MPI_Comm owned, double timeout_seconds);
+  /// Takes ownership of `comm`.
   void adopt(MPI_Comm comm);
-  std::unique_ptr<Communicator> adopted(MPI_Comm comm) const;
-  std::vector<std::byte> all_gather_bytes(std::span<const std::byte> value, std::string_view what);
-  /// Has start(MPI_Request*) begin a non-blocking operation, and waits for it. `buffers` owns the
-  /// memory that the operation uses, and is never let go of if the operation is still pending.
-  template <class Start>
-  void complete(std::string_view what, const std::shared_ptr<const void>& buffers,
-                const Start& start);
-  /// Room in m_words, which no operation is using.
-  std::span<std::uint64_t> take_words(std::size_t count, std::string_view what);
-  bool all_gave(std::uint64_t hash, std::uint64_t& bits, std::string_view what);
-  /// Quotes the calls of rank 0 and of the lowest rank whose `hash` differs from it.
-  [[noreturn]] void throw_disagreement(std::uint64_t hash, const std::string& call,
-                                       std::string_view what);
-  /// The lowest rank on which `condition` holds, or size().
-  int lowest_rank_with(bool condition, std::string_view what);
+  /// Calls start(), which begins a non-blocking operation on `buffers`, and waits for that.
+  void complete(std::string_view caller, const std::shared_ptr<const void>& buffers,
+                FunctionRef<int(MPI_Request*)> start);
+  /// Resizes m_scratch. Throws if an abandoned operation may still be using it.
+  std::span<std::uint64_t> scratch(std::size_t count, std::string_view caller);
+  /// Quotes the calls of rank 0 and of the lowest rank whose `hash` differs from rank 0's.
+  [[noreturn]] void throw_disagreement(std::uint64_t hash, DescribeCall describe,
+                                       std::string_view caller);
 
   MPI_Comm m_comm = MPI_COMM_NULL;
   int m_rank = 0;
@@ -122,7 +119,7 @@ class Communicator {
   double m_timeout_seconds;
   bool m_abandoned = false;
   /// What MPI reads and writes in short operations, and may still use after a time-out.
-  std::shared_ptr<std::vector<std::uint64_t>> m_words =
+  std::shared_ptr<std::vector<std::uint64_t>> m_scratch =
       std::make_shared<std::vector<std::uint64_t>>();
 };
 

@@ -14,14 +14,15 @@ struct Placement {
   GpuInfo gpu;
 };
 
-struct Ability {
+/// What the peers compare, once they know each other.
+struct Capabilities {
   int resident_teams;
   int xcds;
   bool has_atomics;
 };
 
-/// How many of the job's ranks run on `gpu`. The bus ids tell for the ranks in `node`, and those of
-/// other communicators cannot be asked.
+/// How many of the job's ranks run on `gpu`. Those in `node` are counted by their bus ids. Ranks
+/// that belong only to other communicators cannot be asked, so their number is estimated.
 int count_ranks_on(const GpuInfo& gpu, const std::vector<Placement>& node) {
   int counted = 0;
   std::set<decltype(gpu.bus_id)> gpus;
@@ -29,7 +30,7 @@ int count_ranks_on(const GpuInfo& gpu, const std::vector<Placement>& node) {
     gpus.insert(other.gpu.bus_id);
     if (other.gpu.bus_id == gpu.bus_id) ++counted;
   }
-  // A launcher that hides GPUs has dealt them out, and this rank has seen how.
+  // A launcher that hides GPUs from ranks has bound each rank to one, and the count shows how.
   const bool is_bound =
       std::ssize(gpus) > gpu.visible_devices || (gpu.visible_devices == 1 && counted == 1);
   const int launched = ranks_launched_on_node();
@@ -38,13 +39,15 @@ int count_ranks_on(const GpuInfo& gpu, const std::vector<Placement>& node) {
   return std::max(counted, divide_up(launched, gpu.visible_devices));
 }
 
-/// Kernels that wait for each other must all be resident, so ranks on one GPU divide it.
+/// The teams that each of `ranks` may run on the GPU that they share. Kernels that wait for each
+/// other must all be resident, so if the ranks claim more than all of it, each gets less.
 int teams_on(const GpuInfo& gpu, int ranks) {
-  const std::int64_t claimed_percent = std::int64_t{ranks} * gpu.share_percent;
-  return std::max(1, static_cast<int>(std::int64_t{gpu.compute_units} * 100 /
-                                      std::max<std::int64_t>(100, claimed_percent)));
+  const std::int64_t claimed_percent =
+      std::max<std::int64_t>(100, std::int64_t{ranks} * gpu.share_percent);
+  return std::max(1, static_cast<int>(std::int64_t{gpu.compute_units} * 100 / claimed_percent));
 }
 
+/// Whether atomics from this rank's GPU are atomic on the heap of a peer with the GPU `theirs`.
 bool atomics_reach(const Platform& platform, const GpuInfo& mine, const GpuInfo& theirs) {
   if (platform.kind == HeapKind::Host || mine.bus_id == theirs.bus_id) return true;
   if (platform.kind == HeapKind::Pinned) return mine.host_atomics;
@@ -54,18 +57,19 @@ bool atomics_reach(const Platform& platform, const GpuInfo& mine, const GpuInfo&
 }  // namespace
 
 PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Settings& settings) {
-  constexpr const char* what = "Irida::Context";
-  comm.fail_together(what, [&] {
+  comm.fail_together(context_constructor, [&] {
     if (platform.gpu) gpu = platform.gpu->info();
   });
-  node = comm.split_by_node(what);
-  const std::vector<Placement> placements = node->all_gather(Placement{comm.rank(), gpu}, what);
+  node = comm.split_by_node(context_constructor);
+  const std::vector<Placement> placements =
+      node->all_gather(Placement{comm.rank(), gpu}, context_constructor);
 
-  int most = settings.max_peers > 0 ? std::min(settings.max_peers, node->size()) : node->size();
-  if (platform.gpu) most = std::min(most, max_gpu_peers);
-  index = node->rank() % most;
+  int group_size = node->size();
+  if (settings.max_peers > 0) group_size = std::min(group_size, settings.max_peers);
+  if (platform.gpu) group_size = std::min(group_size, max_gpu_peers);
+  index = node->rank() % group_size;
   const int first = node->rank() - index;
-  for (int i = first; i < std::min(first + most, node->size()); ++i) {
+  for (int i = first; i < std::min(first + group_size, node->size()); ++i) {
     const Placement& peer = placements[static_cast<std::size_t>(i)];
     ranks.push_back(peer.rank);
     share_one_gpu = share_one_gpu && peer.gpu.bus_id == gpu.bus_id;
@@ -81,7 +85,7 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
   }
   max_channels = resident_teams;
   xcds = gpu.xcds;
-  for (const Ability& peer : gather(Ability{resident_teams, gpu.xcds, has_atomics})) {
+  for (const Capabilities& peer : gather(Capabilities{resident_teams, gpu.xcds, has_atomics})) {
     max_channels = platform.gpu ? std::min(max_channels, peer.resident_teams)
                                 : std::max(max_channels, peer.resident_teams);
     if (peer.xcds != gpu.xcds) xcds = 1;

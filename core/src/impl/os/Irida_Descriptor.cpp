@@ -16,7 +16,7 @@
 namespace Irida::Impl {
 namespace {
 
-/// The zero that starts the path puts it in the abstract namespace.
+/// The path starts with a zero byte, which puts it in the abstract namespace: it has no file.
 sockaddr_un socket_address(const DescriptorSocket::Name& name) {
   sockaddr_un address{};
   address.sun_family = AF_UNIX;
@@ -62,8 +62,8 @@ Descriptor::~Descriptor() {
   if (m_number >= 0) close(m_number);
 }
 
-// A name that cannot be guessed keeps a descriptor from going to a stranger, who could otherwise
-// hold the same name in the sender's namespace.
+// The name is random, so that no other process can guess it. One that took the same name in the
+// sender's network namespace would receive the descriptor.
 DescriptorSocket::DescriptorSocket()
     : m_socket(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket") {
   if (getrandom(m_name.data(), m_name.size(), 0) < 0) throw_system("getrandom", errno);

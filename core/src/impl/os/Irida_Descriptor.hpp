@@ -7,7 +7,7 @@
 
 namespace Irida::Impl {
 
-/// Throws OutOfMemory or Error for the `errno` that `call` gave.
+/// Throws OutOfMemory or Error for the `errno` value `code`, which the system call `call` gave.
 [[noreturn]] void throw_system(const std::string& call, int code);
 
 /// Owns an open file, or none.
@@ -37,7 +37,7 @@ class DescriptorSocket {
 
   const Name& name() const { return m_name; }
   void send(const Name& to, const Descriptor& file) const;
-  /// The oldest that has been sent here.
+  /// Takes the oldest descriptor that has been sent to this socket. There must be one.
   Descriptor receive() const;
 
  private:

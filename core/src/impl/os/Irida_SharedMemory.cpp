@@ -20,6 +20,7 @@
 namespace Irida::Impl {
 namespace {
 
+/// What a MemoryHandle holds: where /proc shows the file, and how to recognise it.
 struct FileIdentity {
   pid_t process;
   int descriptor;
@@ -44,6 +45,7 @@ struct stat file_status(const Descriptor& file) {
   return status;
 }
 
+/// The bytes of RAM and swap that Linux could still hand out; no limit if it does not say.
 std::size_t available_memory() {
   std::ifstream table("/proc/meminfo");
   std::size_t total = 0;
@@ -56,22 +58,6 @@ std::size_t available_memory() {
 
 }  // namespace
 
-SharedMemory::SharedMemory(SharedMemory&& other) noexcept {
-  *this = std::move(other);
-}
-
-SharedMemory& SharedMemory::operator=(SharedMemory&& other) noexcept {
-  std::swap(m_is_private, other.m_is_private);
-  std::swap(m_file, other.m_file);
-  std::swap(m_data, other.m_data);
-  std::swap(m_bytes, other.m_bytes);
-  return *this;
-}
-
-SharedMemory::~SharedMemory() {
-  if (m_data != nullptr) munmap(m_data, m_bytes);
-}
-
 SharedMemory SharedMemory::create(std::size_t bytes) {
   // Growing a file past this limit raises SIGXFSZ.
   if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes > limit.rlim_cur) {
@@ -83,14 +69,15 @@ SharedMemory SharedMemory::create(std::size_t bytes) {
   const int file = memory.m_file.number();
   if (fchmod(file, S_IRUSR | S_IWUSR) != 0) throw_system("fchmod", errno);
   if (ftruncate(file, static_cast<off_t>(bytes)) != 0) throw_system("ftruncate", errno);
-  memory.map(bytes);
+  memory.map(bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
   return memory;
 }
 
 SharedMemory SharedMemory::create_private(std::size_t bytes) {
   SharedMemory memory;
-  memory.m_is_private = true;
-  memory.map(bytes);
+  // Private pages count against the system's limit once they are writable, so reserve() makes them
+  // so.
+  memory.map(bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS);
   return memory;
 }
 
@@ -109,41 +96,36 @@ SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes, D
                          : Descriptor(::open(path.c_str(), O_RDWR | O_CLOEXEC), path.c_str());
   if (!wanted.matches(file_status(memory.m_file)))
     throw Error("its descriptor leads to another file");
-  memory.map(bytes);
+  memory.map(bytes, PROT_READ | PROT_WRITE, MAP_SHARED);
   memory.m_file = {};
   return memory;
 }
 
-void SharedMemory::map(std::size_t bytes) {
-  // Private pages count against the system's limit once they are writable.
-  void* data = m_is_private
-                   ? mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                   : mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, m_file.number(), 0);
-  if (data == MAP_FAILED) throw_system("mmap", errno);
-  m_data = static_cast<std::byte*>(data);
-  m_bytes = bytes;
-  madvise(data, bytes, MADV_HUGEPAGE);  // a wish, which many systems turn down
+void SharedMemory::map(std::size_t bytes, int protection, int flags) {
+  void* start = mmap(nullptr, bytes, protection, flags, m_file.number(), 0);
+  if (start == MAP_FAILED) throw_system("mmap", errno);
+  m_mapping.reset(static_cast<std::byte*>(start), [bytes](std::byte* old) { munmap(old, bytes); });
+  madvise(start, bytes, MADV_HUGEPAGE);  // only a hint, which many systems ignore
 }
 
 void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes) const {
-  // Linux would sooner kill a process than fail a large reservation.
+  // Linux kills a process rather than fail a large reservation, so check first that it fits.
   constexpr std::size_t large = std::size_t{64} << 20;
   if (bytes >= large && bytes > available_memory() / static_cast<std::size_t>(processes)) {
     throw OutOfMemory(text(processes, " ranks need ", format_bytes(bytes),
                            " each, and the node has ", format_bytes(available_memory()),
                            " available"));
   }
-  constexpr std::size_t step = std::size_t{2} << 20;
-  if (m_is_private) {
-    const std::size_t first = round_down(offset, step);
-    if (mprotect(m_data + first, round_up(offset + bytes, step) - first, PROT_READ | PROT_WRITE) !=
-        0)
+  if (!m_file) {
+    const std::size_t begin = round_down(offset, huge_page_bytes);
+    const std::size_t end = round_up(offset + bytes, huge_page_bytes);
+    if (mprotect(data() + begin, end - begin, PROT_READ | PROT_WRITE) != 0)
       throw_system("mprotect", errno);
     return;
   }
-  // A signal undoes the step that it interrupts, so steps are short.
+  // A signal undoes all of the call that it interrupts, so each call takes only a little.
   for (std::size_t done = 0; done < bytes;) {
-    const std::size_t length = std::min(step, bytes - done);
+    const std::size_t length = std::min(huge_page_bytes, bytes - done);
     const int code = posix_fallocate(m_file.number(), static_cast<off_t>(offset + done),
                                      static_cast<off_t>(length));
     if (code == 0) done += length;

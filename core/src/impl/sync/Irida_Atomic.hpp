@@ -1,10 +1,10 @@
 #pragma once
 
-// Atomics on any type of 4 or 8 bytes, built on the back end's words. Kokkos's own are relaxed,
-// stop at the device, and for some types and builds do not reach other processes at all.
+// Atomics on any type of 4 or 8 bytes, built on the back end's atomics on integers. Kokkos's own
+// are relaxed, stop at the device, and for some types and builds do not reach other processes at
+// all.
 
 #include <impl/backend/Irida_Backend.hpp>
-#include <impl/sync/Irida_AtomicOp.hpp>
 
 #include <Kokkos_Core.hpp>
 
@@ -26,6 +26,7 @@ concept AtomicInteger = AtomicValue<T> && std::is_integral_v<T>;
 template <class T>
 concept AtomicNumber = AtomicValue<T> && std::is_arithmetic_v<T>;
 
+/// The unsigned integer that holds the bits of a T.
 template <class T>
 using Word = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
@@ -74,7 +75,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_nan([[maybe_unused]] const T& value) {
   }
 }
 
-/// Both keep a NaN, whichever side it is on.
+/// minimum() and maximum() return a NaN if either argument is one.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T minimum(const T& a, const T& b) {
   return (b < a || is_nan(b)) ? b : a;
@@ -85,6 +86,7 @@ KOKKOS_FORCEINLINE_FUNCTION T maximum(const T& a, const T& b) {
   return (a < b || is_nan(b)) ? b : a;
 }
 
+/// The value that the operation leaves in memory.
 template <AtomicOp Op, class T>
 KOKKOS_FORCEINLINE_FUNCTION T apply(T old, T value) {
   if constexpr (Op == AtomicOp::Add) {
@@ -100,10 +102,13 @@ KOKKOS_FORCEINLINE_FUNCTION T apply(T old, T value) {
   } else if constexpr (Op == AtomicOp::Max) {
     return maximum(old, value);
   } else {
+    static_assert(Op == AtomicOp::Exchange);
     return value;
   }
 }
 
+/// Returns the old value. Uses the processor's own instruction where there is one that is exact,
+/// and otherwise a compare-and-swap loop.
 template <AtomicOp Op, AtomicValue T>
 KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {
   if constexpr (Op == AtomicOp::Exchange && !std::is_integral_v<T>) {

@@ -10,11 +10,13 @@ namespace Irida::Impl {
 
 enum class AtomicOp { Add, And, Or, Xor, Min, Max, Exchange };
 
+/// The part of `order` that applies to a load: all but its release.
 KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder load_half(MemoryOrder order) {
   if (order == MemoryOrder::Release) return MemoryOrder::Relaxed;
   return order == MemoryOrder::AcqRel ? MemoryOrder::Acquire : order;
 }
 
+/// The part of `order` that applies to a store: all but its acquire.
 KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder store_half(MemoryOrder order) {
   if (order == MemoryOrder::Acquire) return MemoryOrder::Relaxed;
   return order == MemoryOrder::AcqRel ? MemoryOrder::Release : order;
@@ -31,9 +33,10 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr int builtin_order(MemoryOrder order) {
       return __ATOMIC_RELEASE;
     case MemoryOrder::AcqRel:
       return __ATOMIC_ACQ_REL;
-    default:
-      return __ATOMIC_SEQ_CST;
+    case MemoryOrder::SeqCst:
+      break;
   }
+  return __ATOMIC_SEQ_CST;
 }
 
 }  // namespace Irida::Impl

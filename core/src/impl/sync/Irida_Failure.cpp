@@ -29,15 +29,18 @@ const char* function_name(Activity activity) {
       return "DeviceContext::wait_until";
     case Activity::TeamCollective:
       return "Team collective";
-    default:
-      return "collective";
+    case Activity::Collective:
+      break;
   }
+  return "collective";
 }
 
-/// The note that a rank left on a call, unless a later call has taken its place.
-std::string words_for(const RankStatus& status, std::uint64_t signature, const char* otherwise) {
+/// How the rank with this `status` described the call with this `signature`; `fallback` if it left
+/// no description, or a later call has overwritten it.
+std::string description_of(const RankStatus& status, std::uint64_t signature,
+                           const char* fallback) {
   const CallDescription& note = status.notes[signature % status.notes.size()];
-  if (signature == 0 || note.signature != signature) return otherwise;
+  if (signature == 0 || note.signature != signature) return fallback;
   return {note.words.begin(), std::ranges::find(note.words, '\0')};
 }
 
@@ -58,77 +61,79 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
                    std::span<const int> ranks, int index, int size, std::string_view detail) {
   const RankStatus& status = statuses[static_cast<std::size_t>(index)];
   const std::string function =
-      text(words_for(status, failure.signature, function_name(failure.activity)), detail,
+      text(description_of(status, failure.signature, function_name(failure.activity)), detail,
            " on rank ", ranks[static_cast<std::size_t>(index)]);
-  const std::string start = "Irida::" + function + ": ";
+  const std::string prefix = "Irida::" + function + ": ";
   const bool fatal =
       failure.activity == Activity::Collective || failure.activity == Activity::TeamCollective;
-  const char* end = fatal ? ". This context can no longer be used; create a new one" : "";
+  const char* suffix = fatal ? ". This context can no longer be used; create a new one" : "";
+  // In a collective, failure.rank is the index of a peer, or the complement of any other rank.
   const auto peer = static_cast<std::size_t>(failure.rank);
-  const std::int64_t other = !fatal                ? failure.rank
-                             : peer < ranks.size() ? ranks[peer]
-                                                   : ~failure.rank;
+  const bool is_peer = peer < ranks.size();
+  std::int64_t other = failure.rank;
+  if (fatal) other = is_peer ? ranks[peer] : ~failure.rank;
   const double timeout = 1e-9 * static_cast<double>(status.timeout_nanoseconds);
 
   switch (failure.fault) {
     case Fault::Unreachable:
       throw_unreachable(function, static_cast<int>(failure.rank), size);
     case Fault::NotSymmetric:
-      throw InvalidArgument(start +
+      throw InvalidArgument(prefix +
                             "the address is not in this context's heap. Pass this rank's "
                             "own copy of a SymmetricView, as in &u(i), with the rank to reach");
     case Fault::NotOnHost:
-      throw InvalidArgument(start + "the heap is in device memory; make this call in a GPU kernel" +
-                            end);
+      throw InvalidArgument(
+          prefix + "the heap is in device memory; make this call in a GPU kernel" + suffix);
     case Fault::NoAtomics:
-      throw Error(start +
+      throw Error(prefix +
                   "the link between these GPUs, or to pinned memory, has no atomics. Use "
                   "signals, or a heap in the memory of directly linked GPUs. If the link is known "
                   "to have them, set IRIDA_PEER_ATOMICS=1");
     case Fault::CoarseGrained:
       throw InvalidArgument(
-          start +
+          prefix +
           "the heap is coarse-grained (IRIDA_COARSE_GRAINED_HEAP), so other ranks see it "
           "only between kernels. Use Irida::barrier there, or a context without that option");
     case Fault::Extents:
-      throw InvalidArgument(text(start, "an extent is ", failure.seen,
-                                 " where the other view calls for ", failure.expected, end));
+      throw InvalidArgument(text(prefix, "an extent is ", failure.seen,
+                                 " where the other view calls for ", failure.expected, suffix));
     case Fault::Overlap:
-      throw InvalidArgument(start + "the source and the destination overlap partly" + end);
+      throw InvalidArgument(prefix + "the source and the destination overlap partly" + suffix);
     case Fault::BadArgument:
-      throw InvalidArgument(start +
+      throw InvalidArgument(prefix +
                             "the dimension, the configuration or the size of an element is "
                             "not one that this call and its TeamWorkspace can take" +
-                            end);
+                            suffix);
     case Fault::NoSlot:
-      throw InvalidArgument(text(start, "slot ", static_cast<std::int64_t>(failure.seen),
+      throw InvalidArgument(text(prefix, "slot ", static_cast<std::int64_t>(failure.seen),
                                  " was used, but the TeamWorkspace has ", failure.expected,
-                                 "; create it with a slot for every team", end));
+                                 "; create it with a slot for every team", suffix));
     case Fault::TimedOut:
       if (failure.activity == Activity::Wait) {
-        throw Timeout(text(start, "timed out after ", timeout, " s; compared with ",
+        throw Timeout(text(prefix, "timed out after ", timeout, " s; compared with ",
                            failure.expected, ", the flag holds ", failure.seen,
                            ". Raise IRIDA_TIMEOUT if the signalling rank is only slow"));
       }
-      throw Timeout(text(start, "timed out after ", timeout, " s waiting for rank ", other,
+      throw Timeout(text(prefix, "timed out after ", timeout, " s waiting for rank ", other,
                          " (expected flag ", failure.expected, ", saw ", failure.seen,
                          "). Every rank must make the call; raise IRIDA_TIMEOUT if that rank is "
                          "only slow",
-                         end));
+                         suffix));
     case Fault::Disagreed: {
       const char* unknown =
           "a collective with other extents, type, operation, root or configuration";
       const std::string theirs =
-          peer < ranks.size() ? words_for(statuses[peer], failure.seen, unknown) : unknown;
-      throw Disagreement(text(start, "rank ", other, " called ", theirs,
-                              ". All ranks must make the same calls in the same order", end));
+          is_peer ? description_of(statuses[peer], failure.seen, unknown) : unknown;
+      throw Disagreement(text(prefix, "rank ", other, " called ", theirs,
+                              ". All ranks must make the same calls in the same order", suffix));
     }
     case Fault::Refused:
       throw Disagreement(
-          text(start, "rank ", other, " threw an error instead of making this call", end));
-    default:
-      throw Error(text(start, "gave up because another call had failed", end));
+          text(prefix, "rank ", other, " threw an error instead of making this call", suffix));
+    case Fault::Abandoned:
+      break;
   }
+  throw Error(text(prefix, "gave up because another call had failed", suffix));
 }
 
 }  // namespace Irida::Impl

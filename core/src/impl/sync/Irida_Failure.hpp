@@ -9,8 +9,9 @@
 
 namespace Irida::Impl {
 
-/// Throws the error for `failure`, which happened on the peer at `index`. `ranks` maps the peers'
-/// indices to their ranks. `detail` is added to the name of the call.
+/// Throws the error for `failure`, which happened on the peer at `index`. `statuses` and `ranks`
+/// hold each peer's status and rank, and `size` is the number of all ranks. `detail` is added to
+/// the name of the call.
 [[noreturn]] void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
                                 std::span<const int> ranks, int index, int size,
                                 std::string_view detail);

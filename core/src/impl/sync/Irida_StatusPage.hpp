@@ -23,18 +23,19 @@ enum class Activity : std::int32_t {
   TeamCollective
 };
 
+/// What went wrong. The names in backquotes are members of Failure.
 enum class Fault : std::int32_t {
   Unreachable,    ///< `rank` is out of range or not a peer
   NotSymmetric,   ///< an address outside the heap
   NotOnHost,      ///< host code used a heap in device memory
   NoAtomics,      ///< the link between the peers has no atomics
   CoarseGrained,  ///< a signal, wait or system-scope atomic on a coarse-grained heap
-  Extents,        ///< `seen` where `expected` was needed
+  Extents,        ///< an extent is `seen` where `expected` was needed
   Overlap,        ///< the source and the destination share some of their memory
   BadArgument,    ///< a dimension, configuration or element that a team collective cannot take
   NoSlot,         ///< slot `seen` of a TeamWorkspace with `expected` slots
   TimedOut,       ///< a flag stayed at `seen` and did not reach `expected`
-  Disagreed,      ///< `rank` is in the call with signature `seen`
+  Disagreed,      ///< `rank` is in another call, whose signature is `seen`
   Refused,        ///< `rank` turned its arguments down and will not come
   Abandoned       ///< gave up waiting because of another failure
 };
@@ -42,7 +43,7 @@ enum class Fault : std::int32_t {
 struct Failure {
   Activity activity;
   Fault fault;
-  /// In a collective, the index of a peer, or the complement of the rank of any other.
+  /// The other rank. In a collective, this is its index if it is a peer, and otherwise `~rank`.
   std::int64_t rank;
   std::uint64_t expected;
   std::uint64_t seen;
@@ -51,12 +52,13 @@ struct Failure {
 
 /// Holds the first failure that is posted.
 struct FailureRecord {
+  /// The values of `state`. A thread claims the record, writes `failure`, and then marks it filled.
   static constexpr std::uint64_t empty = 0, claimed = 1, filled = 2;
   std::uint64_t state;
   Failure failure;
 };
 
-/// A collective call in words, so that a rank can say what another one did instead.
+/// A collective call as text, so that a rank can report what another one called instead.
 struct CallDescription {
   std::uint64_t signature;
   std::array<char, 248> words;
@@ -65,18 +67,19 @@ struct CallDescription {
 /// One rank's part of the status page, which it alone writes.
 struct alignas(128) RankStatus {
   FailureRecord access;  ///< a DeviceContext call failed; emptied when that is reported
-  FailureRecord fatal;   ///< a collective failed, and the flags are out of step for good
+  FailureRecord fatal;  ///< a collective failed, so the peers' flags no longer match; never emptied
   std::uint64_t timeout_nanoseconds;
   std::uint64_t gpu_clock_khz;
   std::uint64_t refused_call;  ///< the number of the last collective call that it refused
-  std::uint64_t allocations;   ///< how many it has begun
-  std::uint64_t closed;        ///< it no longer maps its peers' heaps
-  std::array<CallDescription, 127> notes;
+  std::uint64_t allocations;   ///< how many collective allocations it has begun
+  std::uint64_t closed;        ///< non-zero once it no longer maps its peers' heaps
+  std::array<CallDescription, 127>
+      notes;  ///< its recent calls, each at its signature modulo the size
 };
 
-/// One RankStatus for each peer follows.
+/// The start of the status page. One RankStatus for each peer follows.
 struct alignas(128) StatusPageHeader {
-  std::uint64_t broken;  ///< some peer's `fatal` is filled
+  std::uint64_t broken;  ///< non-zero once some peer's `fatal` is filled
 };
 
 }  // namespace Irida::Impl

@@ -18,6 +18,7 @@
 namespace Irida::Impl {
 namespace {
 
+/// Writes the GPU's time into the first mark of a log that is not in use yet.
 struct ReadClock {
   TraceLog* log;
 
@@ -36,18 +37,20 @@ std::string microseconds(std::int64_t nanoseconds) {
   return digits.data();
 }
 
-std::string naming_event(const char* what, int process, std::int64_t thread,
+/// The event that gives a process or a thread its name in the viewer.
+std::string naming_event(const char* kind, int process, std::int64_t thread,
                          const std::string& name) {
-  return text(",\n{\"ph\": \"M\", \"name\": \"", what, "\", \"pid\": ", process,
+  return text(",\n{\"ph\": \"M\", \"name\": \"", kind, "\", \"pid\": ", process,
               ", \"tid\": ", thread, ", \"args\": {\"name\": ", json_string(name), "}}");
 }
 
-/// The nodes' clocks are tied together when the process's first traced context is created.
+/// The reading of this node's clock at time 0 of the trace: when its ranks created their first
+/// traced context. That is collective, so it is about the same moment on every node.
 std::int64_t origin_of_time(const PeerGroup& peers) {
-  static std::atomic<std::uint64_t> kept = 0;
-  std::uint64_t origin = kept != 0 ? kept.load() : steady_nanoseconds();
-  peers.node->all_reduce({&origin, 1}, MPI_MIN, "Irida::Context");
-  kept = origin;
+  static std::atomic<std::uint64_t> first_origin = 0;
+  std::uint64_t origin = first_origin != 0 ? first_origin.load() : steady_nanoseconds();
+  peers.node->all_reduce({&origin, 1}, MPI_MIN, context_constructor);
+  first_origin = origin;
   return static_cast<std::int64_t>(origin);
 }
 
@@ -55,46 +58,50 @@ std::int64_t origin_of_time(const PeerGroup& peers) {
 
 std::unique_ptr<Trace> Trace::start(Communicator& comm, const PeerGroup& peers,
                                     const Platform& platform, const Settings& settings) {
-  constexpr const char* what = "Irida::Context";
-  std::uint64_t wanted = settings.trace_file.empty() ? 0 : 1;
-  comm.all_reduce({&wanted, 1}, MPI_BOR, what);
-  if (wanted == 0) return nullptr;
+  const bool wanted = !settings.trace_file.empty();
+  if (comm.lowest_rank_with(wanted, context_constructor) == comm.size()) return nullptr;
   const std::int64_t origin = origin_of_time(peers);
   std::unique_ptr<Trace> trace;
-  comm.fail_together(what, [&] {
-    if (settings.trace_file.empty()) return;
-    trace = std::make_unique<Trace>(peers, platform, settings, comm.rank());
-    trace->m_host_shift = -origin;
+  comm.fail_together(context_constructor, [&] {
+    if (wanted) trace = std::make_unique<Trace>(peers, platform, settings, comm.rank(), origin);
   });
   return trace;
 }
 
-Trace::Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank)
+Trace::Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank,
+             std::int64_t origin)
     : m_gpu(platform.gpu),
       m_file(settings.trace_file),
       m_on_host(Buffer::on_host(settings.trace_bytes)),
-      m_rank(rank) {
+      m_rank(rank),
+      m_host_shift(-origin) {
   MPI_Comm_rank(MPI_COMM_WORLD, &m_world_rank);
-  const TraceLog empty{0, settings.trace_bytes / sizeof(TraceMark) - 1, peers.gpu.clock_khz};
+  // The head of the log takes the room of one mark.
+  const TraceLog empty{.marks = 0,
+                       .capacity = settings.trace_bytes / sizeof(TraceMark) - 1,
+                       .gpu_clock_khz = peers.gpu.clock_khz};
   *logs().host = empty;
   if (!m_gpu) return;
   m_on_gpu = Buffer::on_gpu(m_gpu, settings.trace_bytes);
   m_gpu->upload(m_on_gpu.data(true), &empty, sizeof empty);
-  read_gpu_clock();
+  calibrate_gpu_clock();
 }
 
-/// The reading lies between two of the host's, and the closest pair of several counts.
-void Trace::read_gpu_clock() {
+/// Finds how far the GPU's clock is behind the host's. The GPU's is read between two readings of
+/// the host's, and is taken to lie midway. Of several attempts, the one with the shortest gap
+/// counts.
+void Trace::calibrate_gpu_clock() {
   const Kokkos::DefaultExecutionSpace exec;
-  std::int64_t closest = std::numeric_limits<std::int64_t>::max();
-  for (int attempt = 0; attempt < 16; ++attempt) {
+  std::int64_t shortest_gap = std::numeric_limits<std::int64_t>::max();
+  constexpr int attempts = 16;
+  for (int attempt = 0; attempt < attempts; ++attempt) {
     const std::int64_t before = now();
     Kokkos::parallel_for("Irida::trace::clock", Kokkos::RangePolicy<>(exec, 0, 1),
                          ReadClock{logs().device});
     exec.fence("Irida::trace::clock");
     const std::int64_t gap = now() - before;
-    if (gap >= closest) continue;
-    closest = gap;
+    if (gap >= shortest_gap) continue;
+    shortest_gap = gap;
     TraceMark reading{};
     m_gpu->download(&reading, m_on_gpu.data(true) + sizeof(TraceLog), sizeof reading);
     m_gpu_behind_host = before + gap / 2 - static_cast<std::int64_t>(reading.nanoseconds);
@@ -118,29 +125,30 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
                         std::min(log.marks, log.capacity));
   const std::string process = text(", \"pid\": ", m_world_rank);
   std::string events;
-  std::map<std::pair<int, SpanName>, std::vector<const TraceMark*>> open;
-  std::set<int> teams;
-  std::int64_t last = 0;
+  // An end belongs to the latest beginning that has its team and name, and has not ended yet.
+  std::map<std::pair<int, SpanName>, std::vector<const TraceMark*>> open_spans;
+  std::set<int> named_teams;
+  std::int64_t last_end = 0;
   for (const TraceMark& mark : marks) {
-    std::vector<const TraceMark*>& begun = open[{mark.team, mark.name}];
-    if (mark.ends == 0) begun.push_back(&mark);
-    // A label of another context may name nothing here.
-    if (mark.ends == 0 || begun.empty() || static_cast<std::size_t>(mark.name) >= m_names.size())
-      continue;
+    std::vector<const TraceMark*>& begun = open_spans[{mark.team, mark.name}];
+    if (!mark.is_end) begun.push_back(&mark);
+    // A TraceLabel of another context may have a number for which this one has no name.
+    const auto name = static_cast<std::size_t>(mark.name);
+    if (!mark.is_end || begun.empty() || name >= m_names.size()) continue;
     const TraceMark& begin = *begun.back();
     begun.pop_back();
 
-    // A viewer takes a thread's number for that of its process where the two are equal.
+    // Each team is shown as a thread. Its number is far above any rank, since a viewer treats a
+    // thread
+    // that has the number of its process as that process.
     const std::int64_t thread = (on_gpu ? 2'000'001 : 1'000'001) + std::int64_t{mark.team};
-    if (teams.insert(mark.team).second) {
-      events += naming_event("thread_name", m_world_rank, thread,
-                             mark.team == TraceMark::calling_thread
-                                 ? "calls"
-                                 : text(on_gpu ? "GPU team " : "host team ", mark.team));
+    if (named_teams.insert(mark.team).second) {
+      std::string row = text(on_gpu ? "GPU team " : "host team ", mark.team);
+      if (mark.team == TraceMark::calling_thread) row = "calls";
+      events += naming_event("thread_name", m_world_rank, thread, row);
     }
-    last = std::max(last, static_cast<std::int64_t>(mark.nanoseconds) + shift);
-    append(events, ",\n{\"ph\": \"X\", \"name\": ",
-           json_string(m_names[static_cast<std::size_t>(mark.name)]), process,
+    last_end = std::max(last_end, static_cast<std::int64_t>(mark.nanoseconds) + shift);
+    append(events, ",\n{\"ph\": \"X\", \"name\": ", json_string(m_names[name]), process,
            ", \"tid\": ", thread);
     append(events, ", \"ts\": ", microseconds(static_cast<std::int64_t>(begin.nanoseconds) + shift),
            ", \"dur\": ",
@@ -153,7 +161,7 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
                  "Irida: the trace of rank %d dropped its last %s events; raise IRIDA_TRACE_SIZE\n",
                  m_world_rank, text(dropped).c_str());
     append(events, ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"dropped events\"", process,
-           ", \"ts\": ", microseconds(last), ", \"args\": {\"count\": ", dropped, "}}");
+           ", \"ts\": ", microseconds(last_end), ", \"args\": {\"count\": ", dropped, "}}");
   }
   return events;
 }

@@ -18,15 +18,17 @@ namespace Irida::Impl {
 /// One rank's part in the trace of a context.
 class Trace {
  public:
-  /// Collective, also for ranks that trace nothing, which get null.
+  /// Collective, also for the ranks that have no trace file. Those get null.
   static std::unique_ptr<Trace> start(Communicator& comm, const PeerGroup& peers,
                                       const Platform& platform, const Settings& settings);
 
-  Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank);
+  /// `origin` is the reading of the host's clock at time 0 of the trace.
+  Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank,
+        std::int64_t origin);
 
   HostDevicePointer<TraceLog> logs() const;
 
-  /// The same name gives the same result.
+  /// The number that marks use for `name`, which is the same every time.
   SpanName intern(std::string_view name);
 
   /// Adds this rank's spans to the file once its kernels have finished. Not collective. Problems go
@@ -34,8 +36,9 @@ class Trace {
   void finish() noexcept;
 
  private:
-  void read_gpu_clock();
-  /// `shift` turns the log's times into nanoseconds of the trace.
+  void calibrate_gpu_clock();
+  /// The log's spans as JSON events. Adding `shift` to a time in the log gives the time in the
+  /// trace.
   std::string events_of(const TraceLog& log, bool on_gpu, std::int64_t shift) const;
 
   std::shared_ptr<GpuRuntime> m_gpu;
@@ -44,9 +47,10 @@ class Trace {
   Buffer m_on_gpu;
   int m_rank;
   int m_world_rank = 0;
-  std::int64_t m_host_shift = 0;
+  std::int64_t m_host_shift;  ///< from the host's clock to the trace's, in nanoseconds
   std::int64_t m_gpu_behind_host = 0;
   std::mutex m_mutex;
+  /// By number. The first are those of the enumerators of SpanName.
   std::vector<std::string> m_names{"compute", "transfer", "wait"};
 };
 

@@ -18,9 +18,11 @@ namespace {
 constexpr std::string_view opening = R"([{"ph": "M", "name": "irida_trace", "pid": 0, "args": {}})";
 constexpr std::string_view closing = "\n]\n";
 
-/// MPI_Init waits for all ranks, so whatever this job writes is later than this on each of them.
+/// A file that was last written before this time is from an earlier job. MPI_Init waits for all
+/// ranks, so no rank of this job writes before all of its processes have begun.
 const auto process_began = std::chrono::system_clock::now();
 
+/// An open trace file. Its lock lasts until it is closed. Failures throw InvalidArgument.
 class LockedFile {
  public:
   explicit LockedFile(const std::string& path)
@@ -31,6 +33,7 @@ class LockedFile {
   LockedFile& operator=(const LockedFile&) = delete;
   ~LockedFile() { close(m_file); }
 
+  /// Waits for the lock, and returns the state of the file once it has it.
   struct stat lock() const {
     struct flock whole{};
     whole.l_type = F_WRLCK;
@@ -40,13 +43,15 @@ class LockedFile {
     return status;
   }
 
+  /// Whether the file has the text `expected` at `offset`.
   bool holds(off_t offset, std::string_view expected) const {
     std::string found(expected.size(), '\0');
     return pread(m_file, found.data(), found.size(), offset) >= 0 && found == expected;
   }
 
-  /// Replaces all from `offset` on by `events` and the closing bracket, or else by the bracket
-  /// alone.
+  /// Replaces everything from `offset` on by `events` and the closing bracket. If that fails, as on
+  /// a
+  /// full disk, it puts the bracket back at `offset` so that the file stays valid, and throws.
   void end_with(off_t offset, std::string_view events) const {
     if (write(offset, events) && end_at(offset + std::ssize(events))) return;
     const int reason = errno;
@@ -67,6 +72,7 @@ class LockedFile {
     return true;
   }
 
+  /// Closes the array at `offset` and cuts off the rest. At offset 0 it empties the file.
   bool end_at(off_t offset) const {
     if (offset == 0) return ftruncate(m_file, 0) == 0;
     return write(offset, closing) && ftruncate(m_file, offset + std::ssize(closing)) == 0;

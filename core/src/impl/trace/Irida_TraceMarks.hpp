@@ -10,10 +10,13 @@
 
 namespace Irida::Impl {
 
-/// Does nothing but test a pointer unless the context is traced.
-KOKKOS_FORCEINLINE_FUNCTION void add_mark(const StatusPageHandle& status_page, TraceMark mark) {
+/// The first thread of `team` stamps `mark` with the time and appends it to the log. Without a
+/// trace, this only tests a pointer.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION void add_mark(const StatusPageHandle& status_page, const Team& team,
+                                          TraceMark mark) {
   TraceLog* log = pointer_here(status_page.trace);
-  if (log == nullptr) [[likely]]
+  if (log == nullptr || workers_of(team).index != 0) [[likely]]
     return;
   mark.nanoseconds = Arch::nanoseconds(log->gpu_clock_khz);
   const std::uint64_t index = Arch::fetch<AtomicOp::Add>(&log->marks, std::uint64_t{1},
@@ -21,20 +24,19 @@ KOKKOS_FORCEINLINE_FUNCTION void add_mark(const StatusPageHandle& status_page, T
   if (index < log->capacity) reinterpret_cast<TraceMark*>(log + 1)[index] = mark;
 }
 
-/// The first thread of `team` marks for all of it, in the row `track`.
+/// All threads of `team` may call this and end_span(). The span is shown in the row of team
+/// `track`.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void begin_span(const StatusPageHandle& status_page, const Team& team,
                                             int track, SpanName name, int peer = TraceMark::no_peer,
                                             std::int64_t bytes = 0) {
-  if (pointer_here(status_page.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
-    add_mark(status_page, {0, bytes, track, peer, name, 0});
+  add_mark(status_page, team, {.bytes = bytes, .team = track, .peer = peer, .name = name});
 }
 
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void end_span(const StatusPageHandle& status_page, const Team& team,
                                           int track, SpanName name) {
-  if (pointer_here(status_page.trace) != nullptr && workers_of(team).index == 0) [[unlikely]]
-    add_mark(status_page, {0, 0, track, 0, name, 1});
+  add_mark(status_page, team, {.team = track, .name = name, .is_end = true});
 }
 
 }  // namespace Irida::Impl

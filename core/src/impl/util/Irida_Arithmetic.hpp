@@ -27,7 +27,8 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr std::int64_t align_up(std::int64_t value,
   return (value + multiple - 1) & -multiple;
 }
 
-/// These take values, so that constants need no address on a GPU.
+/// Unlike std::min and std::max, these take their arguments by value. A kernel can therefore pass
+/// them a constant that has no address on the GPU.
 template <class Integer>
 KOKKOS_FORCEINLINE_FUNCTION constexpr Integer min(Integer a, Integer b) {
   return b < a ? b : a;

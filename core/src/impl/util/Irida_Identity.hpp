@@ -10,7 +10,7 @@
 
 namespace Irida::Impl {
 
-/// For a given hash, different values give different results.
+/// Mixes `value` into `hash`. For one `hash`, two different values never give the same result.
 KOKKOS_FORCEINLINE_FUNCTION constexpr std::uint64_t hash_combine(std::uint64_t hash,
                                                                  std::uint64_t value) {
   hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
@@ -23,12 +23,14 @@ constexpr std::uint64_t hash_of(std::string_view name) {
   return hash;
 }
 
+/// The name of T, as the compiler spells it.
 template <class T>
 constexpr std::string_view type_name() {
   if constexpr (std::is_integral_v<T> && sizeof(T) == 8) {
-    // long and long long hold the same values.
+    // Ranks that use long and long long hold the same values, so they must get the same name.
     return std::is_signed_v<T> ? "int64_t" : "uint64_t";
   } else {
+    // This ends in "[T = name]" under clang, and has "[with T = name; ...]" under GCC.
     const std::string_view function = static_cast<const char*>(__PRETTY_FUNCTION__);
     const std::size_t first = function.find("T = ") + 4;
     const std::size_t semicolon = function.find(';', first);

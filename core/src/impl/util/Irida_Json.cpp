@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdio>
 
 namespace Irida::Impl {
@@ -15,19 +16,24 @@ std::size_t character_length(std::string_view rest) {
   const unsigned lead = byte(0);
   if (lead < 0x80) return 1;
   if (lead < 0xC2 || lead > 0xF4) return 0;
-  const std::size_t length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-  const unsigned low = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
-  const unsigned high = lead == 0xED ? 0x9F : lead == 0xF4 ? 0x8F : 0xBF;
-  bool valid = byte(1) >= low && byte(1) <= high;
-  for (std::size_t i = 2; i < length; ++i) valid = valid && (byte(i) & 0xC0) == 0x80;
-  return valid ? length : 0;
+  // After four of the leading bytes, part of the second byte's range is not allowed.
+  const bool is_overlong = (lead == 0xE0 && byte(1) < 0xA0) || (lead == 0xF0 && byte(1) < 0x90);
+  const bool is_surrogate = lead == 0xED && byte(1) > 0x9F;
+  const bool is_beyond_unicode = lead == 0xF4 && byte(1) > 0x8F;
+  if (is_overlong || is_surrogate || is_beyond_unicode) return 0;
+  // The leading byte starts with a 1 for each byte of the character, and the others start with 10.
+  const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(lead)));
+  for (std::size_t i = 1; i < length; ++i) {
+    if ((byte(i) & 0xC0) != 0x80) return 0;
+  }
+  return length;
 }
 
 }  // namespace
 
-std::string json_string(std::string_view rest) {
+std::string json_string(std::string_view value) {
   std::string quoted = "\"";
-  while (!rest.empty()) {
+  for (std::string_view rest = value; !rest.empty();) {
     const std::size_t length = character_length(rest);
     const auto first = static_cast<unsigned char>(rest[0]);
     if (length == 0 || first < 0x20 || first == '"' || first == '\\') {

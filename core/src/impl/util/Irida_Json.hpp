@@ -5,8 +5,8 @@
 
 namespace Irida::Impl {
 
-/// The text in quotes. A byte that is not UTF-8, as in a Latin-1 path, becomes the character with
-/// its number.
-std::string json_string(std::string_view rest);
+/// `value` as a JSON string, in quotes and escaped. A byte that is not valid UTF-8, as in a Latin-1
+/// path, becomes the Unicode character with that number.
+std::string json_string(std::string_view value);
 
 }  // namespace Irida::Impl

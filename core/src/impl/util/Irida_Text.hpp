@@ -12,47 +12,49 @@
 
 namespace Irida::Impl {
 
-/// `digits` are the significant ones of a real number.
+/// A floating-point number is written with `digits` significant digits.
 template <class Number>
-void append_number(std::string& words, Number number, [[maybe_unused]] int digits = 6) {
-  std::array<char, 32> room{};
-  char* const end = room.data() + room.size();
+void append_number(std::string& message, Number number, [[maybe_unused]] int digits = 6) {
+  std::array<char, 32> buffer{};
+  char* const end = buffer.data() + buffer.size();
   if constexpr (std::is_floating_point_v<Number>) {
-    words.append(room.data(),
-                 std::to_chars(room.data(), end, number, std::chars_format::general, digits).ptr);
+    message.append(
+        buffer.data(),
+        std::to_chars(buffer.data(), end, number, std::chars_format::general, digits).ptr);
   } else {
-    words.append(room.data(), std::to_chars(room.data(), end, number).ptr);
+    message.append(buffer.data(), std::to_chars(buffer.data(), end, number).ptr);
   }
 }
 
-/// Takes text, a number, or extents, which it writes as in "(3, 4)".
+/// Appends text, a number, or a list of extents, which it writes as in "(3, 4)".
 template <class Part>
-void append_part(std::string& words, const Part& part) {
+void append_part(std::string& message, const Part& part) {
   if constexpr (std::is_same_v<Part, char> || std::is_convertible_v<Part, std::string_view>) {
-    words += part;
+    message += part;
   } else if constexpr (std::is_arithmetic_v<Part>) {
-    append_number(words, part);
+    append_number(message, part);
   } else {
-    words += '(';
+    message += '(';
     for (std::size_t d = 0; d < part.size(); ++d) {
-      if (d > 0) words += ", ";
-      append_number(words, part[d]);
+      if (d > 0) message += ", ";
+      append_number(message, part[d]);
     }
-    words += ')';
+    message += ')';
   }
 }
 
-/// Allocates nothing while `words` has room.
+/// Appends all `parts`. Allocates nothing while `message` has room.
 template <class... Parts>
-void append(std::string& words, const Parts&... parts) {
-  (append_part(words, parts), ...);
+void append(std::string& message, const Parts&... parts) {
+  (append_part(message, parts), ...);
 }
 
+/// Joins all `parts` into a new string.
 template <class... Parts>
 std::string text(const Parts&... parts) {
-  std::string words;
-  append(words, parts...);
-  return words;
+  std::string message;
+  append(message, parts...);
+  return message;
 }
 
 /// As in "512 B" and "1.5 GiB".
@@ -64,13 +66,14 @@ inline std::string format_bytes(std::size_t bytes) {
     value /= 1024;
     unit = larger;
   }
-  std::string words;
-  append_number(words, value, 4);
-  append(words, ' ', unit);
-  return words;
+  std::string message;
+  append_number(message, value, 4);
+  append(message, ' ', unit);
+  return message;
 }
 
-/// The name of an enumerator, from those of all.
+/// The name of `value`, given the names of all enumerators in order; "unknown" if it is out of
+/// range.
 template <class Enum, std::size_t Count>
 const char* name_among(const std::array<const char*, Count>& names, Enum value) {
   const auto index = static_cast<std::size_t>(value);
