@@ -15,9 +15,14 @@
 
 namespace Irida {
 
-/// The ranks of a communicator, each with a heap in MemorySpace that its peers map.
+/// The ranks of a communicator, each with a heap in MemorySpace that its peers map. A rank's peers
+/// are the ranks on its node, unless ContextOptions::max_peers limits them.
 ///
-/// Copies share one context. Destroying the last is not collective.
+/// Copies share one context. Destroying the last is not collective, but waits for this rank's GPU.
+/// If a kernel of this rank has failed and no call has thrown that failure yet, it prints the
+/// failure and aborts.
+///
+/// Only the constructor and fence() block, or throw.
 template <class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 class Context {
   static_assert(Impl::ProvidesHeap<Impl::HeapBackend<MemorySpace>>,
@@ -27,7 +32,19 @@ class Context {
  public:
   using memory_space = MemorySpace;
 
-  /// Collective over `comm`. Throws on all ranks or on none.
+  /// Creates the heaps and maps those of the peers. Collective over `comm`, and blocks until all of
+  /// its ranks have made the call. A failure on one rank is thrown on all, except that a rank
+  /// throws alone if it cannot communicate at all.
+  /// \param comm An intracommunicator. The context uses a duplicate of it.
+  /// \param options Sizes, limits and switches. Those left unset come from the environment.
+  /// \throws InvalidArgument if `comm` is null or an intercommunicator, an option or environment
+  ///   variable cannot be accepted, or the trace file cannot be written.
+  /// \throws Disagreement if the ranks differ in their memory space, or in an option that they must
+  ///   share.
+  /// \throws OutOfMemory if there is no room for the heap.
+  /// \throws Timeout if a rank does not make the call within the time-out.
+  /// \throws Error if MPI or Kokkos is not running, a peer's heap cannot be mapped, or
+  ///   ContextOptions::uses_float_atomics is true and those atomics do not work.
   explicit Context(MPI_Comm comm, const ContextOptions& options = {}) {
     if (!Kokkos::is_initialized()) {
       throw Error(
@@ -38,36 +55,54 @@ class Context {
                                                    Impl::HeapBackend<MemorySpace>::platform());
   }
 
+  /// \return This process's rank in the communicator.
   int rank() const { return m_state->rank(); }
+
+  /// \return The number of ranks in the communicator.
   int size() const { return m_state->size(); }
-  /// Whether `rank`'s heap is mapped here. A rank is its own peer.
+
+  /// \param rank Any integer. One that is out of range is not a peer.
+  /// \return Whether the heap of `rank` is mapped here. A rank is its own peer.
   bool is_peer(int rank) const { return m_state->is_peer(rank); }
 
+  /// \return The size of each rank's heap, used or not: ContextOptions::heap_bytes, rounded up to a
+  ///   multiple of 256.
   std::size_t heap_bytes() const { return m_state->view_region().bytes; }
 
-  /// Whether Kokkos's floating-point atomics work on this rank's SymmetricViews, as they are
-  /// compiled in every source file that includes Irida. They may not on an MI200.
+  /// \return Whether Kokkos's floating-point atomics work on this rank's SymmetricViews, as they
+  ///   are compiled in every source file that includes Irida. They may not on an MI200.
   bool has_float_atomics() const { return m_state->float_atomics().work(); }
 
-  /// How many teams of a kernel can run at once on this rank, leaving room for the ranks that share
-  /// its GPU. On a CPU, the number of threads. Teams that wait for other ranks must fit in this.
+  /// A kernel whose teams wait for other ranks must launch no more teams than this.
+  /// \return How many teams of a kernel can run at once on this rank, leaving room for the ranks
+  ///   that share its GPU. On a CPU, the number of threads.
   int resident_teams() const { return m_state->peers().resident_teams; }
 
+  /// \return The handle through which kernels reach the peers' memory. It is valid while this
+  ///   context lives.
   DeviceContext device() const { return DeviceContext(*m_state); }
 
-  /// Waits for `exec`, and throws if an operation has failed. It does not wait for other ranks.
+  /// Blocks until this rank's work on `exec` has finished, and then reports any failure. It is not
+  /// collective, and does not wait for other ranks.
+  /// \param exec The execution space instance to wait for.
+  /// \throws InvalidArgument, Timeout, Disagreement or Error for a failure in a kernel. A failed
+  ///   DeviceContext call of this rank is thrown once, and the context still works. A failed
+  ///   collective, on any peer, breaks the context and is thrown every time.
   template <class ExecutionSpace>
   void fence(const ExecutionSpace& exec) const {
     exec.fence("Irida::Context::fence");
     m_state->check();
   }
 
-  /// The same for all instances.
+  /// Blocks until this rank's work on all instances has finished, and then reports any failure. It
+  /// is not collective, and does not wait for other ranks.
+  /// \throws Error or one of its subclasses, as fence(exec) does.
   void fence() const {
     Kokkos::fence("Irida::Context::fence");
     m_state->check();
   }
 
+  /// For Irida's own use.
   Impl::ContextState& impl_state() const { return *m_state; }
 
  private:

@@ -6,7 +6,9 @@
 
 namespace Irida {
 
-/// A member that is left unset comes from its environment variable, or else has its default.
+/// A member that is left unset comes from its environment variable, or else has its default. Each
+/// comment below ends with those two.
+///
 /// All ranks must end up with the same heap_bytes, max_peers, workspace_bytes and
 /// coarse_grained_heap.
 struct ContextOptions {

@@ -18,9 +18,18 @@ namespace Irida {
 
 /// A kernel's access to its peers' memory. Capture it by value; it is valid while its Context is.
 ///
-/// An address or a symmetric view always names this rank's own copy, and `rank` says whose copy to
-/// use instead. A call that cannot be made (a rank that is no peer, an address outside the heap)
-/// touches nothing, gives zero or false, and makes the next Context::fence or collective throw.
+/// An address or a symmetric view that is passed in always names this rank's own copy, and `rank`
+/// says whose copy to use instead.
+///
+/// Only wait_until() waits for another rank. A call that takes a team may also wait for that team's
+/// threads.
+///
+/// No member throws. A call that *fails* touches no memory and returns zero or false, and this
+/// rank's next Context::fence or collective throws the first such failure. Every call that takes an
+/// address or a symmetric view fails with InvalidArgument if:
+/// - the rank is out of range or is not a peer;
+/// - the memory is not in this context's heap;
+/// - host code makes the call, and the heap is in device memory.
 class DeviceContext {
   template <class T>
   using Value = std::type_identity_t<T>;
@@ -29,8 +38,10 @@ class DeviceContext {
   using Fault = Impl::Fault;
 
  public:
+  /// A placeholder to assign to. Reaching memory through it ends the program.
   DeviceContext() = default;
 
+  /// For Irida's own use; call Context::device().
   explicit DeviceContext(const Impl::ContextState& state)
       : m_heap(state.view_region()),
         m_peers(state.view_table()),
@@ -40,27 +51,52 @@ class DeviceContext {
         m_is_coarse_grained(state.views_are_coarse_grained()),
         m_host_can_access(state.platform().kind != Impl::HeapKind::Device) {}
 
+  /// \return This process's rank in the context.
   KOKKOS_FUNCTION int rank() const { return m_rank; }
+
+  /// \return The number of ranks in the context.
   KOKKOS_FUNCTION int size() const { return m_peers.size; }
+
+  /// \param rank Any integer. One that is out of range is not a peer.
+  /// \return Whether the heap of `rank` is mapped here. A rank is its own peer.
   KOKKOS_FUNCTION bool is_peer(int rank) const {
     return Impl::offset_to(m_peers, rank) != Impl::PeerTable::unmapped;
   }
 
-  // Plain loads and stores. Signals, atomics and collectives order them between ranks.
+  // Plain loads and stores. They are not atomic and order nothing: between ranks, a signal, an
+  // atomic or Irida::barrier has to order them.
 
+  /// Reads an element on a peer.
+  /// \param at The element's address in this rank's copy.
+  /// \param rank The peer whose copy is used.
+  /// \return The value, or zero if the call fails.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T load(const T* at, int rank) const {
     const T* there = reach(at, rank, Activity::Load);
     return there != nullptr ? *there : zero<T>();
   }
 
+  /// Writes an element on a peer.
+  /// \param at The element's address in this rank's copy.
+  /// \param value What to write.
+  /// \param rank The peer whose copy is used.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION void store(T* at, const Value<T>& value, int rank) const {
     if (T* there = reach(at, rank, Activity::Store)) *there = value;
   }
 
-  // Atomics on types of 4 and 8 bytes. Those that modify return the old value.
+  // Atomics, on types of 4 and 8 bytes that are aligned to their size. `order` is as in C++, among
+  // the
+  // threads that `scope` names, and only MemoryScope::System includes other ranks. At that scope:
+  // - Each of them fails with InvalidArgument on a coarse-grained heap.
+  // - On a GPU, all but atomic_load and atomic_store fail with Error if the links between the peers
+  //   carry no atomics.
 
+  /// Reads an element on a peer atomically. The release half of `order` is ignored.
+  /// \param at The element's address in this rank's copy.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The value, or zero if the call fails.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_load(const T* at, int rank,
                                             MemoryOrder order = MemoryOrder::Acquire,
@@ -69,6 +105,11 @@ class DeviceContext {
     return there != nullptr ? Impl::atomic_load(there, order, scope) : zero<T>();
   }
 
+  /// Writes an element on a peer atomically. The acquire half of `order` is ignored.
+  /// \param at The element's address in this rank's copy.
+  /// \param value What to write.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION void atomic_store(T* at, Value<T> value, int rank,
                                                 MemoryOrder order = MemoryOrder::Release,
@@ -77,6 +118,12 @@ class DeviceContext {
       Impl::atomic_store(there, value, order, scope);
   }
 
+  /// Adds to an element on a peer atomically.
+  /// \param at The element's address in this rank's copy.
+  /// \param value What to add.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_add(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
@@ -84,12 +131,18 @@ class DeviceContext {
     return fetch<AtomicOp::Add>(at, value, rank, order, scope);
   }
 
+  /// Subtracts from an element on a peer atomically.
+  /// \param at The element's address in this rank's copy.
+  /// \param value What to subtract.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_sub(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
                                                  MemoryScope scope = MemoryScope::System) const {
     if constexpr (std::is_integral_v<T>) {
-      // Unsigned, since the lowest signed value has no negative.
+      // Negated as an unsigned value, since negating the lowest signed one would overflow.
       const auto negative = static_cast<T>(0 - static_cast<std::make_unsigned_t<T>>(value));
       return fetch<AtomicOp::Add>(at, negative, rank, order, scope);
     } else {
@@ -97,6 +150,12 @@ class DeviceContext {
     }
   }
 
+  /// Atomically replaces an integer on a peer by its bitwise AND with `value`.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The other operand.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicInteger T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_and(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
@@ -104,6 +163,12 @@ class DeviceContext {
     return fetch<AtomicOp::And>(at, value, rank, order, scope);
   }
 
+  /// Atomically replaces an integer on a peer by its bitwise OR with `value`.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The other operand.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicInteger T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_or(T* at, Value<T> value, int rank,
                                                 MemoryOrder order = MemoryOrder::AcqRel,
@@ -111,6 +176,12 @@ class DeviceContext {
     return fetch<AtomicOp::Or>(at, value, rank, order, scope);
   }
 
+  /// Atomically replaces an integer on a peer by its bitwise XOR with `value`.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The other operand.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicInteger T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_xor(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
@@ -118,6 +189,13 @@ class DeviceContext {
     return fetch<AtomicOp::Xor>(at, value, rank, order, scope);
   }
 
+  /// Atomically replaces a number on a peer by the smaller of it and `value`. If either is a NaN,
+  /// so is the result.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The other operand.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicNumber T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_min(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
@@ -125,6 +203,13 @@ class DeviceContext {
     return fetch<AtomicOp::Min>(at, value, rank, order, scope);
   }
 
+  /// Atomically replaces a number on a peer by the larger of it and `value`. If either is a NaN, so
+  /// is the result.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The other operand.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicNumber T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch_max(T* at, Value<T> value, int rank,
                                                  MemoryOrder order = MemoryOrder::AcqRel,
@@ -132,6 +217,12 @@ class DeviceContext {
     return fetch<AtomicOp::Max>(at, value, rank, order, scope);
   }
 
+  /// Replaces an element on a peer atomically.
+  /// \param at The element's address in this rank's copy.
+  /// \param value The new value.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The old value, or zero if the call fails.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_exchange(T* at, Value<T> value, int rank,
                                                 MemoryOrder order = MemoryOrder::AcqRel,
@@ -139,52 +230,103 @@ class DeviceContext {
     return fetch<AtomicOp::Exchange>(at, value, rank, order, scope);
   }
 
-  /// Stores `desired` if the bits found are those of `expected`.
+  /// Atomically replaces an element on a peer if it has the expected bits. It never fails
+  /// spuriously. If the bits differ, it is only a load, without the release half of `order`.
+  /// \param at The element's address in this rank's copy.
+  /// \param expected The value to compare with, bit by bit.
+  /// \param desired The new value.
+  /// \param rank The peer whose copy is used.
+  /// \param order,scope The memory order, and the threads for which it holds.
+  /// \return The value found, or zero if the call fails.
   template <Impl::AtomicValue T>
   KOKKOS_FORCEINLINE_FUNCTION T atomic_compare_exchange(
       T* at, Value<T> expected, Value<T> desired, int rank, MemoryOrder order = MemoryOrder::AcqRel,
       MemoryScope scope = MemoryScope::System) const {
-    T* there = reach_to_modify(at, rank, scope, Activity::Atomic);
+    T* there = reach_to_modify(at, rank, scope);
     if (there == nullptr) return zero<T>();
     return Impl::atomic_compare_exchange(there, expected, desired, order, scope);
   }
 
+  /// Orders the calling thread's accesses, as std::atomic_thread_fence does. It waits for no other
+  /// thread, and cannot fail.
+  /// \param order,scope The memory order, and the threads for which it holds.
   KOKKOS_FORCEINLINE_FUNCTION void fence(MemoryOrder order = MemoryOrder::AcqRel,
                                          MemoryScope scope = MemoryScope::System) const {
     Impl::Arch::fence(order, scope);
   }
 
-  // Copies between views of the same extents and any layouts. With a team, all of its threads make
-  // the call, which begins and ends with a team barrier. Without one, the calling thread copies.
+  // Copies between views of the same extents and element type, in any layouts. They are made of
+  // plain
+  // loads and stores, and return once they have made them all. Another rank is sure to see the data
+  // only after a later signal, releasing atomic or Irida::barrier.
+  //
+  // With a team, all of its threads make the call with the same arguments and share the work, which
+  // begins and ends with a team barrier. Without a team, the calling thread copies alone.
+  //
+  // A copy fails with InvalidArgument if the extents differ, or if the views overlap without being
+  // the same. Overlap is detected only if they start at the same address, or neither has gaps.
 
+  /// Copies to a peer, with a team.
+  /// \param team The calling team.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param src Any view that the kernel can read, team scratch included.
+  /// \param rank The peer whose copy is written.
   template <Impl::TeamHandle Team, class Dst, class Src>
   KOKKOS_FUNCTION void put(const Team& team, const Dst& symmetric_dst, const Src& src,
                            int rank) const {
     transfer<true, false>(team, symmetric_dst, rank, src, m_rank, Activity::Put);
   }
 
+  /// Copies to a peer, with the calling thread alone.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param src Any view that the kernel can read, team scratch included.
+  /// \param rank The peer whose copy is written.
   template <class Dst, class Src>
   KOKKOS_FUNCTION void put(const Dst& symmetric_dst, const Src& src, int rank) const {
     transfer<true, false>(Impl::SingleThread{}, symmetric_dst, rank, src, m_rank, Activity::Put);
   }
 
+  /// Copies from a peer, with a team.
+  /// \param team The calling team.
+  /// \param dst Any view that the kernel can write, team scratch included.
+  /// \param symmetric_src A SymmetricView, or a View of a part of this rank's copy of one, to read.
+  /// \param rank The peer whose copy is read.
   template <Impl::TeamHandle Team, class Dst, class Src>
   KOKKOS_FUNCTION void get(const Team& team, const Dst& dst, const Src& symmetric_src,
                            int rank) const {
     transfer<false, true>(team, dst, m_rank, symmetric_src, rank, Activity::Get);
   }
 
+  /// Copies from a peer, with the calling thread alone.
+  /// \param dst Any view that the kernel can write, team scratch included.
+  /// \param symmetric_src A SymmetricView, or a View of a part of this rank's copy of one, to read.
+  /// \param rank The peer whose copy is read.
   template <class Dst, class Src>
   KOKKOS_FUNCTION void get(const Dst& dst, const Src& symmetric_src, int rank) const {
     transfer<false, true>(Impl::SingleThread{}, dst, m_rank, symmetric_src, rank, Activity::Get);
   }
 
+  /// Copies between any two peers, with a team.
+  /// \param team The calling team.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param to The peer whose copy is written.
+  /// \param symmetric_src A SymmetricView, or a View of a part of this rank's copy of one, to read.
+  /// \param from The peer whose copy is read.
   template <Impl::TeamHandle Team, class Dst, class Src>
   KOKKOS_FUNCTION void copy(const Team& team, const Dst& symmetric_dst, int to,
                             const Src& symmetric_src, int from) const {
     transfer<true, true>(team, symmetric_dst, to, symmetric_src, from, Activity::Copy);
   }
 
+  /// Copies between any two peers, with the calling thread alone.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param to The peer whose copy is written.
+  /// \param symmetric_src A SymmetricView, or a View of a part of this rank's copy of one, to read.
+  /// \param from The peer whose copy is read.
   template <class Dst, class Src>
   KOKKOS_FUNCTION void copy(const Dst& symmetric_dst, int to, const Src& symmetric_src,
                             int from) const {
@@ -192,15 +334,28 @@ class DeviceContext {
                          Activity::Copy);
   }
 
-  // Signals. Whoever sees the value in a wait also sees what the signalling thread or team wrote
-  // before it.
+  // Signals and waits. A signal is a release and a wait an acquire, both at system scope: whoever
+  // sees
+  // the value in a wait also sees what the signalling thread or team wrote before the signal. Give
+  // each flag one writer and let it only grow, so that no value can be missed. On a coarse-grained
+  // heap all of these fail with InvalidArgument.
 
+  /// Sets a flag on a peer. This releases the calling thread's earlier accesses.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param value What to store in it.
+  /// \param rank The peer whose flag is set.
   KOKKOS_FORCEINLINE_FUNCTION void signal(std::uint64_t* flag, std::uint64_t value,
                                           int rank) const {
     if (auto* there = reach_to_synchronize(flag, rank, MemoryScope::System, Activity::Signal))
       Impl::store_release(*there, value);
   }
 
+  /// Sets a flag on a peer, for a team. All of its threads make the call. After a team barrier one
+  /// of them stores, which releases the earlier accesses of all. No barrier follows the store.
+  /// \param team The calling team.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param value What to store in it.
+  /// \param rank The peer whose flag is set.
   template <Impl::TeamHandle Team>
   KOKKOS_FUNCTION void signal(const Team& team, std::uint64_t* flag, std::uint64_t value,
                               int rank) const {
@@ -208,7 +363,16 @@ class DeviceContext {
     if (Impl::workers_of(team).index == 0) signal(flag, value, rank);
   }
 
-  /// A put that fails sends no signal.
+  /// A put() and then a signal(), with a team. The signal releases the data, and the team's earlier
+  /// accesses. A put that fails sends no signal. If only the flag's address is wrong, the data is
+  /// still copied.
+  /// \param team The calling team.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param src Any view that the kernel can read, team scratch included.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param value What to store in it.
+  /// \param rank The peer that gets the data and the signal.
   template <Impl::TeamHandle Team, class Dst, class Src>
   KOKKOS_FUNCTION void put_signal(const Team& team, const Dst& symmetric_dst, const Src& src,
                                   std::uint64_t* flag, std::uint64_t value, int rank) const {
@@ -218,6 +382,14 @@ class DeviceContext {
     }
   }
 
+  /// A put() and then a signal(), with the calling thread alone. The signal releases the data, and
+  /// the thread's earlier accesses. Failures are as with a team.
+  /// \param symmetric_dst A SymmetricView, or a View of a part of this rank's copy of one, to
+  ///   write.
+  /// \param src Any view that the kernel can read, team scratch included.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param value What to store in it.
+  /// \param rank The peer that gets the data and the signal.
   template <class Dst, class Src>
   KOKKOS_FUNCTION void put_signal(const Dst& symmetric_dst, const Src& src, std::uint64_t* flag,
                                   std::uint64_t value, int rank) const {
@@ -228,23 +400,29 @@ class DeviceContext {
     }
   }
 
-  /// Waits until this rank's flag compares with `value` as asked. False after the time-out, and
-  /// sooner once another call has failed.
+  /// Blocks the calling thread until this rank's own flag meets a condition, and acquires what was
+  /// released with the value that it saw.
+  ///
+  /// It fails with Timeout after the context's time-out. It gives up sooner if the context is
+  /// broken, or if another call of this rank has failed and that has not been thrown yet.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param compare The condition, with the flag on its left.
+  /// \param value The right side of the condition.
+  /// \return True if the condition was met; false if the call failed or gave up.
   KOKKOS_FUNCTION bool wait_until(const std::uint64_t* flag, Compare compare,
                                   std::uint64_t value) const {
     if (reach_to_synchronize(flag, m_rank, MemoryScope::System, Activity::Wait) == nullptr)
       return false;
     std::uint64_t seen = 0;
-    const Impl::Outcome outcome = Impl::poll(
-        m_status_page,
-        [&] {
-          seen = Impl::poll_flag(flag);
-          return satisfies(seen, compare, value);
-        },
-        [&] {
-          return Impl::load_relaxed(
-                     Impl::status_of(m_status_page, m_status_page.index).access.state) != 0;
-        });
+    const auto has_arrived = [&] {
+      seen = Impl::poll_flag(flag);
+      return satisfies(seen, compare, value);
+    };
+    const auto another_call_has_failed = [&] {
+      const Impl::RankStatus& status = Impl::status_of(m_status_page, m_status_page.index);
+      return Impl::load_relaxed(status.access.state) != Impl::FailureRecord::empty;
+    };
+    const Impl::Outcome outcome = Impl::poll(m_status_page, has_arrived, another_call_has_failed);
     Impl::acquire_after_polling();
     if (outcome == Impl::Outcome::TimedOut)
       fail(Activity::Wait, Fault::TimedOut, m_rank, value, seen);
@@ -252,7 +430,13 @@ class DeviceContext {
     return outcome == Impl::Outcome::Arrived;
   }
 
-  /// One thread waits for the whole team, and all get the result.
+  /// Blocks a team until this rank's own flag meets a condition. All of its threads make the call.
+  /// One of them waits, and fails, as above. A team barrier follows, so the acquire holds for all.
+  /// \param team The calling team.
+  /// \param flag The flag's address in this rank's copy of a SymmetricView.
+  /// \param compare The condition, with the flag on its left.
+  /// \param value The right side of the condition.
+  /// \return On every thread, true if the condition was met; false if the call failed or gave up.
   template <Impl::TeamHandle Team>
   KOKKOS_FUNCTION bool wait_until(const Team& team, const std::uint64_t* flag, Compare compare,
                                   std::uint64_t value) const {
@@ -267,6 +451,7 @@ class DeviceContext {
   }
 
  private:
+  /// A T whose bytes are all zero, even if it has no default constructor.
   template <class T>
   KOKKOS_FUNCTION static T zero() {
     struct Bytes {
@@ -288,18 +473,26 @@ class DeviceContext {
         return flag >= value;
       case Compare::Less:
         return flag < value;
-      default:
-        return flag <= value;
+      case Compare::LessEqual:
+        break;
     }
+    return flag <= value;
   }
 
+  /// Posts a failure on the status page, for the next Context::fence or collective to throw.
   KOKKOS_FUNCTION void fail(Activity activity, Fault fault, int rank, std::uint64_t expected = 0,
                             std::uint64_t seen = 0) const {
     Impl::require_status_page(m_status_page);
-    Impl::post_access_failure(m_status_page, {activity, fault, rank, expected, seen, 0});
+    Impl::post_access_failure(m_status_page, {.activity = activity,
+                                              .fault = fault,
+                                              .rank = rank,
+                                              .expected = expected,
+                                              .seen = seen,
+                                              .signature = 0});
   }
 
-  /// Where `bytes` from `at` are on `rank`, or null after posting why they cannot be reached.
+  /// Translates `at` into the heap of `rank`. If the `bytes` that start there cannot be reached, it
+  /// posts the reason and returns null.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T* reach(T* at, int rank, Activity activity,
                                        std::size_t bytes = sizeof(T)) const {
@@ -309,15 +502,14 @@ class DeviceContext {
         [[likely]] {
       return Impl::add_bytes(at, offset);
     }
-    fail(activity,
-         offset == Impl::PeerTable::unmapped ? Fault::Unreachable
-         : accessible                        ? Fault::NotSymmetric
-                                             : Fault::NotOnHost,
-         rank);
+    Fault fault = accessible ? Fault::NotSymmetric : Fault::NotOnHost;
+    if (offset == Impl::PeerTable::unmapped) fault = Fault::Unreachable;
+    fail(activity, fault, rank);
     return nullptr;
   }
 
-  /// False after posting that other ranks would not see this heap in time.
+  /// Posts a failure and returns false if this would synchronise ranks through a coarse-grained
+  /// heap, which they see only between kernels.
   KOKKOS_FORCEINLINE_FUNCTION bool can_synchronize(int rank, MemoryScope scope,
                                                    Activity activity) const {
     if (!m_is_coarse_grained || scope != MemoryScope::System) [[likely]]
@@ -326,30 +518,33 @@ class DeviceContext {
     return false;
   }
 
+  /// reach() for a signal, a wait or an atomic.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T* reach_to_synchronize(T* at, int rank, MemoryScope scope,
                                                       Activity activity) const {
     return can_synchronize(rank, scope, activity) ? reach(at, rank, activity) : nullptr;
   }
 
+  /// reach() for an atomic that reads and writes, which the links between the peers must carry.
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION T* reach_to_modify(T* at, int rank, MemoryScope scope,
-                                                 Activity activity) const {
+  KOKKOS_FORCEINLINE_FUNCTION T* reach_to_modify(T* at, int rank, MemoryScope scope) const {
     if (Impl::Arch::on_device && !m_has_atomics && scope == MemoryScope::System) {
-      fail(activity, Fault::NoAtomics, rank);
+      fail(Activity::Atomic, Fault::NoAtomics, rank);
       return nullptr;
     }
-    return reach_to_synchronize(at, rank, scope, activity);
+    return reach_to_synchronize(at, rank, scope, Activity::Atomic);
   }
 
   template <AtomicOp Op, class T>
   KOKKOS_FORCEINLINE_FUNCTION T fetch(T* at, T value, int rank, MemoryOrder order,
                                       MemoryScope scope) const {
-    T* there = reach_to_modify(at, rank, scope, Activity::Atomic);
+    T* there = reach_to_modify(at, rank, scope);
     return there != nullptr ? Impl::atomic_fetch<Op>(there, value, order, scope) : zero<T>();
   }
 
-  /// Every thread of the team takes the same branches, so all of them meet the same barriers.
+  /// Makes a put, a get or a copy, and returns false if it fails. RemoteDst and RemoteSrc say which
+  /// views are symmetric, and so have to be translated to their rank. Every thread of the team
+  /// takes the same branches, so all of them meet the same barriers.
   template <bool RemoteDst, bool RemoteSrc, class Team, class Dst, class Src>
   KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const Dst& dst, int dst_rank,
                                             const Src& src, int src_rank, Activity activity) const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <impl/backend/Irida_Platform.hpp>
-#include <impl/heap/Irida_Handles.hpp>
 
 #include <cstddef>
 #include <memory>

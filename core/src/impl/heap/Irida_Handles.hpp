@@ -6,7 +6,6 @@
 #include <impl/trace/Irida_TraceLog.hpp>
 
 #include <cstddef>
-#include <cstdint>
 #include <limits>
 
 namespace Irida::Impl {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <impl/heap/Irida_Buffer.hpp>
+#include <impl/heap/Irida_Handles.hpp>
 #include <impl/heap/Irida_PeerFiles.hpp>
 
 #include <cstddef>

@@ -4,7 +4,6 @@
 // it too, but only when they fail or have waited long, and the host reads it without a fence.
 
 #include <array>
-#include <cstddef>
 #include <cstdint>
 
 namespace Irida::Impl {
