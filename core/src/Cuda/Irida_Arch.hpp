@@ -18,6 +18,19 @@
 namespace Irida::Impl {
 
 class CudaArch : public CommonGpuArch {
+  KOKKOS_FORCEINLINE_FUNCTION static constexpr cuda::memory_order native(MemoryOrder order) {
+    return static_cast<cuda::memory_order>(builtin_order(order));
+  }
+
+  /// Calls use(reference) with an atomic reference to `at`, whose scope is part of its type.
+  template <class T, class Use>
+  KOKKOS_FORCEINLINE_FUNCTION static auto with_reference(T* at, MemoryScope scope, const Use& use) {
+    if (scope == MemoryScope::Team) return use(cuda::atomic_ref<T, cuda::thread_scope_block>(*at));
+    if (scope == MemoryScope::Device)
+      return use(cuda::atomic_ref<T, cuda::thread_scope_device>(*at));
+    return use(cuda::atomic_ref<T, cuda::thread_scope_system>(*at));
+  }
+
  public:
   template <class Word>
   KOKKOS_FORCEINLINE_FUNCTION static Word load(const Word* at, MemoryOrder order,
@@ -72,7 +85,6 @@ class CudaArch : public CommonGpuArch {
       } else if constexpr (Op == AtomicOp::Max) {
         return word.fetch_max(value, native(order));
       } else {
-        static_assert(Op == AtomicOp::Exchange);
         return word.exchange(value, native(order));
       }
     });
@@ -121,20 +133,6 @@ class CudaArch : public CommonGpuArch {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION static std::int64_t opaque(std::int64_t index) { return index; }
-
- private:
-  KOKKOS_FORCEINLINE_FUNCTION static constexpr cuda::memory_order native(MemoryOrder order) {
-    return static_cast<cuda::memory_order>(builtin_order(order));
-  }
-
-  /// Calls use(reference) with an atomic reference to `at`, whose scope is part of its type.
-  template <class T, class Use>
-  KOKKOS_FORCEINLINE_FUNCTION static auto with_reference(T* at, MemoryScope scope, const Use& use) {
-    if (scope == MemoryScope::Team) return use(cuda::atomic_ref<T, cuda::thread_scope_block>(*at));
-    if (scope == MemoryScope::Device)
-      return use(cuda::atomic_ref<T, cuda::thread_scope_device>(*at));
-    return use(cuda::atomic_ref<T, cuda::thread_scope_system>(*at));
-  }
 };
 
 static_assert(Architecture<CudaArch>);

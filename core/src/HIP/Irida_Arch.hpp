@@ -12,6 +12,28 @@
 namespace Irida::Impl {
 
 class HipArch : public CommonGpuArch {
+  KOKKOS_FORCEINLINE_FUNCTION static constexpr int native(MemoryScope scope) {
+    if (scope == MemoryScope::Team) return __HIP_MEMORY_SCOPE_WORKGROUP;
+    return scope == MemoryScope::Device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
+  }
+
+  /// A release beyond the team writes the L2 cache back, and must then wait for that. LLVM before
+  /// February 2026 can drop its own wait, but it cannot drop one that is written in assembly.
+  KOKKOS_FORCEINLINE_FUNCTION static void wait_for_write_back(MemoryScope scope) {
+    if (scope != MemoryScope::Team) asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+  }
+
+  /// Calls write(), a relaxed atomic, between the fences that give it `order`. Every release thus
+  /// goes through fence(), and gets its wait for the write-back.
+  template <class Write>
+  KOKKOS_FORCEINLINE_FUNCTION static auto ordered(MemoryOrder order, MemoryScope scope,
+                                                  const Write& write) {
+    fence(store_half(order), scope);
+    const auto result = write();
+    fence(load_half(order), scope);
+    return result;
+  }
+
  public:
   KOKKOS_FORCEINLINE_FUNCTION static void fence(MemoryOrder order, MemoryScope scope) {
 // The built-in takes its order and scope as literals.
@@ -127,29 +149,6 @@ class HipArch : public CommonGpuArch {
     asm volatile("" : "+v"(index));
     __builtin_assume(index >= 0 && index < 1024);
     return index;
-  }
-
- private:
-  KOKKOS_FORCEINLINE_FUNCTION static constexpr int native(MemoryScope scope) {
-    if (scope == MemoryScope::Team) return __HIP_MEMORY_SCOPE_WORKGROUP;
-    return scope == MemoryScope::Device ? __HIP_MEMORY_SCOPE_AGENT : __HIP_MEMORY_SCOPE_SYSTEM;
-  }
-
-  /// A release beyond the team writes the L2 cache back, and must then wait for that. LLVM before
-  /// February 2026 can drop its own wait, but it cannot drop one that is written in assembly.
-  KOKKOS_FORCEINLINE_FUNCTION static void wait_for_write_back(MemoryScope scope) {
-    if (scope != MemoryScope::Team) asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
-  }
-
-  /// Calls write(), a relaxed atomic, between the fences that give it `order`. Every release thus
-  /// goes through fence(), and gets its wait for the write-back.
-  template <class Write>
-  KOKKOS_FORCEINLINE_FUNCTION static auto ordered(MemoryOrder order, MemoryScope scope,
-                                                  const Write& write) {
-    fence(store_half(order), scope);
-    const auto result = write();
-    fence(load_half(order), scope);
-    return result;
   }
 };
 

@@ -21,7 +21,7 @@ namespace {
 constexpr std::size_t gpu_context_host_workspace_bytes = std::size_t{128} << 10;
 
 /// The time-out for the first messages, in which the ranks tell each other about bad options. If
-/// this rank has any, it is the default.
+/// this rank's own are bad, it uses the default.
 double provisional_timeout(const ContextOptions& options) {
   try {
     return resolve(options).timeout_seconds;

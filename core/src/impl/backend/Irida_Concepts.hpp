@@ -47,7 +47,7 @@ concept Architecture =
     requires(Packet* packet, std::byte* memory, std::uint64_t polls, std::uint64_t gpu_clock_khz,
              std::int64_t count, int rank, const Kokkos::TeamPolicy<>::member_type& team) {
       // Whether this code runs on a GPU.
-      { A::on_device } -> std::same_as<const bool&>;
+      { A::on_device } -> std::convertible_to<bool>;
 
       // Ordering.
 
@@ -65,9 +65,9 @@ concept Architecture =
       // Waiting.
 
       // The order of each load of a polled flag. If it is Relaxed, an acquire fence ends the wait.
-      { A::poll_order } -> std::same_as<const MemoryOrder&>;
+      { A::poll_order } -> std::convertible_to<MemoryOrder>;
       // A wait looks at the clock and for other ranks' failures once in this many polls.
-      { A::polls_per_check } -> std::same_as<const std::uint64_t&>;
+      { A::polls_per_check } -> std::convertible_to<std::uint64_t>;
       // Backs off between two polls, given how many the wait has made.
       A::pause(polls);
       // A clock that never goes back. It is given GpuInfo::clock_khz.
@@ -100,11 +100,11 @@ concept Architecture =
 /// What ExecutionBackend<Space> says about launching on a Kokkos execution space.
 template <class Backend, class Space>
 concept ExecutionBackendFor = requires(const Space& exec) {
-  { Backend::is_gpu } -> std::same_as<const bool&>;
+  { Backend::is_gpu } -> std::convertible_to<bool>;
   // Whether a launch returns only after its kernel has finished.
-  { Backend::is_synchronous } -> std::same_as<const bool&>;
+  { Backend::is_synchronous } -> std::convertible_to<bool>;
   // The number of threads in a team of Irida's own kernels.
-  { Backend::team_size } -> std::same_as<const int&>;
+  { Backend::team_size } -> std::convertible_to<int>;
   // The instance's stream, as GpuRuntime takes it; null on a CPU.
   { Backend::stream(exec) } -> std::same_as<void*>;
 };

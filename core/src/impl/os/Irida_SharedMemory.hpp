@@ -11,6 +11,7 @@ namespace Irida::Impl {
 /// What another process needs in order to map a block of host or GPU memory.
 using MemoryHandle = std::array<std::byte, 64>;
 
+/// The size of a huge page, on x86-64 and on GPUs.
 inline constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 
 /// A mapping of an anonymous memory file. The file has no name in /dev/shm, so that file system's
