@@ -21,8 +21,8 @@ void run_reduction(ContextState& state, const Instance& instance, CallRequest& r
     run_collective(state, instance, request, names, any_step<OnGpu>(step),
                    any_combiner<OnGpu, T>(op));
   };
-  if constexpr (Kind == Collective::AllReduce) {
-    if (passes_partial_results(request.config.algorithm) && state.all_are_peers())
+  if constexpr (traits_of(Kind).has_partial_results) {
+    if (traits_of(request.config.algorithm).passes_partial_results && state.all_are_peers())
       return run(PartialsStep<T, Op>{op});
   }
   run(ReduceStep<T, Op>{op});

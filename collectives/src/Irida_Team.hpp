@@ -75,7 +75,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool all_reduce(const Member& team, const Slot& work
   auto request = Impl::make_request<In::rank()>(Collective::AllReduce, out, in, 0, 0, config);
   Impl::set_operation<T, Op>(request);
   const TeamWorkspace::Slot slot = Impl::slot_for(team, workspace);
-  return Impl::passes_partial_results(config.algorithm)
+  return Impl::traits_of(config.algorithm).passes_partial_results
              ? Impl::run_in_team(team, slot, request, Impl::PartialsStep<T, Op>{op})
              : Impl::run_in_team(team, slot, request, Impl::ReduceStep<T, Op>{op});
 }

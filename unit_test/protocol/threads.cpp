@@ -75,7 +75,8 @@ class Rank {
     for (int round = 0; round < 300; ++round) {
       const Collective kind = kinds[m_shared() % kinds.size()];
       CollectiveConfig config{.tile_bytes = m_shared() % 2 * 512};
-      if (kind == Collective::AllReduce) config.algorithm = static_cast<Algorithm>(m_shared() % 6);
+      if (kind == Collective::AllReduce)
+        config.algorithm = all_algorithms[m_shared() % all_algorithms.size()];
       dawdle();
       collective(kind, config, 1 + static_cast<int>(m_shared() % (round % 2 == 0 ? 20 : longest)),
                  round);
@@ -161,7 +162,7 @@ class Rank {
       PacketRows rows{};
       run_low_latency_channels<false>(SingleThread{}, 0, 1, m_workspace, plan, step, &rows);
     };
-    if (passes_partial_results(config.algorithm)) {
+    if (traits_of(config.algorithm).passes_partial_results) {
       run_channels(SingleThread{}, 0, 1, m_workspace, plan, PartialsStep<int, Sum>{});
     } else if (traits.reduces) {
       run(ReduceStep<int, Sum>{});

@@ -53,8 +53,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   Plan<1> plan;
   make_plan(plan, request, job.workspace, 0, 0);
   const bool summed = run_tiles(channel, plan, {0, plan.count}, [](auto& on, const auto& part) {
-    return passes_partial_results(part.plan.schedule.algorithm) ? PartialsStep<T, Sum>{}(on, part)
-                                                                : ReduceStep<T, Sum>{}(on, part);
+    return traits_of(part.plan.schedule.algorithm).passes_partial_results
+               ? PartialsStep<T, Sum>{}(on, part)
+               : ReduceStep<T, Sum>{}(on, part);
   });
   channel.team().team_barrier();
 

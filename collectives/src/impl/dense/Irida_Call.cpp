@@ -1,7 +1,7 @@
 #include <impl/dense/Irida_Call.hpp>
 
 #include <impl/dense/Irida_Validation.hpp>
-#include <impl/runtime/Irida_Labels.hpp>
+#include <impl/runtime/Irida_Enumerators.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -10,7 +10,7 @@ namespace Irida::Impl {
 namespace {
 
 const std::string& name_of(Collective collective, Algorithm algorithm) {
-  return label_for<Collective::Scatter, Algorithm::Spinlock>(collective, algorithm);
+  return label_for<all_collectives, all_algorithms>(collective, algorithm);
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void Call::validate() {
     refuse(explain(verdict, m_request, m_names, workspace.peers.size));
 
   make_plan(m_plan, m_request, workspace, shared().refusals, shared().calls);
-  const bool may_be_in_place = m_plan.in_place && m_request.collective != Collective::AllToAllV;
+  const bool may_be_in_place = m_plan.in_place && !m_plan.traits.uneven;
   if (m_plan.in.present && m_plan.out.present && !may_be_in_place &&
       spans_meet(m_request.in, m_request.out) && overlap(m_request.in, m_request.out)) {
     refuse(text("the views", describe_labels(m_names),

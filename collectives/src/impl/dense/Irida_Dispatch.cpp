@@ -43,7 +43,7 @@ void run_barrier(ContextState& state, const Instance& instance, const Collective
 
 CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
                                const CollectiveConfig& config) {
-  if (collective < Collective::Barrier || collective > Collective::Scatter) {
+  if (!is_in_table(collective)) {
     throw InvalidArgument(
         text("Irida::choose_config: there is no collective ", static_cast<int>(collective)));
   }

@@ -79,10 +79,6 @@ struct Plan {
   }
 };
 
-KOKKOS_FORCEINLINE_FUNCTION constexpr bool passes_partial_results(Algorithm algorithm) {
-  return algorithm >= Algorithm::Ring;
-}
-
 KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
                                                    Collective collective,
                                                    const CollectiveConfig& config,
@@ -95,17 +91,16 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
 
   Schedule schedule{config.algorithm, 1, count, count, 1, 0};
   if (config.algorithm == Algorithm::Auto) {
-    const bool shares =
-        check_config(collective, {.algorithm = Algorithm::TwoShot}) == Problem::None;
-    schedule.algorithm =
-        shares && bytes > workspace.tuning.one_shot_bytes ? Algorithm::TwoShot : Algorithm::OneShot;
+    schedule.algorithm = traits.has_two_shot && bytes > workspace.tuning.one_shot_bytes
+                             ? Algorithm::TwoShot
+                             : Algorithm::OneShot;
   }
   schedule.granule =
       Workspace::margin >>
       Kokkos::countr_zero(static_cast<std::uint64_t>(element_bytes | Workspace::margin));
 
   if (workspace.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked == 0 &&
-      collective != Collective::AllToAllV) {
+      !traits.uneven) {
     // As few for each thread as will do. One of each rank's packets is its header.
     for (int shift = workspace.packet_shift - Workspace::packets_per_thread_shift;
          shift <= workspace.packet_shift; ++shift) {
@@ -122,7 +117,8 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
 
   // A staging buffer holds a tile of each block, padded to 16 bytes, and then any partial results.
   const std::int64_t footprint =
-      blocks * element_bytes + (passes_partial_results(schedule.algorithm) ? accumulator_bytes : 0);
+      blocks * element_bytes +
+      (traits_of(schedule.algorithm).passes_partial_results ? accumulator_bytes : 0);
   const std::int64_t room = workspace.staging_bytes - 16 * blocks - Workspace::margin;
   if (asked == 0 && count * footprint <= min(room, workspace.tuning.bytes_per_channel)) {
     schedule.tile = max<std::int64_t>(count, 1);
@@ -181,19 +177,16 @@ KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<Ma
           ? max(plan.schedule.granule, (stripe_bytes / plan.element_bytes) & -plan.schedule.granule)
           : align_up(count + 1, plan.schedule.granule);
 
-  const bool two_shot = plan.schedule.algorithm == Algorithm::TwoShot;
-  plan.flow = passes_partial_results(plan.schedule.algorithm) ? Flow::Private
-              : two_shot && plan.traits.reduces               ? Flow::Shared
-                                                              : Flow::Pull;
-  // Where one rank would do all the copying, the others take their part whenever they can.
-  const bool pushes = collective == Collective::Gather ||
-                      (workspace.tuning.push &&
-                       (collective == Collective::AllGather || collective == Collective::AllToAll));
+  const bool two_shot = traits_of(plan.schedule.algorithm).two_shot;
+  plan.flow = traits_of(plan.schedule.algorithm).passes_partial_results ? Flow::Private
+              : two_shot && plan.traits.reduces                         ? Flow::Shared
+                                                                        : Flow::Pull;
+  const bool pushes = plan.traits.push == Push::Always ||
+                      (plan.traits.push == Push::IfFaster && workspace.tuning.push);
   plan.direct_flow = two_shot ? Flow::Shared : pushes ? Flow::Push : plan.flow;
 
   // In place, these two would overwrite input that other ranks have yet to read.
-  const bool overwrites =
-      plan.in_place && (collective == Collective::AllReduce || collective == Collective::AllToAll);
+  const bool overwrites = plan.in_place && plan.traits.overwrites_input;
   const std::int64_t in_bytes =
       count * plan.element_bytes * (plan.traits.split_in ? workspace.peers.size : 1);
   plan.must_stage = plan.flow == Flow::Pull &&
@@ -236,7 +229,7 @@ KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<Ma
   hash = hash_combine(hash, config.tile_bytes);
   std::int64_t count = 1;
   for (int d = 0; d < request.in.rank(); ++d) {
-    if (request.collective == Collective::AllToAllV && d == 0) continue;
+    if (traits.uneven && d == 0) continue;
     const std::int64_t extent =
         plan.in.present ? plan.in.block.extent[d] : plan.out.block.extent[d];
     hash = hash_combine(hash, static_cast<std::uint64_t>(extent));

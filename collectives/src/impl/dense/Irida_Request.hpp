@@ -5,40 +5,13 @@
 
 #include <Irida_CollectiveConfig.hpp>
 #include <impl/copy/Irida_StridedCopy.hpp>
+#include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Identity.hpp>
 
 #include <cstdint>
 #include <type_traits>
 
 namespace Irida::Impl {
-
-inline constexpr int everyone = -1;
-
-/// The shape of a collective. A split view is made of one block for each rank, along `dim`; all
-/// blocks, and the views that are not split, have the same extents.
-struct CollectiveTraits {
-  bool split_in;
-  bool split_out;
-  bool from_root;  ///< only the root has an input
-  bool to_root;    ///< only the root has an output
-  bool reduces;
-
-  KOKKOS_FORCEINLINE_FUNCTION bool sends(int from, int to, int root) const {
-    return from_root ? from == root : !to_root || to == root;
-  }
-};
-
-KOKKOS_FORCEINLINE_FUNCTION constexpr CollectiveTraits traits_of(Collective collective) {
-  using enum Collective;
-  const auto is = [=](auto... any) {
-    return (((1U << static_cast<int>(any)) | ...) >> static_cast<int>(collective) & 1) != 0;
-  };
-  return {.split_in = is(ReduceScatter, AllToAll, AllToAllV, Scatter),
-          .split_out = is(AllGather, AllToAll, AllToAllV, Gather),
-          .from_root = is(Broadcast, Scatter),
-          .to_root = is(Reduce, Gather),
-          .reduces = is(AllReduce, Reduce, ReduceScatter)};
-}
 
 template <int MaxRank>
 struct Request {
@@ -56,8 +29,8 @@ struct Request {
     return !traits_of(collective).from_root || rank == root;
   }
   KOKKOS_FORCEINLINE_FUNCTION bool has_out(int rank) const {
-    return collective == Collective::Broadcast ? rank != root
-                                               : !traits_of(collective).to_root || rank == root;
+    if (traits_of(collective).one_view) return rank != root;
+    return !traits_of(collective).to_root || rank == root;
   }
 };
 
@@ -101,11 +74,7 @@ struct Verdict {
 
 KOKKOS_FORCEINLINE_FUNCTION constexpr Problem check_config(Collective collective,
                                                            const CollectiveConfig& config) {
-  const bool has_two_shot = collective == Collective::Reduce || collective == Collective::Broadcast;
-  const Algorithm last = collective == Collective::AllReduce ? Algorithm::Spinlock
-                         : has_two_shot                      ? Algorithm::TwoShot
-                                                             : Algorithm::OneShot;
-  if (config.algorithm < Algorithm::Auto || config.algorithm > last) return Problem::Algorithm;
+  if (!supports(collective, config.algorithm)) return Problem::Algorithm;
   const bool valid =
       config.teams >= 0 && config.rings >= 1 && static_cast<std::int64_t>(config.tile_bytes) >= 0 &&
       (config.ownership == Ownership::Block || config.ownership == Ownership::Strided);
@@ -117,13 +86,13 @@ template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& request, int rank,
                                                   int size, bool has_atomics) {
   const CollectiveTraits traits = traits_of(request.collective);
-  const Algorithm algorithm = request.config.algorithm;
+  const AlgorithmTraits algorithm = traits_of(request.config.algorithm);
   if (const Problem problem = check_config(request.collective, request.config);
       problem != Problem::None) {
     return {problem};
   }
-  if (algorithm >= Algorithm::Atomic && !has_atomics) return {Problem::NoAtomics};
-  if (algorithm == Algorithm::Atomic && !request.accumulator_is_atomic)
+  if (algorithm.needs_atomics && !has_atomics) return {Problem::NoAtomics};
+  if (algorithm.needs_atomic_element && !request.accumulator_is_atomic)
     return {Problem::AtomicType};
   if (request.root < 0 || request.root >= size) return {Problem::Root};
   if ((traits.split_in || traits.split_out) &&
@@ -136,7 +105,7 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
   for (int d = 0; d < request.in.rank(); ++d) {
     std::int64_t expected = request.in.extent[d];
     if (d == request.dim) {
-      if (request.collective == Collective::AllToAllV) continue;
+      if (traits.uneven) continue;
       if (traits.split_in && expected % size != 0)
         verdict = {Problem::Indivisible, round_up<std::int64_t>(expected, size), expected};
       if (traits.split_in && !traits.split_out) expected /= size;

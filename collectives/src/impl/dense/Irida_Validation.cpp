@@ -9,15 +9,11 @@
 namespace Irida {
 
 const char* to_string(Collective collective) {
-  constexpr std::array names{"barrier",    "all_reduce", "reduce",       "reduce_scatter",
-                             "all_gather", "all_to_all", "all_to_all_v", "broadcast",
-                             "gather",     "scatter"};
-  return Impl::name_among(names, collective);
+  return Impl::is_in_table(collective) ? Impl::traits_of(collective).name : "unknown";
 }
 
 const char* to_string(Algorithm algorithm) {
-  constexpr std::array names{"auto", "one_shot", "two_shot", "ring", "atomic", "spinlock"};
-  return Impl::name_among(names, algorithm);
+  return Impl::is_in_table(algorithm) ? Impl::traits_of(algorithm).name : "unknown";
 }
 
 namespace Impl {
@@ -119,11 +115,11 @@ void describe(std::string& words, const CallRequest& request, const CallNames& n
   const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
   words += to_string(request.collective);
-  if (request.collective == Collective::AllToAllV) {
+  if (traits.uneven) {
     append(words, " of rows ", request.in.extents(1), ' ', names.type);
-  } else if (request.collective != Collective::Barrier) {
+  } else if (traits.has_views) {
     // Of scatter's two views, only the output is there on every rank.
-    const bool by_output = request.collective == Collective::Scatter || !request.has_in(rank);
+    const bool by_output = (traits.from_root && traits.split_in) || !request.has_in(rank);
     append(words, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
     if (request.dim != 0) append(words, " along dimension ", request.dim);
   }

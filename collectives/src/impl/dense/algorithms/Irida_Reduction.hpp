@@ -17,9 +17,18 @@ struct PartialsStep {
   template <class Team, class PlanType>
   KOKKOS_FORCEINLINE_FUNCTION bool operator()(TeamChannel<Team>& channel,
                                               const Tile<PlanType>& tile) const {
-    return tile.plan.schedule.algorithm == Algorithm::Ring
-               ? ring_all_reduce<T>(channel, tile, op)
-               : accumulate_all_reduce<T>(channel, tile, op);
+    switch (tile.plan.schedule.algorithm) {
+      case Algorithm::Ring:
+        return ring_all_reduce<T>(channel, tile, op);
+      case Algorithm::Atomic:
+      case Algorithm::Spinlock:
+        return accumulate_all_reduce<T>(channel, tile, op);
+      case Algorithm::Auto:
+      case Algorithm::OneShot:
+      case Algorithm::TwoShot:
+        break;  // these use ReduceStep
+    }
+    return false;
   }
 };
 

@@ -18,18 +18,17 @@ LeaderExchange::LeaderExchange(Call& call, const Groups& groups, const PipelineT
       m_scheme(choose_scheme()) {}
 
 LeaderExchange::Scheme LeaderExchange::choose_scheme() const {
-  const Collective collective = m_call.request().collective;
+  const Scheme preferred = m_plan.traits.leader_scheme;
   const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
   const Tuning& tuning = m_call.state().platform().tuning();
   const bool has_collectives = !m_network->any_gpu_aware;
-  if (collective == Collective::Broadcast) {
+  if (preferred == Scheme::Broadcast) {
     const bool is_long = m_groups.count() > 2 && bytes > tuning.mpi_broadcast_bytes;
     return has_collectives && !is_long ? Scheme::Broadcast : Scheme::BroadcastInShares;
   }
-  if (collective == Collective::AllReduce && bytes * m_groups.count() <= tuning.mpi_gather_bytes)
-    return has_collectives ? Scheme::ReduceGathered : Scheme::Reduce;
-  if (collective == Collective::ReduceScatter) return Scheme::Reduce;
-  return m_plan.traits.reduces ? Scheme::ReduceInShares : Scheme::Move;
+  if (preferred != Scheme::ReduceGathered) return preferred;
+  if (bytes * m_groups.count() > tuning.mpi_gather_bytes) return Scheme::ReduceInShares;
+  return has_collectives ? Scheme::ReduceGathered : Scheme::Reduce;
 }
 
 Span LeaderExchange::share_of(std::byte* whole, const PipelineTile& tile, int group) const {

@@ -18,15 +18,7 @@ class LeaderExchange {
   void await(const PipelineTile& tile) const;
 
  private:
-  /// All reductions combine in the order of the groups.
-  enum class Scheme {
-    Move,               ///< each part goes straight to the group that needs it
-    Broadcast,          ///< MPI's own
-    BroadcastInShares,  ///< the root sends each group a share, which that passes on to the others
-    Reduce,             ///< each group gets the others' inputs for its output, and combines them
-    ReduceGathered,     ///< the same by MPI's all-gather, in a logarithmic number of steps
-    ReduceInShares      ///< each group combines one share, and sends that to whoever needs it
-  };
+  using Scheme = LeaderScheme;
 
   Scheme choose_scheme() const;
   bool sends(int from, int to) const { return m_plan.traits.sends(from, to, m_root); }

@@ -12,16 +12,12 @@ const Groups& choose_groups(Call& call, const Network& network, const AnyCombine
   // Larger elements might not fit in the peers' channels.
   constexpr std::int64_t largest_element = 64;
   const CallPlan& plan = call.plan();
-  const Collective collective = call.request().collective;
-  // In the other movements, each byte has to cross once in any case. Partial results that are wider
-  // than an element would be rounded between the steps.
-  const bool gains = plan.traits.reduces ? call.request().accumulator_bytes == plan.element_bytes &&
-                                               (combiner.commutes || network.peers.in_rank_order)
-                                         : collective == Collective::AllGather ||
-                                               collective == Collective::Broadcast;
-  return gains && network.peers.largest > 1 && plan.element_bytes <= largest_element
-             ? network.peers
-             : network.alone;
+  // Partial results that are wider than an element would be rounded between the steps.
+  const bool keeps_bits =
+      !plan.traits.reduces || (call.request().accumulator_bytes == plan.element_bytes &&
+                               (combiner.commutes || network.peers.in_rank_order));
+  const bool pools = plan.traits.pools_peers && keeps_bits && plan.element_bytes <= largest_element;
+  return pools && network.peers.largest > 1 ? network.peers : network.alone;
 }
 
 std::int64_t tile_length(Call& call, const Network& network, const Groups& groups,

@@ -34,10 +34,9 @@ bool is_in_place(Call& call, bool input, Order order) {
   const CallPlan& plan = call.plan();
   const CallRequest& request = call.request();
   if (call.instance().is_gpu && !call.state().mpi_reaches_gpu()) return false;
-  if (request.collective == Collective::AllToAllV)
-    return (input ? request.in : request.out).is_dense(Order::LastFastest);
+  if (plan.traits.uneven) return (input ? request.in : request.out).is_dense(Order::LastFastest);
   // What arrives would overwrite what has yet to leave.
-  if (input && plan.in_place && request.collective == Collective::AllToAll) return false;
+  if (input && plan.in_place && plan.traits.overwrites_input && !plan.traits.reduces) return false;
   return (input ? plan.in : plan.out).is_dense(order);
 }
 
@@ -138,8 +137,7 @@ void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte*
 void PipelineTiles::among_peers(Collective collective, Span out, Span in, int root,
                                 const AnyStep& step) const {
   const std::int64_t size = m_plan.element_bytes;
-  const Algorithm algorithm =
-      collective == Collective::Reduce ? Algorithm::Auto : Algorithm::OneShot;
+  const Algorithm algorithm = traits_of(collective).reduces ? Algorithm::Auto : Algorithm::OneShot;
   const CallRequest request{collective,
                             row_of(out, size),
                             row_of(in, size),
