@@ -86,8 +86,8 @@ class DeviceContext {
   }
 
   // Atomics, on types of 4 and 8 bytes that are aligned to their size. `order` is as in C++, among
-  // the
-  // threads that `scope` names, and only MemoryScope::System includes other ranks. At that scope:
+  // the threads that `scope` names, and only MemoryScope::System includes other ranks. At that
+  // scope:
   // - Each of them fails with InvalidArgument on a coarse-grained heap.
   // - On a GPU, all but atomic_load and atomic_store fail with Error if the links between the peers
   //   carry no atomics.
@@ -256,15 +256,15 @@ class DeviceContext {
   }
 
   // Copies between views of the same extents and element type, in any layouts. They are made of
-  // plain
-  // loads and stores, and return once they have made them all. Another rank is sure to see the data
-  // only after a later signal, releasing atomic or Irida::barrier.
+  // plain loads and stores, and return once they have made them all. Another rank is sure to see
+  // the data only after a later signal, releasing atomic or Irida::barrier.
   //
   // With a team, all of its threads make the call with the same arguments and share the work, which
   // begins and ends with a team barrier. Without a team, the calling thread copies alone.
   //
   // A copy fails with InvalidArgument if the extents differ, or if the views overlap without being
   // the same. Overlap is detected only if they start at the same address, or neither has gaps.
+  // A copy of empty views does nothing, and does not check the rank.
 
   /// Copies to a peer, with a team.
   /// \param team The calling team.
@@ -335,10 +335,9 @@ class DeviceContext {
   }
 
   // Signals and waits. A signal is a release and a wait an acquire, both at system scope: whoever
-  // sees
-  // the value in a wait also sees what the signalling thread or team wrote before the signal. Give
-  // each flag one writer and let it only grow, so that no value can be missed. On a coarse-grained
-  // heap all of these fail with InvalidArgument.
+  // sees the value in a wait also sees what the signalling thread or team wrote before the signal.
+  // Give each flag one writer and let it only grow, so that no value can be missed. On a
+  // coarse-grained heap all of these fail with InvalidArgument.
 
   /// Sets a flag on a peer. This releases the calling thread's earlier accesses.
   /// \param flag The flag's address in this rank's copy of a SymmetricView.

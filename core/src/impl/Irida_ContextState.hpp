@@ -57,8 +57,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   }
 
   /// Throws if a failure has been posted. A failed DeviceContext call of this rank is thrown once.
-  /// A
-  /// failed collective, of any peer, is thrown every time. If the collective failed on this rank,
+  /// A failed collective, of any peer, is thrown every time. If the collective failed on this rank,
   /// `detail` is added to its name in the message.
   void check(std::string_view detail = {});
 

@@ -19,9 +19,8 @@ class FloatAtomics {
   FloatAtomics() = default;
 
   /// Collective. Runs every source file's probe kernel on the start of `segments`, which must not
-  /// be
-  /// in use yet. `are_used` is ContextOptions::uses_float_atomics: if it is true and an addition is
-  /// lost on any rank, all throw Error.
+  /// be in use yet. `are_used` is ContextOptions::uses_float_atomics: if it is true and an addition
+  /// is lost on any rank, all throw Error.
   FloatAtomics(Communicator& comm, const Platform& platform, Segments& segments,
                std::optional<bool> are_used);
 

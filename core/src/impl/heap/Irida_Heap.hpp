@@ -56,8 +56,8 @@ class Heap : public std::enable_shared_from_this<Heap> {
        const char* size_option);
 
   /// Collective. This rank's kernels must have finished. Returns a block with one reference, once
-  /// all
-  /// ranks have zeroed their copies. If it fails, it throws on all ranks and the heap stays usable.
+  /// all ranks have zeroed their copies. If it fails, it throws on all ranks and the heap stays
+  /// usable.
   Block* allocate(Communicator& comm, const AllocationRequest& request, std::string_view caller);
 
   const Region& region() const { return m_region; }

@@ -12,8 +12,7 @@ namespace Irida::Impl {
 /// Which ranks share heaps with this one, and what hardware they have between them.
 struct PeerGroup {
   /// Collective over `comm`. Divides the ranks of each node, in order, into groups of `max_peers`.
-  /// The
-  /// last group may be smaller.
+  /// The last group may be smaller.
   PeerGroup(Communicator& comm, const Platform& platform, const Settings& settings);
 
   int size() const { return static_cast<int>(ranks.size()); }
@@ -33,8 +32,7 @@ struct PeerGroup {
   int ranks_on_gpu = 1;  ///< how many ranks of the whole job use this rank's GPU
 
   /// How many teams of any size can run at once on this rank's share of its GPU. On a CPU, the
-  /// number
-  /// of its threads.
+  /// number of its threads.
   int resident_teams = 1;
 
   // These are the same on all peers.

@@ -30,8 +30,7 @@ struct alignas(16) Packet {
   }
 
   /// The full message number of the older half. Only its low bits are stored, so it must be known
-  /// to
-  /// lie within 2^31 of `expected`.
+  /// to lie within 2^31 of `expected`.
   KOKKOS_FORCEINLINE_FUNCTION std::uint64_t number(std::uint64_t expected) const {
     const auto ahead_by = [&](std::uint64_t half) {
       return static_cast<std::int32_t>(static_cast<std::uint32_t>((half >> 32) - expected));

@@ -139,8 +139,7 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
     begun.pop_back();
 
     // Each team is shown as a thread. Its number is far above any rank, since a viewer treats a
-    // thread
-    // that has the number of its process as that process.
+    // thread that has the number of its process as that process.
     const std::int64_t thread = (on_gpu ? 2'000'001 : 1'000'001) + std::int64_t{mark.team};
     if (named_teams.insert(mark.team).second) {
       std::string row = text(on_gpu ? "GPU team " : "host team ", mark.team);

@@ -50,8 +50,7 @@ class LockedFile {
   }
 
   /// Replaces everything from `offset` on by `events` and the closing bracket. If that fails, as on
-  /// a
-  /// full disk, it puts the bracket back at `offset` so that the file stays valid, and throws.
+  /// a full disk, it puts the bracket back at `offset` so that the file stays valid, and throws.
   void end_with(off_t offset, std::string_view events) const {
     if (write(offset, events) && end_at(offset + std::ssize(events))) return;
     const int reason = errno;
