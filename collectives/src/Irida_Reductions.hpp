@@ -18,8 +18,8 @@ void run_reduction(ContextState& state, const Instance& instance, CallRequest& r
   set_operation<T, Op>(request);
   names.operation = name_of_type<Op>;
   const auto run = [&](const auto& step) {
-    run_collective(state, instance, request, names, any_step<OnGpu>(step),
-                   any_combiner<OnGpu, T>(op));
+    run_collective(state, instance, request, names, step_ref<OnGpu>(step),
+                   combiner_ref<OnGpu, T>(op));
   };
   if constexpr (traits_of(Kind).has_partial_results) {
     if (traits_of(request.config.algorithm).passes_partial_results && state.all_are_peers())

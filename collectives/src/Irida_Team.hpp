@@ -46,7 +46,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorks
     failure.seen = static_cast<std::uint64_t>(verdict.seen);
   } else if (verdict.problem == Problem::None) {
     Plan<MaxRank> plan;
-    make_plan(plan, request, workspace, 0, 0);
+    make_plan(plan, request, workspace);
     if (!plan.in_place && plainly_overlap(request.in, request.out)) {
       failure.fault = Fault::Overlap;
     } else if (plan.schedule.tile > 0) {

@@ -97,7 +97,7 @@ TEST_CASE("awkward counts are exact") {
 TEST_CASE("counts around every threshold are exact") {
   const Context ctx = make_context(64 * mebibyte);
   const Irida::Impl::Workspace& workspace =
-      Irida::Impl::CollectiveState::of(ctx.impl_state()).workspace;
+      Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace;
   const Irida::Impl::CollectiveTuning& tuning = workspace.tuning;
   std::vector<std::int64_t> counts;
   for (const std::int64_t bytes : {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes,

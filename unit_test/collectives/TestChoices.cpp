@@ -1,6 +1,6 @@
 #include <support/Testing.hpp>
 
-#include <impl/runtime/Irida_Maps.hpp>
+#include <impl/runtime/Irida_WorkDistribution.hpp>
 
 #include <set>
 

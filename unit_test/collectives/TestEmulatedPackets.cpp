@@ -20,7 +20,8 @@ class GpuOnHost {
     CallPlan plan;
     const View& source = c.collective == Collective::Broadcast ? out : in;
     make_plan(plan, make_request<max_view_rank>(c.collective, out, source, c.dim, c.root, c.config),
-              workspace, 0, 1);
+              workspace);
+    plan.call.number = 1;
     const bool as_packets = plan.schedule.packet_shift != 0;
     const auto run_step = [&](const auto& step) {
       PacketRows rows{};
@@ -62,7 +63,7 @@ class GpuOnHost {
   ContextState state{MPI_COMM_WORLD,
                      {mebibyte, 20, 0, 4 * mebibyte},
                      {HeapKind::Device, std::make_shared<FakeGpu>(world_rank())}};
-  const Workspace& workspace = CollectiveState::of(state).workspace;
+  const Workspace& workspace = RuntimeState::of(state).workspace;
 };
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <support/Exercise.hpp>
 #include <support/FakeGpu.hpp>
 
-#include <impl/dense/Irida_Validation.hpp>
+#include <impl/runtime/Irida_Arguments.hpp>
 
 #include <set>
 

@@ -114,7 +114,7 @@ TEST_CASE("a GPU stream waits for the last call's stream, and never the host") {
   request.in.element_bytes = request.out.element_bytes = 1;
   const CallNames names;
   for (std::string* stream : {&usual, &usual, &other, &capturing, &usual, &usual}) {
-    const Instance instance{nullptr, stream, true, false, nullptr, nullptr};
+    const Instance instance{.is_gpu = true, .stream = stream};
     Call call(state, instance, request, names);
     call.launch(
         call.plan(), [&](const std::string&, int) { gpu->stream_calls.push_back("launch"); },
@@ -133,7 +133,7 @@ TEST_CASE("a second thread in the same context is refused", "[sets_max_peers]") 
   if (ctx.rank() == 0) {
     // The other ranks are held back, so the first thread stays in its call.
     std::thread first([&] { Irida::barrier(exec, ctx); });
-    while (!Irida::Impl::CollectiveState::of(ctx.impl_state()).busy) std::this_thread::yield();
+    while (!Irida::Impl::RuntimeState::of(ctx.impl_state()).busy) std::this_thread::yield();
     check_mentions(error_of([&] { Irida::barrier(exec, ctx); }), {"another thread"});
     MPI_Barrier(MPI_COMM_WORLD);
     first.join();

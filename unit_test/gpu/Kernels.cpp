@@ -128,7 +128,7 @@ struct TeamAllToAll : Arguments {
 template <class... Kernels>
 void launch(const Arguments& arguments) {
   const Exec exec;
-  (Irida::Impl::launch_on_gpu(&exec, "", 1, Kernels{arguments}), ...);
+  (Irida::Impl::launch_on_gpu(Irida::Impl::instance_of(exec), "", 1, Kernels{arguments}), ...);
 }
 
 void user_kernels(const Arguments& arguments) {

@@ -146,14 +146,17 @@ class Rank {
     int* in = memory(0);
     int* out = kind == Collective::Broadcast ? in : memory(1);
     const auto array = [](int* data, int length) {
-      return StridedArray<1>{
-          reinterpret_cast<std::byte*>(data), sizeof(int), 1, {length}, {sizeof(int)}};
+      return flat_array<1>(reinterpret_cast<std::byte*>(data), sizeof(int), length);
     };
-    Request<1> request{
-        kind, array(out, out_count), array(in, in_count), 0, round % ranks, config, 0, 0, false};
+    Request<1> request{.collective = kind,
+                       .out = array(out, out_count),
+                       .in = array(in, in_count),
+                       .root = round % ranks,
+                       .config = config};
     set_operation<int, Sum>(request);
     Plan<1> plan;
-    make_plan(plan, request, m_workspace, 0, 1);
+    make_plan(plan, request, m_workspace);
+    plan.call.number = 1;
 
     for (int i = 0; i < in_count; ++i) in[i] = value_of(m_me, i, round);
     const auto run = [&](const auto& step) {

@@ -98,8 +98,8 @@ CUtensorMap map_of(const Matrix& operand, const std::string& label) {
 }
 
 template <class T>
-void launch(const void* erased, const std::string& label, int teams, const GemmJob& job) {
-  const auto& exec = *static_cast<const Kokkos::Cuda*>(erased);
+void launch(const Instance& instance, const std::string& label, int teams, const GemmJob& job) {
+  const auto& exec = *instance.gpu;
   check(cudaSetDevice(exec.cuda_device()), label);
   check(cudaFuncSetAttribute(kernel<T>, cudaFuncAttributeMaxDynamicSharedMemorySize, memory_bytes),
         label);

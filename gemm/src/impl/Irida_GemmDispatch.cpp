@@ -4,6 +4,7 @@
 #include <impl/Irida_GemmChecks.hpp>
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/Irida_GemmScratch.hpp>
+#include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -46,9 +47,9 @@ bool suits(const Matrix& operand, const GemmKernel& kernel) {
 class GemmCall {
  public:
   GemmCall(ContextState& state, const Instance& instance, const GemmRequest& request)
-      : m_turn(state, instance, name_of(request.fusion, Overlap::Auto)),
+      : m_scope(state, instance, name_of(request.fusion, Overlap::Auto)),
         m_request(request),
-        m_scratch(GemmScratch::of(m_turn)),
+        m_scratch(GemmScratch::of(m_scope)),
         m_size(state.size()),
         m_teams(request.threads) {}
 
@@ -56,8 +57,8 @@ class GemmCall {
     const GemmConsensus consensus = agree();
     if (m_shape.rows == 0 || (m_shape.columns == 0 && m_request.fusion != Fusion::AllGather))
       return m_request.config;
-    m_chosen = choose_for(m_job, m_shape, m_request.config, m_kernel, consensus, m_turn.state());
-    m_turn.wait_for_earlier_calls();
+    m_chosen = choose_for(m_job, m_shape, m_request.config, m_kernel, consensus, m_scope.state());
+    m_scope.before_launches();
     reserve_scratch();
 
     prepare_operands();
@@ -68,15 +69,15 @@ class GemmCall {
     }
     if (m_request.finish && m_request.c.size() > 0) m_request.finish(m_old_c);
     if (instance().is_gpu) {
-      m_turn.note_gpu_launch();
+      m_scope.after_launches();
     } else {
-      m_turn.fence();
+      m_scope.fence();
     }
     return m_chosen;
   }
 
  private:
-  const Instance& instance() const { return m_turn.instance(); }
+  const Instance& instance() const { return m_scope.instance(); }
   const std::string& label() const { return name_of(m_request.fusion, m_chosen.overlap); }
   bool gathers() const { return m_request.fusion == Fusion::AllGather; }
 
@@ -87,17 +88,19 @@ class GemmCall {
     m_scratch.words.resize(2 * all);
     const std::span both(m_scratch.words);
     for (std::size_t at = 0; at < all; at += Count) std::ranges::copy(words, &both[at]);
-    m_turn.exchange_words(m_job.call, both.last(all), both.first(all));
+    all_to_all_on_hosts(m_scope, m_job.call, both.last(all), both.first(all));
     return both.last(all);
   }
 
   GemmConsensus agree() {
-    ContextState& state = m_turn.state();
-    if (const char* problem = m_turn.problem_with_instance()) m_turn.refuse(problem);
-    m_job.workspace = m_turn.shared().workspace;
+    ContextState& state = m_scope.state();
+
+    m_job.workspace = m_scope.runtime().workspace;
     m_job.workspace.packet_shift = 0;
-    const std::string problem = problem_with(m_request, m_size, m_job.workspace.has_atomics);
-    if (!problem.empty()) m_turn.refuse(problem);
+    m_scope.validate([&] {
+      const std::string problem = problem_with(m_request, m_size, m_job.workspace.has_atomics);
+      if (!problem.empty()) throw InvalidArgument(problem);
+    });
     m_kernel = host_gemm_kernel(m_request.precision);
     if constexpr (ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu) {
       if (instance().is_gpu) {
@@ -107,12 +110,11 @@ class GemmCall {
     }
     if (m_request.config.teams > 0) m_teams = std::min(m_teams, m_request.config.teams);
     m_shape = shape_of(m_request, m_size);
-    m_job.call = {hash_combine(signature_of(m_request), m_turn.shared().refusals),
-                  m_turn.shared().calls};
+    m_job.call = m_scope.runtime().calls.id(signature_of(m_request));
     const auto in_words = [&](std::string& words) { describe(words, m_request); };
-    m_turn.leave_note(m_job.call.signature, in_words);
+    m_scope.runtime().calls.post_description(m_job.call, in_words);
     if (!state.all_are_peers())
-      state.communicator().agree(m_job.call.signature, m_turn.function(), in_words);
+      state.communicator().agree(m_job.call.signature, m_scope.function(), in_words);
 
     enum Word { Teams, NaturalOrder, Offset, RowStride, ColumnStride, OnGpu, FreeExtent, Count };
     const Matrix& shared = gathers() ? m_shape.x : m_shape.c;
@@ -145,13 +147,13 @@ class GemmCall {
     // A collective is fastest on a matrix that peers can reach, so the one between it and the
     // product borrows the unused end of a GPU's heap if it fits. A graph would outlive such a loan.
     const auto between = [&](const Matrix& m, std::int64_t rows, std::int64_t columns) {
-      const Region unused = m_turn.state().unused_heap();
+      const Region unused = m_scope.state().unused_heap();
       Carver loan(unused.data);
       const Matrix lent =
           loan.take_matrix(size, rows, columns, m.natural_order(), m_kernel.alignment);
       const bool borrows = m_job.fusion == Fusion::None && loan.used() <= unused.bytes &&
-                           m_turn.state().platform().kind == HeapKind::Device &&
-                           !m_turn.is_captured();
+                           m_scope.state().platform().kind == HeapKind::Device &&
+                           !is_captured(m_scope);
       return borrows ? lent : like(m, rows, columns);
     };
     const auto fitted = [&](const Matrix& m) {
@@ -198,14 +200,14 @@ class GemmCall {
     const std::size_t bytes = lay_out(nullptr);
     std::string problem;
     try {
-      lay_out(m_scratch.reserve(m_turn, bytes));
+      lay_out(m_scratch.reserve(m_scope, bytes));
     } catch (const Error& error) {
       problem = text(": ", error.what());
     }
     const std::span missing = hear_all<1>({problem.empty() ? 0 : static_cast<std::int64_t>(bytes)});
     for (std::size_t rank = 0; rank < missing.size(); ++rank) {
       if (missing[rank] == 0) continue;
-      throw OutOfMemory(text(m_turn.function(), ": rank ", rank, " cannot get ",
+      throw OutOfMemory(text(m_scope.function(), ": rank ", rank, " cannot get ",
                              format_bytes(static_cast<std::size_t>(missing[rank])),
                              " of scratch memory besides the heap", problem));
     }
@@ -223,31 +225,32 @@ class GemmCall {
     if (m_request.beta != 0) copy_on(instance(), m_teams, m_old_c, m_request.c);
   }
 
-  void launch(const void* exec, int first_team, int teams) {
+  void launch(const Instance& exec, int first_team, int teams) {
     if (teams == 0) return;
     m_job.first_team = first_team;
     if (instance().is_gpu) return m_kernel.launch(exec, label(), teams, m_job);
-    instance().launch_on_host(exec, label(), teams, {m_kernel.run_on_host, &m_job});
-    if (m_turn.state().is_broken()) m_turn.state().check();
+    exec.launch_on_host(label(), teams,
+                        [&](int team, int count) { m_kernel.run_on_host(&m_job, team, count); });
+    if (m_scope.state().is_broken()) m_scope.state().check();
   }
 
   void run_overlapped() {
     const int both = m_job.computers + (m_job.teams_do_both ? 0 : m_job.communicators);
     if (gathers() || !m_job.teams_do_both)
       zero_on(instance(), 1, reinterpret_cast<std::byte*>(m_job.progress), progress_bytes());
-    if (m_chosen.overlap != Overlap::ProducerConsumer) return launch(instance().exec, 0, both);
+    if (m_chosen.overlap != Overlap::ProducerConsumer) return launch(instance(), 0, both);
 
     const int producers = gathers() ? m_job.communicators : m_job.computers;
     if (!instance().is_gpu) {
-      launch(instance().exec, 0, producers);
-      return launch(instance().exec, producers, both - producers);
+      launch(instance(), 0, producers);
+      return launch(instance(), producers, both - producers);
     }
-    const Kokkos::DefaultExecutionSpace& second = m_scratch.second_instance(m_turn);
+    const Kokkos::DefaultExecutionSpace& second = m_scratch.second_instance(m_scope);
     void* second_stream = instance_of(second).stream;
-    GpuRuntime& gpu = *m_turn.state().platform().gpu;
+    GpuRuntime& gpu = *m_scope.state().platform().gpu;
     gpu.order_streams(instance().stream, second_stream);
-    launch(instance().exec, 0, producers);
-    launch(&second, producers, both - producers);
+    launch(instance(), 0, producers);
+    launch(instance_of(second), producers, both - producers);
     gpu.order_streams(second_stream, instance().stream);
   }
 
@@ -256,7 +259,7 @@ class GemmCall {
     if (m_request.default_host == nullptr || m_job.c.size() == 0 ||
         !multiply_with_kokkos_kernels(*m_request.default_host, m_request.precision, m_job.product,
                                       m_job.c)) {
-      launch(instance().exec, 0, m_job.computers);
+      launch(instance(), 0, m_job.computers);
     }
     if (gathers()) return;
     communicate(m_request.fusion == Fusion::AllScatter  ? Collective::AllGather
@@ -267,27 +270,24 @@ class GemmCall {
 
   void communicate(Collective collective, const Matrix& out, const Matrix& in, int dim) {
     if (m_size == 1) return;
-    CallRequest request{collective,
-                        widened(out),
-                        widened(in),
-                        dim,
-                        0,
-                        {m_request.config.algorithm},
-                        m_job.call.signature,
-                        0,
-                        false};
+    CallRequest request{.collective = collective,
+                        .out = widened(out),
+                        .in = widened(in),
+                        .dim = dim,
+                        .config = {m_request.config.algorithm},
+                        .types = m_job.call.signature};
     const LazyLabel& view = m_request.labels[gathers() ? 1 : 0];
     CallNames names{m_request.type, {}, view, view};
-    m_turn.lend([&] {
+    m_scope.run_nested([&] {
       if (collective == Collective::AllGather) {
-        run_movement(m_turn.state(), instance(), request, names);
+        run_movement(m_scope.state(), instance(), request, names);
       } else {
-        m_request.reduce(m_turn.state(), instance(), request, names, {});
+        m_request.reduce(m_scope.state(), instance(), request, names, {});
       }
     });
   }
 
-  Turn m_turn;
+  OperationScope m_scope;
   const GemmRequest& m_request;
   GemmScratch& m_scratch;
   int m_size;

@@ -137,7 +137,7 @@ struct GemmTeams {
   }
 
   static GemmKernel kernel() {
-    const auto launch = [](const void* exec, const std::string& label, int teams,
+    const auto launch = [](const Instance& exec, const std::string& label, int teams,
                            const GemmJob& job) {
       launch_on_gpu<Loop::threads>(exec, label, teams, GemmTeams{job});
     };

@@ -6,25 +6,12 @@
 namespace Irida::Impl {
 namespace {
 
-/// Runs work(workers) on all threads of all teams.
-template <class Work>
-struct Everywhere {
-  Work work;
-
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& team) const {
-    work(all_workers_of(team));
-  }
-};
-
 template <class Work>
 void run_everywhere(const Instance& instance, const std::string& label, int teams,
                     const Work& work) {
-  if (instance.is_gpu) return launch_on_gpu(instance.exec, label, teams, Everywhere<Work>{work});
-  const auto run = [](const void* erased, int team, int count) {
-    (*static_cast<const Work*>(erased))(Workers<false>{team, count});
-  };
-  instance.launch_on_host(instance.exec, label, teams, {run, &work});
+  if (instance.is_gpu) return launch_on_gpu(instance, label, teams, AllWorkersKernel<Work>{work});
+  instance.launch_on_host(label, teams,
+                          [&](int team, int count) { work(Workers<false>{team, count}); });
 }
 
 template <class Bits>
@@ -50,27 +37,27 @@ struct ZeroVectors {
 
 }  // namespace
 
-GemmScratch& GemmScratch::of(const Turn& turn) {
-  return turn.state().extension<GemmScratch>();
+GemmScratch& GemmScratch::of(const OperationScope& scope) {
+  return scope.state().extension<GemmScratch>();
 }
 
-std::byte* GemmScratch::reserve(const Turn& turn, std::size_t bytes) {
-  const bool on_gpu = turn.instance().is_gpu;
+std::byte* GemmScratch::reserve(const OperationScope& scope, std::size_t bytes) {
+  const bool on_gpu = scope.instance().is_gpu;
   Buffer& buffer = on_gpu ? m_on_gpu : m_on_host;
   if (bytes > buffer.bytes()) {
-    if (turn.is_captured())
+    if (is_captured(scope))
       m_captured.push_back(buffer.owner());  // freeing it would wait for the GPU
     buffer = {};
-    buffer = on_gpu ? Buffer::on_gpu(turn.state().platform().gpu, bytes) : Buffer::on_host(bytes);
+    buffer = on_gpu ? Buffer::on_gpu(scope.state().platform().gpu, bytes) : Buffer::on_host(bytes);
   }
-  if (turn.is_captured() && (m_captured.empty() || m_captured.back() != buffer.owner()))
+  if (is_captured(scope) && (m_captured.empty() || m_captured.back() != buffer.owner()))
     m_captured.push_back(buffer.owner());
   return buffer.data(on_gpu);
 }
 
-const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Turn& turn) {
+const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const OperationScope& scope) {
   if (!m_second) {
-    const auto& exec = *static_cast<const Kokkos::DefaultExecutionSpace*>(turn.instance().exec);
+    const auto& exec = *scope.instance().gpu;
     m_second = Kokkos::Experimental::partition_space(exec, std::vector{1}).front();
   }
   return *m_second;

@@ -13,15 +13,21 @@
 
 namespace Irida::Impl {
 
+/// Whether the instance is being captured into a graph.
+inline bool is_captured(const OperationScope& scope) {
+  return scope.instance().is_gpu &&
+         scope.state().platform().gpu->is_capturing(scope.instance().stream);
+}
+
 class GemmScratch : public ContextExtension {
  public:
   explicit GemmScratch(const ContextState&) {}
-  static GemmScratch& of(const Turn& turn);
+  static GemmScratch& of(const OperationScope& scope);
 
   /// At least `bytes` that the turn's instance can use, aligned to 256. Growing waits for the GPU.
-  std::byte* reserve(const Turn& turn, std::size_t bytes);
+  std::byte* reserve(const OperationScope& scope, std::size_t bytes);
 
-  const Kokkos::DefaultExecutionSpace& second_instance(const Turn& turn);
+  const Kokkos::DefaultExecutionSpace& second_instance(const OperationScope& scope);
 
   /// For what the hosts tell each other.
   std::vector<std::int64_t> words;

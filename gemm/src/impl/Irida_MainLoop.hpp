@@ -8,6 +8,7 @@
 
 #include <impl/Irida_Matrix.hpp>
 #include <impl/Irida_Precision.hpp>
+#include <impl/runtime/Irida_Instance.hpp>
 
 #include <string>
 
@@ -45,7 +46,7 @@ struct GemmKernel {
   int tile_columns;
   int alignment;  ///< bytes
   /// Null on the host, where the teams are launched through the instance.
-  void (*launch)(const void* exec, const std::string& label, int teams, const GemmJob& job);
+  void (*launch)(const Instance& exec, const std::string& label, int teams, const GemmJob& job);
   void (*run_on_host)(const void* job, int team, int teams);
 };
 

@@ -3,7 +3,7 @@
 // The order in which the tiles of a product are computed. Teams take them in rounds.
 
 #include <impl/Irida_Matrix.hpp>
-#include <impl/runtime/Irida_Maps.hpp>
+#include <impl/runtime/Irida_WorkDistribution.hpp>
 
 #include <cstdint>
 

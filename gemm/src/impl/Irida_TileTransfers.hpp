@@ -39,19 +39,15 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
   const bool has_one_owner = scatters && tile.top + tile.rows <= (owner + 1) * block_rows;
 
-  const StridedArray<1> flat{buffer.data, sizeof(T), 1, {tile.rows * tile.columns}, {sizeof(T)}};
-  Request<1> request{has_one_owner ? Collective::Reduce : Collective::AllReduce,
-                     flat,
-                     flat,
-                     0,
-                     owner,
-                     {job.algorithm},
-                     0,
-                     0,
-                     false};
+  const auto flat = flat_array<1>(buffer.data, sizeof(T), tile.rows * tile.columns);
+  Request<1> request{.collective = has_one_owner ? Collective::Reduce : Collective::AllReduce,
+                     .out = flat,
+                     .in = flat,
+                     .root = owner,
+                     .config = {job.algorithm}};
   set_operation<T, Sum>(request);
   Plan<1> plan;
-  make_plan(plan, request, job.workspace, 0, 0);
+  make_plan(plan, request, job.workspace);
   const bool summed = run_tiles(channel, plan, {0, plan.count}, [](auto& on, const auto& part) {
     return traits_of(part.plan.schedule.algorithm).passes_partial_results
                ? PartialsStep<T, Sum>{}(on, part)

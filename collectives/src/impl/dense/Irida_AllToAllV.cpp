@@ -3,6 +3,7 @@
 
 #include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
+#include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/pipeline/Irida_Pipeline.hpp>
 #include <impl/util/Irida_Text.hpp>
@@ -12,20 +13,28 @@
 namespace Irida::Impl {
 namespace {
 
+/// Kept between calls, so that a call allocates nothing.
+struct Scratch : ContextExtension {
+  explicit Scratch(const ContextState&) {}
+  std::vector<std::int64_t> values;
+};
+
 /// Each round sends this many words to each rank.
 constexpr int words_each = 3;
 
-void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t> send_counts) {
+void check_counts(const Call& call, std::size_t recv_size,
+                  std::span<const std::size_t> send_counts) {
   const auto size = static_cast<std::size_t>(call.state().size());
   if (send_counts.size() != size || recv_size != size) {
-    call.refuse(text("send_counts has ", send_counts.size(), " entries and recv_counts ", recv_size,
-                     "; both need one for each of the ", size, " ranks"));
+    throw InvalidArgument(text("send_counts has ", send_counts.size(), " entries and recv_counts ",
+                               recv_size, "; both need one for each of the ", size, " ranks"));
   }
   auto left = static_cast<std::size_t>(call.request().in.extent[0]);
   for (const std::size_t count : send_counts) {
     if (count > left) {
-      call.refuse(text("send_counts ", send_counts, " add up to more than the input's extent of ",
-                       call.request().in.extent[0]));
+      throw InvalidArgument(text("send_counts ", send_counts,
+                                 " add up to more than the input's extent of ",
+                                 call.request().in.extent[0]));
     }
     left -= count;
   }
@@ -34,7 +43,7 @@ void check_counts(Call& call, std::size_t recv_size, std::span<const std::size_t
 /// Makes the plan's operands the whole views, numbered row by row.
 void use_whole_views(Call& call, std::int64_t longest) {
   CallPlan& plan = call.plan();
-  const Workspace& workspace = call.shared().workspace;
+  const Workspace& workspace = call.runtime().workspace;
   set_operand(plan.in, call.request().in, true, false, 0, workspace);
   set_operand(plan.out, call.request().out, true, false, 0, workspace);
   plan.order = Order::LastFastest;
@@ -45,12 +54,12 @@ void use_whole_views(Call& call, std::int64_t longest) {
 void launch_ragged_on_gpu(Call& call, const HostAllToAllVPlan& plan, const std::string& label,
                           int teams) {
   using GpuPlan = AllToAllVPlan<std::int64_t[max_gpu_peers + 1]>;
-  CollectiveKernel<GpuPlan, MoveStep> kernel{call.shared().workspace, {plan, {}, {}, {}}, {}};
+  CollectiveKernel<GpuPlan, MoveStep> kernel{call.runtime().workspace, {plan, {}, {}, {}}, {}};
   const int size = call.state().size();
   std::copy_n(plan.in_starts, size + 1, &kernel.plan.in_starts[0]);
   std::copy_n(plan.out_starts, size + 1, &kernel.plan.out_starts[0]);
   std::copy_n(plan.their_starts, size, &kernel.plan.their_starts[0]);
-  launch_on_gpu(call.instance().exec, label, teams, kernel);
+  launch_on_gpu(call.instance(), label, teams, kernel);
 }
 
 }  // namespace
@@ -59,12 +68,12 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
                       const CallNames& names, std::span<std::size_t> recv_counts,
                       std::span<const std::size_t> send_counts) {
   Call call(state, instance, request, names);
-  check_counts(call, recv_counts.size(), send_counts);
+  call.validate([&] { check_counts(call, recv_counts.size(), send_counts); });
   const bool all_in_place = !state.all_are_peers() && agree_through_mpi(call);
 
   const std::size_t size = send_counts.size();
   const std::int64_t row = call.plan().count;
-  std::vector<std::int64_t>& scratch = call.shared().ragged_scratch;
+  std::vector<std::int64_t>& scratch = state.extension<Scratch>().values;
   scratch.resize((2 * words_each + 3) * (size + 1));
   auto take = [&, used = std::size_t{0}](std::size_t length) mutable {
     used += length;
@@ -81,7 +90,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
     std::ranges::copy(std::array{count, in_starts[r], longest_here}, &send[words_each * r]);
     in_starts[r + 1] = in_starts[r] + count * row;
   }
-  call.exchange_words(call.plan().call, receive, send);
+  all_to_all_on_hosts(call, call.plan().call, receive, send);
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
@@ -95,7 +104,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   }
   for (std::size_t r = 0; r < size; ++r)
     std::ranges::copy(std::array{needed, request.out.extent[0]}, &send[words_each * r]);
-  call.exchange_words(call.plan().call, receive, send);
+  all_to_all_on_hosts(call, call.plan().call, receive, send);
   for (std::size_t r = 0; r < size; ++r) {
     if (receive[words_each * r] <= receive[words_each * r + 1]) continue;
     throw InvalidArgument(
@@ -117,7 +126,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
       plan,
       [&](const std::string& label, int teams) { launch_ragged_on_gpu(call, plan, label, teams); },
       [&](int team, int teams) {
-        run_channels(SingleThread{}, team, teams, call.shared().workspace, plan, MoveStep{});
+        run_channels(SingleThread{}, team, teams, call.runtime().workspace, plan, MoveStep{});
       });
 }
 

@@ -1,7 +1,7 @@
 #include <impl/dense/Irida_Call.hpp>
 
 #include <impl/dense/Irida_Validation.hpp>
-#include <impl/runtime/Irida_Enumerators.hpp>
+#include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -9,69 +9,92 @@
 namespace Irida::Impl {
 namespace {
 
-const std::string& name_of(Collective collective, Algorithm algorithm) {
-  return label_for<all_collectives, all_algorithms>(collective, algorithm);
-}
+/// Lets the tile loop, which is also compiled for GPUs, call a step that exists only on the host.
+struct HostStep {
+  const StepRef& step;
+
+  KOKKOS_FUNCTION bool operator()([[maybe_unused]] TeamChannel<SingleThread>& channel,
+                                  [[maybe_unused]] const Tile<CallPlan>& tile) const {
+    bool succeeded = false;
+    KOKKOS_IF_ON_HOST((succeeded = step.on_host(channel, tile);))
+    return succeeded;
+  }
+};
+
+constexpr auto& label_of_call = label_for<all_collectives, all_algorithms, Collective, Algorithm>;
 
 }  // namespace
 
 int teams_for(const ContextState& state, int channels, const CollectiveConfig& config) {
-  // A GPU has no more channels than fit, and a host launch is clamped to its instance.
+  // A GPU's workspace has no more channels than teams can be resident. A host's may have more.
   const int fitting =
       state.platform().gpu ? channels : std::min(channels, state.peers().resident_teams);
   return config.teams > 0 ? std::min(config.teams, fitting) : fitting;
 }
 
+void run_host_team(const Workspace& workspace, const CallPlan& plan, const StepRef& step, int team,
+                   int teams) {
+  run_channels(SingleThread{}, team, teams, workspace, plan, HostStep{step});
+}
+
+StepRef move_step(bool on_gpu) {
+  static constexpr MoveStep step;
+  return on_gpu ? step_ref<true>(step) : step_ref<false>(step);
+}
+
 Call::Call(ContextState& state, const Instance& instance, const CallRequest& request,
            const CallNames& names)
-    : Turn(state, instance, name_of(request.collective, Algorithm::Auto)),
+    : OperationScope(state, instance, label_of_call(request.collective, Algorithm::Auto)),
       m_request(request),
       m_names(names) {
-  validate();
-  leave_note(m_plan.call.signature, [&](std::string& words) { describe(words); });
+  validate([&] { check_and_plan(); });
+  m_plan.call = runtime().calls.id(m_plan.call.signature);
+  runtime().calls.post_description(m_plan.call, [&](std::string& to) { describe(to); });
 }
 
-void Call::validate() {
-  if (const char* problem = problem_with_instance()) refuse(problem);
-  const Workspace& workspace = shared().workspace;
-  const Verdict verdict =
-      check_request(m_request, workspace.rank, workspace.peers.size, workspace.has_atomics);
+void Call::check_and_plan() {
+  const Workspace& workspace = runtime().workspace;
+  const int ranks = workspace.peers.size;
+  const Verdict verdict = check_request(m_request, workspace.rank, ranks, workspace.has_atomics);
   if (verdict.problem != Problem::None)
-    refuse(explain(verdict, m_request, m_names, workspace.peers.size));
+    throw InvalidArgument(explain(verdict, m_request, m_names, ranks));
 
-  make_plan(m_plan, m_request, workspace, shared().refusals, shared().calls);
-  const bool may_be_in_place = m_plan.in_place && !m_plan.traits.uneven;
-  if (m_plan.in.present && m_plan.out.present && !may_be_in_place &&
-      spans_meet(m_request.in, m_request.out) && overlap(m_request.in, m_request.out)) {
-    refuse(text("the views", describe_labels(m_names),
-                " overlap, but not as in a call in place; pass views that are disjoint"));
+  make_plan(m_plan, m_request, workspace);
+  const bool must_be_disjoint =
+      m_plan.in.present && m_plan.out.present && (!m_plan.in_place || m_plan.traits.uneven);
+  if (must_be_disjoint && spans_meet(m_request.in, m_request.out) &&
+      overlap(m_request.in, m_request.out)) {
+    throw InvalidArgument(
+        text("the views", describe_labels(m_names),
+             " overlap, but not as in a call in place; pass views that are disjoint"));
   }
   if (m_plan.schedule.tile == 0) {
-    refuse(text("elements of ", m_plan.element_bytes, " bytes do not fit in the ",
-                format_bytes(workspace.staging_bytes),
-                " that a team stages; make the element's parts a dimension of the view"));
+    throw InvalidArgument(
+        text("elements of ", m_plan.element_bytes, " bytes do not fit in the ",
+             format_bytes(workspace.staging_bytes),
+             " that a team stages; make the element's parts a dimension of the view"));
   }
 }
 
-void Call::check() const {
+void Call::throw_if_broken() const {
   if (state().is_broken()) state().check(describe_labels(m_names));
 }
 
 const std::string& Call::label(const CallPlan& plan) const {
-  return name_of(m_request.collective, plan.schedule.algorithm);
+  return label_of_call(m_request.collective, plan.schedule.algorithm);
 }
 
-void Call::describe(std::string& words) const {
-  Impl::describe(words, m_request, m_names, state().rank());
+void Call::describe(std::string& description) const {
+  Impl::describe(description, m_request, m_names, state().rank());
 }
 
-void Call::run(const Workspace& workspace, const CallPlan& plan, const AnyStep& step) {
+void Call::run(const Workspace& workspace, const CallPlan& plan, const StepRef& step) {
   launch(
       plan,
       [&](const std::string& name, int teams) {
-        step.run_on_gpu(step.step, instance().exec, name, teams, workspace, plan);
+        step.on_gpu(instance(), name, teams, workspace, plan);
       },
-      [&](int team, int teams) { run_on_calling_thread(workspace, plan, step, team, teams); });
+      [&](int team, int teams) { run_host_team(workspace, plan, step, team, teams); });
 }
 
 }  // namespace Irida::Impl

@@ -2,7 +2,7 @@
 
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/dense/Irida_Validation.hpp>
-#include <impl/dense/algorithms/Irida_MoveStep.hpp>
+
 #include <impl/dense/pipeline/Irida_Pipeline.hpp>
 #include <impl/util/Irida_Text.hpp>
 
@@ -10,21 +10,11 @@
 
 namespace Irida::Impl {
 
-void run_on_calling_thread(const Workspace& workspace, const CallPlan& plan, const AnyStep& step,
-                           int team, int teams) {
-  run_channels(SingleThread{}, team, teams, workspace, plan, step);
-}
-
-AnyStep move_step(bool on_gpu) {
-  static constexpr MoveStep step;
-  return on_gpu ? any_step<true>(step) : any_step<false>(step);
-}
-
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
-                    const CallNames& names, const AnyStep& step, const AnyCombiner& combiner) {
+                    const CallNames& names, const StepRef& step, const CombinerRef& combiner) {
   Call call(state, instance, request, names);
   if (state.all_are_peers()) {
-    call.run(call.shared().workspace, call.plan(), step);
+    call.run(call.runtime().workspace, call.plan(), step);
   } else {
     run_through_mpi(call, agree_through_mpi(call), step, combiner);
   }
@@ -36,8 +26,9 @@ void run_movement(ContextState& state, const Instance& instance, const CallReque
 }
 
 void run_barrier(ContextState& state, const Instance& instance, const CollectiveConfig& config) {
-  constexpr StridedArray<max_view_rank> nothing{nullptr, 1, 1, {}, {}};
-  run_movement(state, instance, {Collective::Barrier, nothing, nothing, 0, 0, config, 0, 0, false},
+  const StridedArray<max_view_rank> nothing = flat_array<max_view_rank>(nullptr, 1, 0);
+  run_movement(state, instance,
+               {.collective = Collective::Barrier, .out = nothing, .in = nothing, .config = config},
                {});
 }
 
@@ -56,7 +47,7 @@ CollectiveConfig choose_config(ContextState& state, Collective collective, std::
   const std::size_t largest =
       std::numeric_limits<std::int64_t>::max() / 4 / static_cast<std::size_t>(state.size());
   const Schedule schedule =
-      make_schedule(CollectiveState::of(state).workspace, collective, config,
+      make_schedule(RuntimeState::of(state).workspace, collective, config,
                     static_cast<std::int64_t>(std::min(block_bytes, largest)), 1, 1);
   CollectiveConfig chosen = config;
   chosen.algorithm = schedule.algorithm;

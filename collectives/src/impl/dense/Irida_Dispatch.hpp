@@ -5,6 +5,7 @@
 #include <Irida_Context.hpp>
 #include <impl/dense/Irida_Kernels.hpp>
 #include <impl/dense/pipeline/Irida_Combiner.hpp>
+#include <impl/runtime/Irida_Arguments.hpp>
 
 #include <cstddef>
 #include <span>
@@ -13,23 +14,16 @@
 
 namespace Irida::Impl {
 
-/// A view's label, fetched only for an error message.
-struct LazyLabel {
-  const void* view = nullptr;
-  std::string (*get)(const void* view) = nullptr;
-
-  std::string operator()() const { return get != nullptr ? get(view) : ""; }
-};
-
+/// For error messages and descriptions of the call.
 struct CallNames {
-  std::string_view type;
-  std::string_view operation;
-  LazyLabel out;
-  LazyLabel in;
+  std::string_view type = {};
+  std::string_view operation = {};
+  LazyLabel out = {};
+  LazyLabel in = {};
 };
 
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
-                    const CallNames& names, const AnyStep& step, const AnyCombiner& combiner);
+                    const CallNames& names, const StepRef& step, const CombinerRef& combiner);
 
 void run_movement(ContextState& state, const Instance& instance, const CallRequest& request,
                   const CallNames& names);
@@ -42,22 +36,6 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
 
 CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
                                const CollectiveConfig& config);
-
-template <class ExecutionSpace, class... MemorySpaces>
-constexpr void require_access() {
-  static_assert(Kokkos::is_execution_space_v<ExecutionSpace>,
-                "Irida: the first argument of a collective is an execution space instance");
-  static_assert(
-      (Kokkos::SpaceAccessibility<ExecutionSpace, MemorySpaces>::accessible && ...),
-      "Irida: the execution space must be able to access the context's heap and both views");
-}
-
-template <class View>
-LazyLabel label_of(const View& view) {
-  return {&view, [](const void* erased) -> std::string {
-            return static_cast<const View*>(erased)->label();
-          }};
-}
 
 template <class Out, class In>
 CallNames names_of(const Out& out, const In& in) {

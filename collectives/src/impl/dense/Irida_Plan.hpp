@@ -193,11 +193,10 @@ KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<Ma
                     (overwrites || (!two_shot && in_bytes <= workspace.tuning.eager_bytes));
 }
 
-/// `salt` is mixed into the signature, and `number` is that of CallId.
+/// Leaves a hash of the request in plan.call, with the number 0 of a call inside a kernel.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<MaxRank>& request,
-                                           const Workspace& workspace, std::uint64_t salt,
-                                           std::uint64_t number) {
+                                           const Workspace& workspace) {
   const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
   const int rank = workspace.rank;
@@ -221,7 +220,7 @@ KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<Ma
   const auto pack = [](auto high, auto low) {
     return static_cast<std::uint64_t>(high) << 32 | static_cast<std::uint32_t>(low);
   };
-  std::uint64_t hash = hash_combine(request.types, salt);
+  std::uint64_t hash = request.types;
   hash = hash_combine(hash, pack(request.root, static_cast<int>(request.collective) |
                                                    request.dim << 8 | request.in.rank() << 16));
   hash = hash_combine(hash, pack(config.rings, static_cast<int>(config.algorithm) |
@@ -235,7 +234,7 @@ KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<Ma
     hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
     count *= extent;
   }
-  plan.call = {hash, number};
+  plan.call = {hash, 0};
   set_count(plan, request, workspace, count);
 }
 

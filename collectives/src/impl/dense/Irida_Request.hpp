@@ -18,12 +18,15 @@ struct Request {
   Collective collective;
   StridedArray<MaxRank> out;
   StridedArray<MaxRank> in;
-  int dim;
-  int root;
-  CollectiveConfig config;
-  std::uint64_t types;             ///< a hash of the element type and the operation
-  std::int64_t accumulator_bytes;  ///< of one partial result, if it reduces
-  bool accumulator_is_atomic;
+  int dim = 0;
+  int root = 0;
+  CollectiveConfig config = {};
+  std::uint64_t types = 0;  ///< a hash of the element type and the operation
+
+  // If it reduces:
+  std::int64_t accumulator_bytes = 0;  ///< the size of one partial result
+  bool accumulator_is_atomic = false;
+  bool commutes = false;  ///< the operation is known to allow the ranks in any order
 
   KOKKOS_FORCEINLINE_FUNCTION bool has_in(int rank) const {
     return !traits_of(collective).from_root || rank == root;
@@ -43,15 +46,21 @@ KOKKOS_FORCEINLINE_FUNCTION Request<MaxRank> make_request(Collective collective,
                 "Irida: the output must be writable and have the input's element type");
   static_assert(Out::rank() == In::rank(),
                 "Irida: the output and the input must have the same rank");
-  return {collective,
-          strided_array_of<MaxRank>(out),
-          strided_array_of<MaxRank>(in),
-          dim,
-          root,
-          config,
-          type_hash<Element>,
-          0,
-          false};
+  return {.collective = collective,
+          .out = strided_array_of<MaxRank>(out),
+          .in = strided_array_of<MaxRank>(in),
+          .dim = dim,
+          .root = root,
+          .config = config,
+          .types = type_hash<Element>};
+}
+
+/// `count` elements that follow each other in memory.
+template <int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> flat_array(std::byte* data,
+                                                             std::int64_t element_bytes,
+                                                             std::int64_t count) {
+  return {data, element_bytes, 1, {count}, {element_bytes}};
 }
 
 enum class Problem {

@@ -2,10 +2,6 @@
 
 #include <impl/util/Irida_Text.hpp>
 
-#include <algorithm>
-#include <array>
-#include <span>
-
 namespace Irida {
 
 const char* to_string(Collective collective) {
@@ -19,57 +15,12 @@ const char* to_string(Algorithm algorithm) {
 namespace Impl {
 namespace {
 
-/// `stride` times any number from 0 to `most`.
-struct Term {
-  std::int64_t stride;
-  std::int64_t most;
-};
-
-/// Whether terms of falling stride can add up to between `low` and `high`. True once `budget` is
-/// spent.
-bool can_sum(std::span<const Term> terms, std::int64_t low, std::int64_t high, int& budget) {
-  if (high < 0) return false;
-  if (terms.empty()) return low <= 0;
-  std::int64_t rest = 0;
-  for (const Term& term : terms.subspan(1)) rest += term.stride * term.most;
-  const auto [stride, limit] = terms.front();
-  const std::int64_t first = divide_up(std::max<std::int64_t>(low - rest, 0), stride);
-  for (std::int64_t k = first; k <= std::min(limit, high / stride); ++k) {
-    --budget;
-    if (budget < 0 || can_sum(terms.subspan(1), low - k * stride, high - k * stride, budget))
-      return true;
-  }
-  return false;
-}
-
 std::string view_words(const char* role, const LazyLabel& label,
                        const StridedArray<max_view_rank>& view) {
   return text(role, " \"", label(), "\" ", view.extents());
 }
 
 }  // namespace
-
-bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b) {
-  if (!spans_meet(a, b)) return false;
-  // Counting b's indices down from its last element turns "an element of a meets one of b" into a
-  // sum of positive terms that must come within an element of the distance to that last element.
-  std::array<Term, std::size_t{2} * max_view_rank> terms{};
-  auto* end = terms.begin();
-  for (const auto* view : {&a, &b}) {
-    for (int d = 0; d < view->rank(); ++d) {
-      if (view->extent[d] == 1 || view->stride[d] == 0) continue;
-      auto* term = std::ranges::find(terms.begin(), end, view->stride[d], &Term::stride);
-      if (term == end) *end++ = {view->stride[d], 0};
-      term->most += view->extent[d] - 1;
-    }
-  }
-  std::ranges::sort(terms, std::greater{}, &Term::stride);
-  const std::int64_t distance = static_cast<std::int64_t>(address_of(b.data) - address_of(a.data)) +
-                                b.span_bytes() - b.element_bytes;
-  int budget = 1 << 16;
-  return can_sum({terms.begin(), end}, distance - a.element_bytes + 1,
-                 distance + b.element_bytes - 1, budget);
-}
 
 std::string lacks_algorithm(Algorithm algorithm) {
   return text("it has no algorithm \"", to_string(algorithm), "\"; use Algorithm::Auto");
@@ -83,12 +34,13 @@ std::string lacks_atomics(Algorithm algorithm) {
 std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
                     int size) {
   const CollectiveConfig& config = request.config;
-  const std::string in = view_words("the input", names.in, request.in);
+  const auto in = [&] { return view_words("the input", names.in, request.in); };
   switch (verdict.problem) {
     case Problem::Root:
       return text("the root is ", request.root, ", but the ranks are 0 to ", size - 1);
     case Problem::Dimension:
-      return text("dim is ", request.dim, ", but ", in, " has ", request.in.rank(), " dimensions");
+      return text("dim is ", request.dim, ", but ", in(), " has ", request.in.rank(),
+                  " dimensions");
     case Problem::Algorithm:
       return lacks_algorithm(config.algorithm);
     case Problem::Config:
@@ -103,12 +55,15 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
       return text("Algorithm::Atomic takes elements of up to 8 bytes, and ", names.type, " has ",
                   request.in.element_bytes, "; use Algorithm::Spinlock");
     case Problem::Indivisible:
-      return text(in, " cannot be split evenly among ", size, " ranks along dimension ",
+      return text(in(), " cannot be split evenly among ", size, " ranks along dimension ",
                   request.dim);
-    default:
-      return text(view_words("the output", names.out, request.out), " does not fit ", in, " on ",
+    case Problem::Extents:
+      return text(view_words("the output", names.out, request.out), " does not fit ", in(), " on ",
                   size, " ranks: its extent of ", verdict.seen, " must be ", verdict.expected);
+    case Problem::None:
+      break;
   }
+  return {};
 }
 
 void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank) {
@@ -133,6 +88,7 @@ void describe(std::string& words, const CallRequest& request, const CallNames& n
 }
 
 std::string describe_labels(const CallNames& names) {
+  if (!names.in) return "";  // a barrier has no views
   const std::string in = names.in();
   const std::string out = names.out();
   if (in == out) return in.empty() ? "" : text(" (\"", in, "\")");

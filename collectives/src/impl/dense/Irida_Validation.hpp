@@ -8,10 +8,6 @@
 
 namespace Irida::Impl {
 
-/// Whether two arrays have a byte in common. Exact for parts of one view; for arrays that
-/// interleave in ways that take too long to tell, the answer is yes.
-bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b);
-
 /// Why the call is refused, and what to do about it.
 std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
                     int size);

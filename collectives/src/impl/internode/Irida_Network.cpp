@@ -32,7 +32,18 @@ Groups make_groups(const std::vector<int>& lowest, int me) {
   return groups;
 }
 
+struct NetworkOwner : ContextExtension {
+  explicit NetworkOwner(const ContextState&) {}
+  std::shared_ptr<Network> network;
+};
+
 }  // namespace
+
+const std::shared_ptr<Network>& Network::of(ContextState& state, const std::string& what) {
+  std::shared_ptr<Network>& network = state.extension<NetworkOwner>().network;
+  if (!network) network = std::make_shared<Network>(state, what);
+  return network;
+}
 
 Network::Network(const ContextState& state, const std::string& what) {
   Communicator& comm = state.communicator();

@@ -40,6 +40,9 @@ class Network {
     int rank;  ///< negative for all
   };
 
+  /// The context's one network. The first call makes it, and is collective.
+  static const std::shared_ptr<Network>& of(ContextState& state, const std::string& what);
+
   /// Collective. All ranks must be known to be making this call.
   Network(const ContextState& state, const std::string& what);
 

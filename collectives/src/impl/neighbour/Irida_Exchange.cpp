@@ -59,8 +59,7 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
   std::vector<std::int64_t> ghosts;
   comm.fail_together(exchange_class, [&] {
     NeighbourJob job{};
-    if (const std::string problem = set_fields(job, shape, fields); !problem.empty())
-      throw InvalidArgument(problem);
+    set_fields(job, shape, fields);
     ghosts = check_imports(imports, shape.extent[0], comm.size());
     for (const Import& wanted : imports) {
       from[static_cast<std::size_t>(wanted.rank)].push_back(wanted.from);

@@ -1,6 +1,5 @@
 #include <impl/neighbour/Irida_FieldShape.hpp>
 
-#include <impl/dense/Irida_Validation.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -74,8 +73,7 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
   return shape;
 }
 
-std::string set_fields(NeighbourJob& job, const FieldShape& shape,
-                       std::span<const FieldView> fields) {
+void set_fields(NeighbourJob& job, const FieldShape& shape, std::span<const FieldView> fields) {
   const std::span wanted(shape.extent.data(), static_cast<std::size_t>(shape.dimensions));
   std::int64_t cell_bytes = 0;
   job.field_count = 0;
@@ -89,28 +87,30 @@ std::string set_fields(NeighbourJob& job, const FieldShape& shape,
       field.stride[shape.axis_of(d)] = view.array.stride[d];
       const std::int64_t excess = view.array.extent[d] - shape.extent[d];
       if (excess == 0 || (excess > 0 && shape.may_be_longer)) continue;
-      return text(name_of(view), " does not fit the plan, which needs ",
-                  shape.may_be_longer ? "at least " : "", wanted, " with the ghosts");
+      throw InvalidArgument(text(name_of(view), " does not fit the plan, which needs ",
+                                 shape.may_be_longer ? "at least " : "", wanted,
+                                 " with the ghosts"));
     }
     cell_bytes += cell_bytes_of(view, shape.dimensions);
     if (cell_bytes > shape.cell_bytes) {
-      return text(
-          "with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
-          " bytes that the plan has room for; make it with all fields that travel together");
+      throw InvalidArgument(
+          text("with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
+               " bytes that the plan has room for; make it with all fields that travel together"));
     }
     if (!set_components(field, view.array, shape)) {
-      return text("the components of ", name_of(view),
-                  " have gaps along more than two dimensions, or another layout than the plan's "
-                  "fields; pass its parts as fields of their own");
+      throw InvalidArgument(
+          text("the components of ", name_of(view),
+               " have gaps along more than two dimensions, or another layout than the plan's "
+               "fields; pass its parts as fields of their own"));
     }
     for (const FieldView* earlier = fields.data(); job.scatters && earlier != &view; ++earlier) {
       if (spans_meet(earlier->array, view.array) && overlap(earlier->array, view.array))
-        return text(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once");
+        throw InvalidArgument(
+            text(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once"));
     }
   }
   job.cell_bytes = static_cast<int>(cell_bytes);
   job.components_fastest = shape.order == Order::LastFastest;
-  return {};
 }
 
 std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {

@@ -28,9 +28,8 @@ struct FieldShape {
 FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std::string& grid,
                           int dimensions, std::span<const FieldView> fields);
 
-/// Fills in the job's fields, and returns what is wrong with them, if anything.
-std::string set_fields(NeighbourJob& job, const FieldShape& shape,
-                       std::span<const FieldView> fields);
+/// Describes the fields in `job`. Throws InvalidArgument if they do not fit `shape`.
+void set_fields(NeighbourJob& job, const FieldShape& shape, std::span<const FieldView> fields);
 
 /// Of the fields' types and components.
 std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions);

@@ -188,8 +188,7 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
   Extents mine{};
   comm.fail_together(halo_class, [&] {
     NeighbourJob job{};
-    if (const std::string problem = set_fields(job, shape, request.fields); !problem.empty())
-      throw InvalidArgument(problem);
+    set_fields(job, shape, request.fields);
     mine = owned_cells(grid, shape);
   });
   const std::vector<Extents> owned = comm.all_gather(mine, halo_class);

@@ -23,20 +23,20 @@ class NeighbourCall {
  public:
   NeighbourCall(NeighbourPlan& plan, const Instance& instance, const NeighbourRequest& request,
                 const std::string& function)
-      : m_turn(plan.state(), instance, function, Turn::Reach::Neighbours),
+      : m_scope(plan.state(), instance, function, OperationScope::Ranks::Neighbours),
         m_plan(plan),
         m_request(request) {
     NeighbourJob& job = m_kernel.job;
     const FieldShape& shape = plan.shape();
     job.scatters = !request.operation.empty();
-    if (const char* problem = m_turn.problem_with_instance()) refuse(problem);
-    if (const std::string problem = set_fields(job, shape, request.fields); !problem.empty())
-      refuse(problem);
-
     const std::uint64_t what =
         hash_combine(hash_of(request.fields, shape.dimensions), request.operation_hash);
-    if (request.part == Part::End && m_plan.pending_hash != what)
-      refuse("its fields or its operation are not those of the call that began");
+    const auto check_arguments = [&] {
+      set_fields(job, shape, request.fields);
+      if (request.part == Part::End && m_plan.pending_hash != what)
+        throw InvalidArgument("its fields or its operation are not those of the call that began");
+    };
+    m_scope.validate(check_arguments, [&] { withdraw(); });
     try {
       plan.set_tables(job, instance.is_gpu);
     } catch (const std::exception& error) {
@@ -44,12 +44,10 @@ class NeighbourCall {
       throw OutOfMemory(text(function, " on rank ", plan.state().rank(),
                              ": no room for its tables (", error.what(), ')'));
     }
-    job.workspace = m_turn.shared().among_peers;
-    job.call = plan.pending.value_or(
-        CallId{hash_combine(hash_combine(what, plan.number()), m_turn.shared().refusals),
-               m_turn.shared().calls});
+    job.workspace = m_scope.runtime().among_peers;
+    job.call = plan.pending.value_or(m_scope.runtime().calls.id(hash_combine(what, plan.number())));
     plan.pending_hash = what;
-    m_turn.leave_note(job.call.signature, [&](std::string& words) {
+    m_scope.runtime().calls.post_description(job.call, [&](std::string& words) {
       words += std::string_view(plan.function(job.scatters, Part::Whole)).substr(sizeof "Irida:");
       describe(words, request.fields, shape.dimensions);
       if (job.scatters) append(words, " with ", request.operation);
@@ -63,49 +61,40 @@ class NeighbourCall {
     m_plan.pending = part == Part::Begin ? std::optional(job.call) : std::nullopt;
     if (job.remote_chunks + job.own_chunks == 0) return;
 
-    m_turn.wait_for_earlier_calls();
+    m_scope.before_launches();
     const bool at_once = part == Part::Whole && !job.scatters && messages.empty();
     if (part != Part::End) {
       copy(true, at_once);
       if (!messages.empty()) {
-        m_turn.fence();
-        messages.start(job, m_turn.function());
+        m_scope.fence();
+        messages.start(job, m_scope.function());
       }
     }
     if (part != Part::Begin && !at_once) {
-      if (!messages.empty()) messages.finish(job, !m_turn.instance().is_gpu, m_turn.function());
+      if (!messages.empty()) messages.finish(job, !m_scope.instance().is_gpu, m_scope.function());
       if (job.scatters) {
         fold();
       } else if (job.remote_chunks > 0) {
         copy(false, true);
       }
     }
-    if (m_turn.instance().is_gpu) {
-      m_turn.note_gpu_launch();
-    } else {
-      check();
-    }
+    m_scope.after_launches();
+    if (!m_scope.instance().is_gpu) check();
   }
 
  private:
   /// An end that is refused can be made again, and the neighbours have all that they need.
   void withdraw() {
     if (m_request.part == Part::End) return;
-    m_turn.withdraw({});
+    m_scope.announce_refusal({});
     if (m_plan.messages().empty()) return;
-    m_turn.wait_for_earlier_calls();
-    m_turn.fence();
+    m_scope.before_launches();
+    m_scope.fence();
     try {
-      m_plan.messages().decline(m_turn.function());
+      m_plan.messages().decline(m_scope.function());
     } catch (const Timeout&) {
       return;  // the reason for refusing says more
     }
-  }
-
-  [[noreturn]] void refuse(const std::string& reason) {
-    withdraw();
-    throw InvalidArgument(
-        text(m_turn.function(), " on rank ", m_plan.state().rank(), ": ", reason));
   }
 
   void check() const {
@@ -124,27 +113,28 @@ class NeighbourCall {
     job.sends = sends;
     job.receives = receives;
     const int teams = teams_for(job.remote_chunks + (sends ? job.own_chunks : 0));
-    if (m_turn.instance().is_gpu)
-      return launch_on_gpu(m_turn.instance().exec, m_turn.function(), teams, m_kernel);
-    m_turn.run_on_host(m_turn.function(), teams, bytes(), [&](int team, int count) {
+    if (m_scope.instance().is_gpu)
+      return launch_on_gpu(m_scope.instance(), m_scope.function(), teams, m_kernel);
+    m_scope.instance().run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
       run_neighbours(SingleThread{}, team, count, job);
     });
   }
 
   void fold() const {
     const NeighbourJob& job = m_kernel.job;
-    const AnyFold& any = m_request.fold;
+    const UnpackReduceRef& kernel = m_request.unpack_reduce;
     const int teams = teams_for(divide_up<std::int64_t>(
         job.target_count, m_plan.state().platform().tuning().reduced_cells_per_team));
-    if (m_turn.instance().is_gpu)
-      return any.run_on_gpu(any.op, m_turn.instance().exec, m_turn.function(), teams, job);
+    if (m_scope.instance().is_gpu)
+      return kernel.on_gpu(m_scope.instance(), m_scope.function(), teams, job);
     await_chunks(SingleThread{}, 0, job, 0, 1);
     check();
-    m_turn.run_on_host(m_turn.function(), teams, bytes(),
-                       [&](int team, int count) { any.run_on_host(any.op, {team, count}, job); });
+    m_scope.instance().run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
+      kernel.on_host({team, count}, job);
+    });
   }
 
-  Turn m_turn;
+  OperationScope m_scope;
   NeighbourPlan& m_plan;
   const NeighbourRequest& m_request;
   NeighbourKernel m_kernel;

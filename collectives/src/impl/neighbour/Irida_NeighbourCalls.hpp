@@ -2,9 +2,11 @@
 
 // The calls that Halo and Exchange share, and how they reach the library.
 
+#include <Irida_Context.hpp>
 #include <Irida_Operations.hpp>
-#include <impl/dense/Irida_Dispatch.hpp>
 #include <impl/neighbour/Irida_UnpackReduce.hpp>
+#include <impl/runtime/Irida_Arguments.hpp>
+#include <impl/util/Irida_Identity.hpp>
 
 #include <array>
 #include <memory>
@@ -45,7 +47,7 @@ struct NeighbourRequest {
   std::span<const FieldView> fields;
   std::string_view operation = {};  ///< empty for a gather
   std::uint64_t operation_hash = 0;
-  AnyFold fold = {};
+  UnpackReduceRef unpack_reduce = {};
 };
 
 void run_neighbour_call(NeighbourPlan& plan, const Instance& instance,
@@ -100,8 +102,8 @@ class NeighbourCalls {
          {},
          name_of_type<Op>,
          type_hash<Op>,
-         any_fold<ExecutionBackend<ExecutionSpace>::is_gpu, Op,
-                  typename Fields::non_const_value_type...>(op)},
+         unpack_reduce_ref<ExecutionBackend<ExecutionSpace>::is_gpu, Op,
+                           typename Fields::non_const_value_type...>(op)},
         fields...);
   }
 

@@ -6,7 +6,8 @@
 // Both ends cut it into the same number of chunks, each of which has a Signal in the link's
 // message.
 
-#include <impl/dense/Irida_Plan.hpp>
+#include <impl/runtime/Irida_Channel.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
 
 #include <cstddef>
 #include <cstdint>

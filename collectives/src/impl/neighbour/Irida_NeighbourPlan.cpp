@@ -1,13 +1,16 @@
 #include <impl/neighbour/Irida_NeighbourPlan.hpp>
 
-#include <impl/runtime/Irida_OperationScope.hpp>
-
 #include <algorithm>
 #include <tuple>
 #include <utility>
 
 namespace Irida::Impl {
 namespace {
+
+struct PlanCounter : ContextExtension {
+  explicit PlanCounter(const ContextState&) {}
+  std::uint64_t made = 0;
+};
 
 /// Where a link's messages lie.
 struct LinkPlace {
@@ -132,7 +135,7 @@ NeighbourPlan::NeighbourPlan(ContextState& state, const std::string& name, const
                              std::vector<std::int64_t> indices)
     : m_state(state.shared_from_this()),
       m_shape(shape),
-      m_number(CollectiveState::of(state).plans++) {
+      m_number(state.extension<PlanCounter>().made++) {
   m_functions = {{{name + "::gather", name + "::gather_begin", name + "::gather_end"},
                   {name + "::scatter", name + "::scatter_begin", name + "::scatter_end"}}};
   m_indices.on_host = std::move(indices);

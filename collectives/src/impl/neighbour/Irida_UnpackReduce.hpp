@@ -3,9 +3,9 @@
 // The receiving half of a scatter. Each cell is combined with its values by one thread, in an order
 // that the plan fixes, so there are no atomics and the bits do not vary.
 
-#include <impl/dense/Irida_Kernels.hpp>
 #include <impl/neighbour/Irida_NeighbourKernel.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
+#include <impl/runtime/Irida_Instance.hpp>
 
 #include <string>
 
@@ -58,33 +58,30 @@ struct UnpackReduceKernel {
   }
 };
 
-/// A fold of any types. Only the function for the caller's kind of instance is set.
-struct AnyFold {
-  const void* op = nullptr;
-  /// After the wait.
-  void (*run_on_host)(const void* op, Workers<false> workers, const NeighbourJob& job) = nullptr;
-  void (*run_on_gpu)(const void* op, const void* exec, const std::string& label, int teams,
-                     const NeighbourJob& job) = nullptr;
+/// The kernel as the library sees it. Only the member for the caller's kind of instance is set.
+struct UnpackReduceRef {
+  /// The caller has already waited for the messages.
+  FunctionRef<void(Workers<false>, const NeighbourJob&)> on_host = {};
+  GpuLauncher<NeighbourJob> on_gpu = {};
 };
 
 template <bool OnGpu, class Op, class... T>
-AnyFold any_fold(const Op& op) {
+UnpackReduceRef unpack_reduce_ref(const Op& operation) {
   static_assert((ReductionOf<Op, T> && ...) && ((alignof(T) <= 16) && ...),
                 "Irida: the operation of a scatter must take two elements of each field and return "
                 "one, and they must be default-constructible and aligned to at most 16 bytes");
   using Kernel = UnpackReduceKernel<Op, T...>;
-  AnyFold any{&op};
   if constexpr (OnGpu) {
-    any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,
-                        const NeighbourJob& job) {
-      launch_on_gpu(exec, label, teams, Kernel{job, *static_cast<const Op*>(erased)});
-    };
+    return {.on_gpu = {operation, [](const Op& op, const Instance& instance,
+                                     const std::string& label, int teams, const NeighbourJob& job) {
+                         launch_on_gpu(instance, label, teams, Kernel{job, op});
+                       }}};
   } else {
-    any.run_on_host = [](const void* erased, Workers<false> workers, const NeighbourJob& job) {
-      Kernel::fold(workers, job, *static_cast<const Op*>(erased));
-    };
+    return {
+        .on_host = {operation, [](const Op& op, Workers<false> workers, const NeighbourJob& job) {
+                      Kernel::fold(workers, job, op);
+                    }}};
   }
-  return any;
 }
 
 }  // namespace Irida::Impl

@@ -18,7 +18,7 @@
 #include <impl/copy/Irida_Copy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
 #include <impl/runtime/Irida_Channel.hpp>
-#include <impl/runtime/Irida_Maps.hpp>
+#include <impl/runtime/Irida_WorkDistribution.hpp>
 #include <impl/runtime/Irida_Workspace.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
 

@@ -19,6 +19,11 @@
 
 namespace Irida::Impl {
 
+/// A step that the low-latency protocol can stand in for.
+template <class Step>
+concept LowLatencyStep =
+    requires(const Step& step) { step.combine_rows(Workers<true>{}, nullptr, 0, 0); };
+
 /// A team's memory for what it has received: a row of words from each rank.
 struct PacketRows {
   alignas(Workspace::margin) std::uint64_t words[Workspace::packets];

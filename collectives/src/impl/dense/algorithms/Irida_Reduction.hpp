@@ -41,6 +41,7 @@ KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request) {
   request.types = hash_combine(request.types, type_hash<Op>);
   request.accumulator_bytes = sizeof(Partial);
   request.accumulator_is_atomic = AtomicValue<Partial>;
+  request.commutes = std::is_base_of_v<BuiltInOperation, Op> && std::is_arithmetic_v<T>;
 }
 
 }  // namespace Irida::Impl

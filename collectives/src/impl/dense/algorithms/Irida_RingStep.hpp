@@ -2,7 +2,7 @@
 
 #include <impl/dense/Irida_Tile.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
-#include <impl/runtime/Irida_Maps.hpp>
+#include <impl/runtime/Irida_WorkDistribution.hpp>
 
 #include <cstdint>
 

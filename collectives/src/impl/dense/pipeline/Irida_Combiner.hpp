@@ -1,16 +1,17 @@
 #pragma once
 
-// Combining what MPI has brought from the other nodes.
+// Reduces the partial results that MPI has brought from the other groups of peers.
 
-#include <impl/dense/Irida_Kernels.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
+#include <impl/runtime/Irida_Instance.hpp>
 
 #include <string>
 
 namespace Irida::Impl {
 
-/// A row of `length` elements from each of `count` groups of ranks, this one's not among them.
-struct Rows {
+/// A row of `length` elements from each of `count` groups. This group's row is at `own`, and the
+/// others lie `pitch` bytes apart from `received` on.
+struct GroupRows {
   std::byte* received;
   std::int64_t pitch;
   std::byte* own;
@@ -19,46 +20,43 @@ struct Rows {
   int count;
   std::int64_t length;
 
-  KOKKOS_FORCEINLINE_FUNCTION RankBuffers operator[](int index) const {
-    return {index == own_index ? own : received + index * pitch, result, 0};
+  KOKKOS_FORCEINLINE_FUNCTION RankBuffers operator[](int group) const {
+    return {group == own_index ? own : received + group * pitch, result, 0};
   }
 };
 
 template <class T, class Op>
 struct CombineKernel {
-  Rows rows;
+  GroupRows rows;
   Op op;
 
-  template <class Member>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE((combine_packs<T, 1, false>(all_workers_of(team), op, rows, rows.count,
-                                                    {0, 1}, 0, rows.length);))
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Workers<true> workers) const {
+    combine_packs<T, 1, false>(workers, op, rows, rows.count, {0, 1}, 0, rows.length);
   }
 };
 
-struct AnyCombiner {
-  const void* op = nullptr;
-  bool commutes = false;
-  void (*run_on_host)(const void* op, const Rows& rows) = nullptr;
-  void (*run_on_gpu)(const void* op, const void* exec, const std::string& label, int teams,
-                     const Rows& rows) = nullptr;
+/// A reduction as the library sees it. A GPU's call needs both members, since MPI may have left the
+/// rows in host memory.
+struct CombinerRef {
+  FunctionRef<void(const GroupRows&)> on_host = {};
+  GpuLauncher<GroupRows> on_gpu = {};
 };
 
 template <bool OnGpu, class T, class Op>
-AnyCombiner any_combiner(const Op& op) {
-  AnyCombiner any{&op, std::is_base_of_v<BuiltInOperation, Op> && std::is_arithmetic_v<T>};
-  any.run_on_host = [](const void* erased, const Rows& rows) {
-    combine<T>(Workers<false>{0, 1}, *static_cast<const Op*>(erased), rows, rows.count, {0, 1}, 0,
-               rows.length);
-  };
+CombinerRef combiner_ref(const Op& operation) {
+  CombinerRef combiner;
+  combiner.on_host = {operation, [](const Op& op, const GroupRows& rows) {
+                        combine<T>(Workers<false>{0, 1}, op, rows, rows.count, {0, 1}, 0,
+                                   rows.length);
+                      }};
   if constexpr (OnGpu) {
-    any.run_on_gpu = [](const void* erased, const void* exec, const std::string& label, int teams,
-                        const Rows& rows) {
-      launch_on_gpu(exec, label, teams,
-                    CombineKernel<T, Op>{rows, *static_cast<const Op*>(erased)});
-    };
+    combiner.on_gpu = {operation, [](const Op& op, const Instance& instance,
+                                     const std::string& label, int teams, const GroupRows& rows) {
+                         launch_on_gpu(instance, label, teams,
+                                       AllWorkersKernel<CombineKernel<T, Op>>{{rows, op}});
+                       }};
   }
-  return any;
+  return combiner;
 }
 
 }  // namespace Irida::Impl

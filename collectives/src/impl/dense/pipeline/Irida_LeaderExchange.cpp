@@ -6,10 +6,10 @@
 namespace Irida::Impl {
 
 LeaderExchange::LeaderExchange(Call& call, const Groups& groups, const PipelineTiles& tiles,
-                               const AnyCombiner& combiner)
+                               const CombinerRef& combiner)
     : m_call(call),
       m_plan(call.plan()),
-      m_network(call.shared().network),
+      m_network(Network::of(call.state(), call.function())),
       m_groups(groups),
       m_tiles(tiles),
       m_combiner(combiner),
@@ -147,15 +147,15 @@ void LeaderExchange::advance(const PipelineTile& tile) const {
 
 void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const {
   const Span own = contribution(tile, m_me);
-  Rows rows{m_tiles.received(tile),          own.bytes, own.data, result, m_me, m_groups.count(),
-            own.bytes / m_plan.element_bytes};
+  GroupRows rows{
+      m_tiles.received(tile),          own.bytes, own.data, result, m_me, m_groups.count(),
+      own.bytes / m_plan.element_bytes};
   if (!m_call.instance().is_gpu || !m_call.state().mpi_reaches_gpu())
-    return m_combiner.run_on_host(m_combiner.op, rows);
+    return m_combiner.on_host(rows);
   for (std::byte** address : {&rows.received, &rows.own, &rows.result})
     *address = m_tiles.for_kernels(*address);
   static const std::string label = "Irida::mpi_stage::combine";
-  m_combiner.run_on_gpu(m_combiner.op, m_call.instance().exec, label,
-                        m_call.state().peers().resident_teams, rows);
+  m_combiner.on_gpu(m_call.instance(), label, m_call.state().peers().resident_teams, rows);
   m_call.fence_and_check();
 }
 

@@ -9,7 +9,7 @@ namespace Irida::Impl {
 class LeaderExchange {
  public:
   LeaderExchange(Call& call, const Groups& groups, const PipelineTiles& tiles,
-                 const AnyCombiner& combiner);
+                 const CombinerRef& combiner);
 
   /// A leader calls these three in turn: to post the first messages, to combine what they brought
   /// and post any second ones, and to wait for the last.
@@ -46,7 +46,7 @@ class LeaderExchange {
   const std::shared_ptr<Network>& m_network;
   const Groups& m_groups;
   const PipelineTiles& m_tiles;
-  const AnyCombiner& m_combiner;
+  const CombinerRef& m_combiner;
   int m_me;  ///< this and the next are groups
   int m_root;
   Scheme m_scheme;

@@ -8,14 +8,14 @@
 namespace Irida::Impl {
 namespace {
 
-const Groups& choose_groups(Call& call, const Network& network, const AnyCombiner& combiner) {
+const Groups& choose_groups(Call& call, const Network& network) {
   // Larger elements might not fit in the peers' channels.
   constexpr std::int64_t largest_element = 64;
   const CallPlan& plan = call.plan();
   // Partial results that are wider than an element would be rounded between the steps.
   const bool keeps_bits =
       !plan.traits.reduces || (call.request().accumulator_bytes == plan.element_bytes &&
-                               (combiner.commutes || network.peers.in_rank_order));
+                               (call.request().commutes || network.peers.in_rank_order));
   const bool pools = plan.traits.pools_peers && keeps_bits && plan.element_bytes <= largest_element;
   return pools && network.peers.largest > 1 ? network.peers : network.alone;
 }
@@ -44,10 +44,10 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
 }
 
 void run_pipeline(Call& call, bool all_in_place, const HostAllToAllVPlan* ragged,
-                  const AnyStep& step, const AnyCombiner& combiner) {
+                  const StepRef& step, const CombinerRef& combiner) {
   const CallPlan& plan = call.plan();
-  const std::shared_ptr<Network>& network = call.shared().network;
-  const Groups& groups = choose_groups(call, *network, combiner);
+  const std::shared_ptr<Network>& network = Network::of(call.state(), call.function());
+  const Groups& groups = choose_groups(call, *network);
   const PipelineTiles tiles(call, ragged, *network, groups);
   const LeaderExchange crossing(call, groups, tiles, combiner);
 
@@ -62,7 +62,7 @@ void run_pipeline(Call& call, bool all_in_place, const HostAllToAllVPlan* ragged
                             static_cast<int>(t / rails % Network::depth)};
     action(tile, tile.leader == groups.index);
   };
-  call.wait_for_earlier_calls();
+  call.before_launches();
   try {
     for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
       take(t, [&](const PipelineTile& tile, bool leads) {
@@ -97,13 +97,12 @@ bool agree_through_mpi(Call& call) {
   call.state().communicator().agree(plan.call.signature, bits, call.function(),
                                     [&](std::string& words) { call.describe(words); });
   plan.order = (bits & first_fastest) != 0 ? Order::FirstFastest : Order::LastFastest;
-  std::shared_ptr<Network>& network = call.shared().network;
-  if (!network) network = std::make_shared<Network>(call.state(), call.function());
+  Network::of(call.state(), call.function());
   return (bits & (plan.order == Order::FirstFastest ? in_place_so : in_place_otherwise)) != 0;
 }
 
-void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
-                     const AnyCombiner& combiner) {
+void run_through_mpi(Call& call, bool all_in_place, const StepRef& step,
+                     const CombinerRef& combiner) {
   run_pipeline(call, all_in_place, nullptr, step, combiner);
 }
 

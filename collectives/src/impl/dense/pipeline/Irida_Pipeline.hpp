@@ -19,8 +19,8 @@ namespace Irida::Impl {
 /// Returns whether MPI can take every rank's views in place.
 bool agree_through_mpi(Call& call);
 
-void run_through_mpi(Call& call, bool all_in_place, const AnyStep& step,
-                     const AnyCombiner& combiner);
+void run_through_mpi(Call& call, bool all_in_place, const StepRef& step,
+                     const CombinerRef& combiner);
 void run_through_mpi(Call& call, bool all_in_place, const HostAllToAllVPlan& plan);
 
 }  // namespace Irida::Impl

@@ -15,18 +15,13 @@ struct PackKernel {
   bool pack;
 
   template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION void run(Workers<Interleaved> workers) const {
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(Workers<Interleaved> workers) const {
     IRIDA_IMPL_UNROLL(1)
     for (int b = 0; b < blocks; ++b) {
       copy_piece(workers, operand.block, operand.is_dense(order), order,
                  {piece.data + b * operand.block_stride, piece.first, piece.length},
                  packed + b * piece.length * operand.block.element_bytes, pack);
     }
-  }
-
-  template <class Member>
-  KOKKOS_FUNCTION void operator()(const Member& team) const {
-    run(all_workers_of(team));
   }
 };
 
@@ -41,7 +36,7 @@ bool is_in_place(Call& call, bool input, Order order) {
 }
 
 StridedArray<max_view_rank> row_of(Span span, std::int64_t element_bytes) {
-  return {span.data, element_bytes, 1, {span.bytes / element_bytes}, {element_bytes}};
+  return flat_array<max_view_rank>(span.data, element_bytes, span.bytes / element_bytes);
 }
 
 }  // namespace
@@ -113,12 +108,12 @@ void PipelineTiles::copy(const Operand<max_view_rank>& operand, const Piece& pie
                          std::byte* packed, bool pack) const {
   if (piece.length == 0) return;
   const PackKernel kernel{operand, m_plan.order, piece, blocks, packed, pack};
-  if (!m_on_gpu) return kernel.run(Workers<false>{0, 1});
+  if (!m_on_gpu) return kernel(Workers<false>{0, 1});
   static const std::string label = "Irida::mpi_stage::copy";
-  launch_on_gpu(m_call.instance().exec, label,
+  launch_on_gpu(m_call.instance(), label,
                 std::min(m_call.state().peers().resident_teams,
                          m_call.state().platform().tuning().mpi_pack_teams),
-                kernel);
+                AllWorkersKernel<PackKernel>{kernel});
 }
 
 void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte* packed) const {
@@ -135,21 +130,18 @@ void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte*
 }
 
 void PipelineTiles::among_peers(Collective collective, Span out, Span in, int root,
-                                const AnyStep& step) const {
+                                const StepRef& step) const {
   const std::int64_t size = m_plan.element_bytes;
   const Algorithm algorithm = traits_of(collective).reduces ? Algorithm::Auto : Algorithm::OneShot;
-  const CallRequest request{collective,
-                            row_of(out, size),
-                            row_of(in, size),
-                            0,
-                            root,
-                            {algorithm},
-                            0,
-                            m_call.request().accumulator_bytes,
-                            false};
-  const Workspace& workspace = m_call.shared().among_peers;
+  const CallRequest request{.collective = collective,
+                            .out = row_of(out, size),
+                            .in = row_of(in, size),
+                            .root = root,
+                            .config = {algorithm},
+                            .accumulator_bytes = m_call.request().accumulator_bytes};
+  const Workspace& workspace = m_call.runtime().among_peers;
   CallPlan plan;
-  make_plan(plan, request, workspace, 0, 0);
+  make_plan(plan, request, workspace);
   plan.call = m_plan.call;
   plan.out.present = plan.out.present && out.data != nullptr;
   m_call.run(workspace, plan, step);
@@ -162,7 +154,7 @@ void PipelineTiles::spread(int root, std::byte* to, Span from) const {
   copy(bytes, {from.data, 0, from.bytes}, 1, to, true);
 }
 
-void PipelineTiles::up(const PipelineTile& tile, const AnyStep& step) const {
+void PipelineTiles::up(const PipelineTile& tile, const StepRef& step) const {
   const CollectiveTraits traits = m_plan.traits;
   std::byte* sent = part(tile, 0, true);
   if (m_alone) {

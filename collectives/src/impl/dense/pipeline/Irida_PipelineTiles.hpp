@@ -41,7 +41,7 @@ class PipelineTiles {
   std::byte* received(const PipelineTile& tile) const { return part(tile, 1, false); }
 
   /// These two run on the call's instance, and are collective over the group.
-  void up(const PipelineTile& tile, const AnyStep& step) const;
+  void up(const PipelineTile& tile, const StepRef& step) const;
   void down(const PipelineTile& tile) const;
 
   /// For a kernel of the call's instance, the place that MPI knows as `address`.
@@ -55,7 +55,7 @@ class PipelineTiles {
   void copy(const Operand<max_view_rank>& operand, const Piece& piece, int blocks,
             std::byte* packed, bool pack) const;
 
-  void among_peers(Collective collective, Span out, Span in, int root, const AnyStep& step) const;
+  void among_peers(Collective collective, Span out, Span in, int root, const StepRef& step) const;
   /// From member `root` to each member whose `to` is not null.
   void spread(int root, std::byte* to, Span from) const;
 

@@ -1,0 +1,106 @@
+#pragma once
+
+// The caller's execution space instance with its type erased, and how kernels are launched on it.
+
+#include <impl/backend/Irida_Backend.hpp>
+#include <impl/copy/Irida_Workers.hpp>
+#include <impl/util/Irida_FunctionRef.hpp>
+
+#include <Kokkos_Core.hpp>
+
+#include <cstdint>
+#include <string>
+
+namespace Irida::Impl {
+
+/// The work of one of a host kernel's teams, each of which is a single thread.
+using HostWork = FunctionRef<void(int team, int teams)>;
+
+/// It refers to the caller's instance, which must outlive it.
+struct Instance {
+  bool is_gpu = false;
+  const Kokkos::DefaultExecutionSpace* gpu = nullptr;  ///< a GPU's instance always has this type
+  void* stream = nullptr;
+  /// Empty if the instance's kernels have finished when their launch returns.
+  FunctionRef<void(const std::string& label)> wait = {};
+  /// Launches up to `teams` teams, and waits for them. Empty for a GPU.
+  FunctionRef<void(const std::string& label, int teams, HostWork work)> launch_on_host = {};
+
+  void fence(const std::string& label) const {
+    if (wait) wait(label);
+  }
+
+  /// Runs work(team, teams) on a host instance and waits for it. `bytes` is how much the work
+  /// moves; if that is little, the calling thread does it as the only team.
+  template <class Work>
+  void run_on_host(const std::string& label, int teams, std::int64_t bytes,
+                   const Work& work) const {
+    if (bytes > calling_thread_bytes) return launch_on_host(label, teams, work);
+    fence(label);
+    work(0, 1);
+  }
+};
+
+struct HostKernel {
+  HostWork work;
+
+  template <class Member>
+  KOKKOS_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
+    KOKKOS_IF_ON_HOST((work(team.league_rank(), team.league_size());))
+  }
+};
+
+template <class ExecutionSpace>
+Instance instance_of(const ExecutionSpace& exec) {
+  using Backend = ExecutionBackend<ExecutionSpace>;
+  Instance instance{.is_gpu = Backend::is_gpu, .stream = Backend::stream(exec)};
+  if constexpr (!Backend::is_synchronous)
+    instance.wait = {
+        exec, [](const ExecutionSpace& space, const std::string& label) { space.fence(label); }};
+  if constexpr (Backend::is_gpu) {
+    instance.gpu = &exec;
+  } else {
+    instance.launch_on_host = {
+        exec, [](const ExecutionSpace& space, const std::string& label, int teams, HostWork work) {
+          const Kokkos::TeamPolicy<ExecutionSpace> policy(space, min(teams, space.concurrency()),
+                                                          1);
+          Kokkos::parallel_for(label, policy, HostKernel{work});
+          if (!Backend::is_synchronous) space.fence(label);
+        }};
+  }
+  return instance;
+}
+
+/// Launches `teams` teams, without waiting for them. In a build without a GPU it is never called.
+template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size, class Kernel,
+          class ExecutionSpace = Kokkos::DefaultExecutionSpace>
+void launch_on_gpu([[maybe_unused]] const Instance& instance,
+                   [[maybe_unused]] const std::string& label, [[maybe_unused]] int teams,
+                   [[maybe_unused]] const Kernel& kernel) {
+  if constexpr (ExecutionBackend<ExecutionSpace>::is_gpu) {
+    const Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<TeamSize, 1>> policy(
+        *instance.gpu, teams, TeamSize);
+    // Without the hint, a large functor goes through constant memory, and the host then waits for
+    // the last kernel that used it.
+    constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
+    Kokkos::parallel_for(label, Kokkos::Experimental::require(policy, hint), kernel);
+  }
+}
+
+/// A call of launch_on_gpu() for a kernel whose type only the user's source file knows.
+template <class... Arguments>
+using GpuLauncher =
+    FunctionRef<void(const Instance&, const std::string& label, int teams, const Arguments&...)>;
+
+/// A GPU kernel in which every thread of every team calls work(workers).
+template <class Work>
+struct AllWorkersKernel {
+  Work work;
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
+    KOKKOS_IF_ON_DEVICE((work(all_workers_of(team));))
+  }
+};
+
+}  // namespace Irida::Impl
