@@ -13,7 +13,6 @@ foreach(name soak info)
   set_target_properties(irida_${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH "${library_path}")
   install(TARGETS irida_${name})
 endforeach()
-target_compile_definitions(irida_info PRIVATE IRIDA_INFO_VERSION="${PROJECT_VERSION}")
 
 irida_add_test(quick.soak QUICK RANKS 4 COMMAND irida_soak -s 5 -n 1000 -e 16K)
 irida_add_test(soak RANKS 4 COMMAND irida_soak -s 1 -n 10000)

@@ -30,21 +30,22 @@ KOKKOS_INLINE_FUNCTION void with_type(Type type, const Visit& visit) {
       return visit(Kokkos::Experimental::bhalf_t{});
     case Type::Float:
       return visit(float{});
-    default:
+    case Type::Double:
       return visit(double{});
   }
 }
 
-/// The result starts the job's call once. These two divide the types between them, so that they
-/// compile side by side.
+/// These return a function that starts the job's call once, or an empty one if its type is of the
+/// other group. The groups are in two source files, so that they compile in parallel.
 std::function<void()> prepare_on_integers(const Context& ctx, const Job& job,
                                           const Irida::CollectiveConfig& config);
 std::function<void()> prepare_on_reals(const Context& ctx, const Job& job,
                                        const Irida::CollectiveConfig& config);
 
+/// Returns a function that starts the job's call once, on elements of type T.
 template <class T>
-std::function<void()> prepare(const Context& ctx, const Job& job,
-                              const Irida::CollectiveConfig& config) {
+std::function<void()> prepare_call(const Context& ctx, const Job& job,
+                                   const Irida::CollectiveConfig& config) {
   using enum Irida::Collective;
   using View = Kokkos::View<T*, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
   const Exec exec;
@@ -54,12 +55,27 @@ std::function<void()> prepare(const Context& ctx, const Job& job,
   const std::vector<std::size_t> send(static_cast<std::size_t>(ctx.size()), job.count);
 
   return [=, receive = send]() mutable {
-    const auto reduce = [&](auto op) {
-      if (job.collective == AllReduce) return Irida::all_reduce(exec, ctx, out, in, op, config);
-      if (job.collective == Reduce) return Irida::reduce(exec, ctx, out, in, op, job.root, config);
-      Irida::reduce_scatter(exec, ctx, out, in, op, 0, config);
+    const auto with_operation = [&](const auto& call) {
+      switch (job.operation) {
+        case Operation::Sum:
+          return call(Irida::Sum{});
+        case Operation::Prod:
+          return call(Irida::Prod{});
+        case Operation::Min:
+          return call(Irida::Min{});
+        case Operation::Max:
+          return call(Irida::Max{});
+      }
     };
     switch (job.collective) {
+      case AllReduce:
+        return with_operation([&](auto op) { Irida::all_reduce(exec, ctx, out, in, op, config); });
+      case Reduce:
+        return with_operation(
+            [&](auto op) { Irida::reduce(exec, ctx, out, in, op, job.root, config); });
+      case ReduceScatter:
+        return with_operation(
+            [&](auto op) { Irida::reduce_scatter(exec, ctx, out, in, op, 0, config); });
       case Barrier:
         return Irida::barrier(exec, ctx, config);
       case AllGather:
@@ -74,18 +90,6 @@ std::function<void()> prepare(const Context& ctx, const Job& job,
         return Irida::gather(exec, ctx, out, in, job.root, config);
       case Scatter:
         return Irida::scatter(exec, ctx, out, in, job.root, config);
-      default:
-        break;
-    }
-    switch (job.operation) {
-      case Operation::Sum:
-        return reduce(Irida::Sum{});
-      case Operation::Prod:
-        return reduce(Irida::Prod{});
-      case Operation::Min:
-        return reduce(Irida::Min{});
-      default:
-        return reduce(Irida::Max{});
     }
   };
 }

@@ -4,9 +4,20 @@ namespace Perf {
 
 std::function<void()> prepare_on_integers(const Context& ctx, const Job& job,
                                           const Irida::CollectiveConfig& config) {
-  if (job.type == Type::Int8) return prepare<std::int8_t>(ctx, job, config);
-  if (job.type == Type::Int32) return prepare<std::int32_t>(ctx, job, config);
-  return prepare<std::int64_t>(ctx, job, config);
+  switch (job.type) {
+    case Type::Int8:
+      return prepare_call<std::int8_t>(ctx, job, config);
+    case Type::Int32:
+      return prepare_call<std::int32_t>(ctx, job, config);
+    case Type::Int64:
+      return prepare_call<std::int64_t>(ctx, job, config);
+    case Type::Half:
+    case Type::BFloat16:
+    case Type::Float:
+    case Type::Double:
+      break;
+  }
+  return {};
 }
 
 }  // namespace Perf

@@ -7,8 +7,8 @@ namespace {
 
 using Elements = Kokkos::RangePolicy<Exec, Kokkos::IndexType<std::int64_t>>;
 
-/// Small whole numbers, so that every order of combining gives the same result. Only a few ranks
-/// give more than 1 to a product.
+/// An input element. It is a small whole number, so that every order of combining gives the same
+/// result. To keep a product small, only the first four ranks have factors other than 1 and -1.
 KOKKOS_INLINE_FUNCTION int value_at(Operation operation, int rank, std::int64_t position,
                                     int round) {
   using Irida::Impl::hash_combine;
@@ -17,9 +17,9 @@ KOKKOS_INLINE_FUNCTION int value_at(Operation operation, int rank, std::int64_t 
                                 static_cast<std::uint64_t>(position)),
                    static_cast<std::uint64_t>(round)) >>
       20;
-  const int magnitude = operation != Operation::Prod ? 1 + static_cast<int>(bits / 2 % 100)
-                        : rank < 4                   ? 1 + static_cast<int>(bits / 2 % 3)
-                                                     : 1;
+  unsigned max_magnitude = 100;
+  if (operation == Operation::Prod) max_magnitude = rank < 4 ? 3 : 1;
+  const int magnitude = 1 + static_cast<int>(bits / 2 % max_magnitude);
   return bits % 2 == 0 ? magnitude : -magnitude;
 }
 
@@ -28,12 +28,26 @@ KOKKOS_INLINE_FUNCTION int reduced(Operation operation, int size, std::int64_t p
   int result = value_at(operation, 0, position, round);
   for (int rank = 1; rank < size; ++rank) {
     const int value = value_at(operation, rank, position, round);
-    result = operation == Operation::Sum    ? result + value
-             : operation == Operation::Prod ? result * value
-             : operation == Operation::Min  ? Kokkos::min(result, value)
-                                            : Kokkos::max(result, value);
+    switch (operation) {
+      case Operation::Sum:
+        result += value;
+        break;
+      case Operation::Prod:
+        result *= value;
+        break;
+      case Operation::Min:
+        result = Kokkos::min(result, value);
+        break;
+      case Operation::Max:
+        result = Kokkos::max(result, value);
+        break;
+    }
   }
   return result;
+}
+
+std::byte* output_of(const Job& job) {
+  return Irida::Impl::traits_of(job.collective).one_view ? job.in : job.out;
 }
 
 struct SizeOf {
@@ -54,7 +68,7 @@ struct Store {
   }
 };
 
-struct CountIfOther {
+struct CountMismatch {
   const std::byte* data;
   std::int64_t index;
   int value;
@@ -74,9 +88,7 @@ std::size_t bytes_of(Type type) {
 }
 
 void fill(const Job& job, int rank, int round) {
-  Kokkos::deep_copy(
-      Bytes(job.collective == Irida::Collective::Broadcast ? job.in : job.out, job.out_bytes),
-      std::byte{0x7F});
+  Kokkos::deep_copy(Bytes(output_of(job), job.out_bytes), std::byte{0x7F});
   Kokkos::parallel_for(
       "fill", Elements(0, job.in_bytes / job.element_bytes), KOKKOS_LAMBDA(std::int64_t i) {
         with_type(job.type, Store{job.in, i, value_at(job.operation, rank, i, round)});
@@ -94,7 +106,7 @@ void copy(std::byte* to, std::byte* from, std::size_t bytes) {
 
 std::int64_t count_wrong(const Job& job, int rank, int size, int round) {
   const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(job.collective);
-  const std::byte* out = job.collective == Irida::Collective::Broadcast ? job.in : job.out;
+  const std::byte* out = output_of(job);
   const auto count = static_cast<std::int64_t>(job.count);
   std::int64_t wrong = 0;
   Kokkos::parallel_reduce(
@@ -104,7 +116,7 @@ std::int64_t count_wrong(const Job& job, int rank, int size, int round) {
         const int sender = traits.from_root ? job.root : static_cast<int>(i / count);
         const int expected = traits.reduces ? reduced(job.operation, size, position, round)
                                             : value_at(job.operation, sender, position, round);
-        with_type(job.type, CountIfOther{out, i, expected, sum});
+        with_type(job.type, CountMismatch{out, i, expected, sum});
       },
       wrong);
   return wrong;

@@ -9,7 +9,8 @@ namespace Perf {
 /// The size of an element; without a GPU, Kokkos's half and bfloat16 are float.
 std::size_t bytes_of(Type type);
 
-/// Gives the input values that depend on the rank, the position and `round`, and spoils the output.
+/// Fills the input with values that depend on the rank, the position and `round`, and the output
+/// with junk.
 void fill(const Job& job, int rank, int round);
 
 /// Copies bytes on the default instance, with as little overhead as it allows.

@@ -1,10 +1,11 @@
 #pragma once
 
-// One collective call as the benchmark sees it, and the interface of those that can make it.
+// One collective call as the benchmark sees it, and the interface of the baselines.
+
+#include <cli/Names.hpp>
 
 #include <Irida_CollectiveConfig.hpp>
 
-#include <array>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -12,11 +13,46 @@
 namespace Perf {
 
 enum class Type { Int8, Int32, Int64, Half, BFloat16, Float, Double };
-inline constexpr std::array type_names{"int8",     "int32", "int64", "half",
-                                       "bfloat16", "float", "double"};
+
+constexpr const char* to_string(Type type) {
+  switch (type) {
+    case Type::Int8:
+      return "int8";
+    case Type::Int32:
+      return "int32";
+    case Type::Int64:
+      return "int64";
+    case Type::Half:
+      return "half";
+    case Type::BFloat16:
+      return "bfloat16";
+    case Type::Float:
+      return "float";
+    case Type::Double:
+      return "double";
+  }
+  return nullptr;
+}
+
+inline constexpr auto all_types = Cli::all_named<Type>;
 
 enum class Operation { Sum, Prod, Min, Max };
-inline constexpr std::array operation_names{"sum", "prod", "min", "max"};
+
+constexpr const char* to_string(Operation operation) {
+  switch (operation) {
+    case Operation::Sum:
+      return "sum";
+    case Operation::Prod:
+      return "prod";
+    case Operation::Min:
+      return "min";
+    case Operation::Max:
+      return "max";
+  }
+  return nullptr;
+}
+
+inline constexpr auto all_operations = Cli::all_named<Operation>;
 
 struct Job {
   Irida::Collective collective;
@@ -25,7 +61,7 @@ struct Job {
   int root;
   std::size_t element_bytes;
   std::size_t count;  ///< elements in one block
-  /// This rank's, which are 0 where it has no input or no output.
+  /// The sizes on this rank: 0 if it has no input, or no output.
   std::size_t in_bytes;
   std::size_t out_bytes;
   /// Ordinary memory that the execution space can reach. A broadcast uses `in` alone.
@@ -41,21 +77,22 @@ class Baseline {
   Baseline& operator=(const Baseline&) = delete;
   virtual ~Baseline() = default;
 
-  /// Collective. The result starts the job once on the default instance; it is empty if this
-  /// library has no such call.
+  /// Collective. Returns a function that starts the job once on the default instance, or an empty
+  /// one if this library has no such call.
   virtual std::function<void()> prepare(const Job& job) = 0;
 };
 
 struct BaselineSetup {
   std::size_t capacity;  ///< the most bytes in an input or an output
-  void* stream;
+  void* stream;          ///< the GPU stream of Kokkos's default instance
 };
 
-/// On a GPU it goes through pinned memory unless `gpu_aware`.
+/// On a GPU the data is staged through pinned host memory, unless `gpu_aware`.
 std::unique_ptr<Baseline> make_mpi_baseline(const BaselineSetup& setup, bool gpu_aware);
-/// One copy, by rank 0, of as many bytes as all ranks together must read and write.
+/// A bound from memory bandwidth: rank 0 makes one local copy that reads and writes as many bytes
+/// as the collective must on all ranks together.
 std::unique_ptr<Baseline> make_copy_baseline();
-/// These two exist where CMake found the library.
+/// These two are defined only if CMake found the library.
 std::unique_ptr<Baseline> make_nccl_baseline(const BaselineSetup& setup);
 std::unique_ptr<Baseline> make_nvshmem_baseline(const BaselineSetup& setup);
 

@@ -8,8 +8,8 @@ namespace {
 
 using enum Irida::Collective;
 
+/// MPI_DATATYPE_NULL if MPI cannot do the job.
 MPI_Datatype mpi_type(const Job& job) {
-  const bool reduces = Irida::Impl::traits_of(job.collective).reduces;
   switch (job.type) {
     case Type::Int8:
       return MPI_INT8_T;
@@ -17,11 +17,33 @@ MPI_Datatype mpi_type(const Job& job) {
       return MPI_INT32_T;
     case Type::Int64:
       return MPI_INT64_T;
+    case Type::Float:
+      return MPI_FLOAT;
     case Type::Double:
       return MPI_DOUBLE;
-    default:
-      return job.element_bytes == 4 ? MPI_FLOAT : reduces ? MPI_DATATYPE_NULL : MPI_UINT16_T;
+    case Type::Half:
+    case Type::BFloat16:
+      // Where Kokkos has no 16-bit types, its names for them mean float.
+      if (job.element_bytes == sizeof(float)) return MPI_FLOAT;
+      // MPI can move 16-bit reals, but not reduce them.
+      if (!Irida::Impl::traits_of(job.collective).reduces) return MPI_UINT16_T;
+      break;
   }
+  return MPI_DATATYPE_NULL;
+}
+
+MPI_Op mpi_operation(Operation operation) {
+  switch (operation) {
+    case Operation::Sum:
+      return MPI_SUM;
+    case Operation::Prod:
+      return MPI_PROD;
+    case Operation::Min:
+      return MPI_MIN;
+    case Operation::Max:
+      return MPI_MAX;
+  }
+  return MPI_OP_NULL;
 }
 
 class MpiBaseline final : public Baseline {
@@ -39,7 +61,7 @@ class MpiBaseline final : public Baseline {
     if (m_type == MPI_DATATYPE_NULL ||
         job.count > static_cast<std::size_t>(std::numeric_limits<int>::max() / size))
       return {};
-    m_op = std::array{MPI_SUM, MPI_PROD, MPI_MIN, MPI_MAX}[static_cast<std::size_t>(job.operation)];
+    m_op = mpi_operation(job.operation);
     m_counts.assign(static_cast<std::size_t>(size), static_cast<int>(job.count));
     m_received = m_starts = m_counts;
     std::exclusive_scan(m_counts.begin(), m_counts.end(), m_starts.begin(), 0);

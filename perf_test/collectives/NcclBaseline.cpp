@@ -25,6 +25,40 @@ void check(ncclResult_t status) {
   if (status != ncclSuccess) throw Irida::Error(std::string("NCCL: ") + ncclGetErrorString(status));
 }
 
+ncclDataType_t nccl_type(Type type) {
+  switch (type) {
+    case Type::Int8:
+      return ncclInt8;
+    case Type::Int32:
+      return ncclInt32;
+    case Type::Int64:
+      return ncclInt64;
+    case Type::Half:
+      return ncclFloat16;
+    case Type::BFloat16:
+      return ncclBfloat16;
+    case Type::Float:
+      return ncclFloat32;
+    case Type::Double:
+      return ncclFloat64;
+  }
+  throw Irida::Error("NCCL: unknown element type");
+}
+
+ncclRedOp_t nccl_operation(Operation operation) {
+  switch (operation) {
+    case Operation::Sum:
+      return ncclSum;
+    case Operation::Prod:
+      return ncclProd;
+    case Operation::Min:
+      return ncclMin;
+    case Operation::Max:
+      return ncclMax;
+  }
+  throw Irida::Error("NCCL: unknown operation");
+}
+
 class NcclBaseline final : public Baseline {
  public:
   explicit NcclBaseline(const BaselineSetup& setup) : m_stream(static_cast<Stream>(setup.stream)) {
@@ -40,32 +74,44 @@ class NcclBaseline final : public Baseline {
   ~NcclBaseline() override { ncclCommDestroy(m_comm); }
 
   std::function<void()> prepare(const Job& job) override {
-    if (job.collective == Barrier || job.collective == AllToAllV) return {};
-    return [this, job] { call(job); };
-  }
-
- private:
-  void call(const Job& job) const {
-    const ncclDataType_t type =
-        std::array{ncclInt8,     ncclInt32,   ncclInt64,  ncclFloat16,
-                   ncclBfloat16, ncclFloat32, ncclFloat64}[static_cast<std::size_t>(job.type)];
-    const ncclRedOp_t op =
-        std::array{ncclSum, ncclProd, ncclMin, ncclMax}[static_cast<std::size_t>(job.operation)];
+    const ncclDataType_t type = nccl_type(job.type);
+    const ncclRedOp_t op = nccl_operation(job.operation);
     const std::size_t bytes = job.count * job.element_bytes;
     switch (job.collective) {
       case AllReduce:
-        return check(ncclAllReduce(job.in, job.out, job.count, type, op, m_comm, m_stream));
+        return [=, this] {
+          check(ncclAllReduce(job.in, job.out, job.count, type, op, m_comm, m_stream));
+        };
       case Reduce:
-        return check(ncclReduce(job.in, job.out, job.count, type, op, job.root, m_comm, m_stream));
+        return [=, this] {
+          check(ncclReduce(job.in, job.out, job.count, type, op, job.root, m_comm, m_stream));
+        };
       case ReduceScatter:
-        return check(ncclReduceScatter(job.in, job.out, job.count, type, op, m_comm, m_stream));
+        return [=, this] {
+          check(ncclReduceScatter(job.in, job.out, job.count, type, op, m_comm, m_stream));
+        };
       case AllGather:
-        return check(ncclAllGather(job.in, job.out, bytes, ncclInt8, m_comm, m_stream));
+        return
+            [=, this] { check(ncclAllGather(job.in, job.out, bytes, ncclInt8, m_comm, m_stream)); };
       case Broadcast:
-        return check(ncclBroadcast(job.in, job.in, bytes, ncclInt8, job.root, m_comm, m_stream));
-      default:
+        return [=, this] {
+          check(ncclBroadcast(job.in, job.in, bytes, ncclInt8, job.root, m_comm, m_stream));
+        };
+      case AllToAll:
+      case Gather:
+      case Scatter:
+        return [=, this] { send_and_receive(job); };
+      case Barrier:
+      case AllToAllV:
         break;
     }
+    return {};
+  }
+
+ private:
+  /// Makes an all-to-all, a gather or a scatter from one group of point-to-point calls.
+  void send_and_receive(const Job& job) const {
+    const std::size_t bytes = job.count * job.element_bytes;
     check(ncclGroupStart());
     for (int r = 0; r < m_size; ++r) {
       const std::size_t offset = static_cast<std::size_t>(r) * bytes;

@@ -52,9 +52,13 @@ class NvshmemBaseline final : public Baseline {
       case ReduceScatter:
         return sum(job, nvshmemx_float_sum_reducescatter_on_stream,
                    nvshmemx_double_sum_reducescatter_on_stream);
-      default:
-        return {};
+      case Reduce:
+      case AllToAllV:
+      case Gather:
+      case Scatter:
+        break;
     }
+    return {};
   }
 
  private:
@@ -68,9 +72,10 @@ class NvshmemBaseline final : public Baseline {
 
   template <class OnFloats, class OnDoubles>
   std::function<void()> sum(const Job& job, OnFloats on_floats, OnDoubles on_doubles) const {
-    if (job.operation != Operation::Sum || job.type < Type::Float) return {};
-    return job.type == Type::Float ? bind<float>(on_floats, job.count)
-                                   : bind<double>(on_doubles, job.count);
+    if (job.operation != Operation::Sum) return {};
+    if (job.type == Type::Float) return bind<float>(on_floats, job.count);
+    if (job.type == Type::Double) return bind<double>(on_doubles, job.count);
+    return {};
   }
 
   cudaStream_t m_stream;

@@ -1,16 +1,21 @@
+#include <cli/Names.hpp>
 #include <cli/Program.hpp>
 #include <collectives/Calls.hpp>
 #include <collectives/Data.hpp>
 #include <support/Harness.hpp>
 
+#include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <map>
+#include <optional>
 
 namespace Perf {
 namespace {
 
 using Irida::Collective;
+using Irida::Impl::all_algorithms;
+using Irida::Impl::all_collectives;
 using Names = std::vector<std::string>;
 
 constexpr const char* usage =
@@ -64,9 +69,9 @@ void add_flags(Flags& flags, Options& options) {
   options.add_flags(flags);
   flags.add("-d", "--datatype", "LIST",
             "int8, int32, int64, half, bfloat16, float, double or all (float)",
-            Flags::some_of(options.types, {type_names.begin(), type_names.end()}));
+            Flags::some_of(options.types, Cli::names_of(all_types)));
   flags.add("-o", "--op", "LIST", "sum, prod, min, max or all (sum)",
-            Flags::some_of(options.operations, {operation_names.begin(), operation_names.end()}));
+            Flags::some_of(options.operations, Cli::names_of(all_operations)));
   flags.add("-r", "--root", "RANK", "the root (0); or all, for the next rank in each call",
             [&](std::string_view flag, std::string_view value) {
               options.rotate = value == "all";
@@ -82,20 +87,36 @@ void add_flags(Flags& flags, Options& options) {
             [&](std::string_view, std::string_view) { options.rewrite = true; });
   flags.add("", "--algorithm", "LIST",
             "auto, one_shot, two_shot, ring, atomic, spinlock or all (auto)",
-            Flags::some_of(options.algorithms, Cli::names_up_to(Irida::Algorithm::Spinlock)));
-  flags.add("", "--teams", "N", "the most teams (chosen)", Flags::count(options.config.teams, 0));
+            Flags::some_of(options.algorithms, Cli::names_of(all_algorithms)));
+  flags.add("", "--teams", "N", "limit on the number of teams (chosen)",
+            Flags::count(options.config.teams, 0));
   flags.add("", "--tile", "SIZE", "size of a tile (chosen)",
             Flags::bytes(options.config.tile_bytes));
   flags.add("", "--ownership", "KIND", "block or strided (block)",
-            Flags::one_of(options.ownership, {"block", "strided"}));
+            Flags::one_of(options.ownership, Cli::names_of(Cli::all_ownerships)));
   flags.add("", "--rings", "N", "rings of the ring algorithm (1)",
             Flags::count(options.config.rings, 1));
 }
 
+/// busbw over algbw, as nccl-tests defines it.
 double bus_factor(Collective collective, int size) {
-  const double others = (size - 1.0) / size;
-  if (collective == Collective::Broadcast || collective == Collective::Reduce) return 1;
-  return collective == Collective::AllReduce ? 2 * others : others;
+  const double remote_fraction = (size - 1.0) / size;
+  switch (collective) {
+    case Collective::Broadcast:
+    case Collective::Reduce:
+      break;
+    case Collective::AllReduce:
+      return 2 * remote_fraction;
+    case Collective::Barrier:
+    case Collective::ReduceScatter:
+    case Collective::AllGather:
+    case Collective::AllToAll:
+    case Collective::AllToAllV:
+    case Collective::Gather:
+    case Collective::Scatter:
+      return remote_fraction;
+  }
+  return 1;
 }
 
 class Benchmark {
@@ -127,13 +148,15 @@ class Benchmark {
                           m_options.rewrite ? ", input rewritten for every call" : ""));
     const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const int roots = m_options.rotate && (traits.from_root || traits.to_root) ? m_ctx.size() : 1;
-    std::size_t previous = 0;
+    std::optional<std::size_t> previous_count;
     for (const std::size_t bytes : m_options.sizes()) {
       std::vector<Job> jobs;
       jobs.reserve(static_cast<std::size_t>(roots));
       for (int r = 0; r < roots; ++r)
         jobs.push_back(make_job(collective, type, operation, m_options.root + r, bytes));
-      if (std::exchange(previous, jobs[0].count + 1) != jobs[0].count + 1) run_row(jobs, config);
+      // Several small sizes may round to the same count, which gets one row.
+      if (jobs[0].count != previous_count) run_row(jobs, config);
+      previous_count = jobs[0].count;
     }
     m_report.end_table();
   }
@@ -141,38 +164,37 @@ class Benchmark {
   bool all_right() const { return m_wrong == 0; }
 
  private:
-  /// Sizes are rounded down to whole blocks, but not to nothing.
+  /// Sizes are rounded down to whole blocks, but to no less than one element in each.
   Job make_job(Collective collective, Type type, Operation operation, int root,
                std::size_t bytes) const {
     const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const auto size = static_cast<std::size_t>(m_ctx.size());
     const std::size_t element = bytes_of(type);
-    const std::size_t count =
-        collective == Collective::Barrier
-            ? 0
-            : std::max<std::size_t>(
-                  1, bytes / element / (traits.split_in || traits.split_out ? size : 1));
+    const std::size_t blocks = traits.is_split() ? size : 1;
+    std::size_t count = std::max<std::size_t>(1, bytes / element / blocks);
+    if (!traits.has_views) count = 0;
+
     const bool is_root = m_ctx.rank() == root;
-    const bool has_out =
-        collective == Collective::Broadcast ? !is_root : !traits.to_root || is_root;
-    const auto side = [&](bool present, bool split) {
-      return present ? count * element * (split ? size : 1) : 0;
-    };
-    return {collective,
-            type,
-            operation,
-            root,
-            element,
-            count,
-            side(!traits.from_root || is_root, traits.split_in),
-            side(has_out, traits.split_out),
-            m_ordinary.data(),
-            m_ordinary.data() + m_capacity};
+    const bool has_in = !traits.from_root || is_root;
+    bool has_out = !traits.to_root || is_root;
+    if (traits.one_view) has_out = !is_root;
+    const std::size_t in_bytes = count * element * (traits.split_in ? size : 1);
+    const std::size_t out_bytes = count * element * (traits.split_out ? size : 1);
+    return {.collective = collective,
+            .type = type,
+            .operation = operation,
+            .root = root,
+            .element_bytes = element,
+            .count = count,
+            .in_bytes = has_in ? in_bytes : 0,
+            .out_bytes = has_out ? out_bytes : 0,
+            .in = m_ordinary.data(),
+            .out = m_ordinary.data() + m_capacity};
   }
 
   using Prepare = std::function<std::function<void()>(const Job&)>;
 
-  /// It takes the jobs, which differ in their root, in turn.
+  /// The contestant cycles through the jobs, which differ only in their root.
   Contestant contestant(const std::string& name, const std::vector<Job>& jobs,
                         const Prepare& prepare) const {
     std::vector<std::function<void()>> calls;
@@ -190,8 +212,9 @@ class Benchmark {
             }};
   }
 
-  void run_row(const std::vector<Job>& theirs, const Irida::CollectiveConfig& config) {
-    std::vector<Job> jobs = theirs;
+  /// The baselines use ordinary memory. Irida gets the same jobs in the memory that --views names.
+  void run_row(const std::vector<Job>& baseline_jobs, const Irida::CollectiveConfig& config) {
+    std::vector<Job> jobs = baseline_jobs;
     for (Job& job : jobs) {
       if (m_symmetric.size() > 0) job.in = m_symmetric.data();
       job.out = job.in + m_capacity;
@@ -199,14 +222,15 @@ class Benchmark {
       pristine.in = m_pristine.data();
       if (m_options.rewrite) fill(pristine, m_ctx.rank(), 0);
     }
-    const Job& ours = jobs[0];
+
     const Prepare irida = [&](const Job& job) {
-      return (job.type <= Type::Int64 ? prepare_on_integers : prepare_on_reals)(m_ctx, job, config);
+      if (auto call = prepare_on_integers(m_ctx, job, config)) return call;
+      return prepare_on_reals(m_ctx, job, config);
     };
     std::vector<Contestant> contestants{contestant("irida", jobs, irida)};
     for (const auto& [name, baseline] : m_baselines)
       contestants.push_back(
-          contestant(name, theirs, std::bind_front(&Baseline::prepare, baseline.get())));
+          contestant(name, baseline_jobs, std::bind_front(&Baseline::prepare, baseline.get())));
     const std::vector<double> times = measure(contestants, m_options);
 
     std::int64_t wrong = 0;
@@ -221,7 +245,7 @@ class Benchmark {
     MPI_Allreduce(MPI_IN_PLACE, &wrong, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
     m_wrong += wrong;
 
-    Row row = describe(ours, config, times[0]);
+    Row row = describe(jobs[0], config, times[0]);
     row.push_back({"#wrong", "", {}});
     if (m_options.check > 0) row.back().value = wrong;
     add_baselines(row, contestants, times);
@@ -231,15 +255,13 @@ class Benchmark {
   Row describe(const Job& job, const Irida::CollectiveConfig& config, double time) const {
     const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(job.collective);
     const std::size_t block = job.count * job.element_bytes;
-    const auto size =
-        static_cast<std::int64_t>(block) * (traits.split_in || traits.split_out ? m_ctx.size() : 1);
+    const auto size = static_cast<std::int64_t>(block) * (traits.is_split() ? m_ctx.size() : 1);
     const double algbw = 1e-3 * static_cast<double>(size) / time;
     return {
         {"size", "B", size},
         {"count", "", static_cast<std::int64_t>(job.count)},
-        {"type", "", type_names[static_cast<std::size_t>(job.type)]},
-        {"redop", "",
-         traits.reduces ? operation_names[static_cast<std::size_t>(job.operation)] : "none"},
+        {"type", "", to_string(job.type)},
+        {"redop", "", traits.reduces ? to_string(job.operation) : "none"},
         {"root", "",
          std::int64_t{(traits.from_root || traits.to_root) && !m_options.rotate ? job.root : -1}},
         {"algorithm", "",
@@ -251,11 +273,11 @@ class Benchmark {
 
   const Options& m_options;
   Report& m_report;
-  std::size_t m_capacity;
+  std::size_t m_capacity;  ///< bytes of the largest input or output
   Context m_ctx;
   Irida::SymmetricView<std::byte*> m_symmetric;
   Kokkos::View<std::byte*> m_ordinary;
-  Kokkos::View<std::byte*> m_pristine;
+  Kokkos::View<std::byte*> m_pristine;  ///< the copy from which --rewrite restores the input
   std::vector<std::pair<std::string, std::unique_ptr<Baseline>>> m_baselines;
   std::int64_t m_wrong = 0;
 };
@@ -270,22 +292,19 @@ bool run(const Options& options, int argc, char** argv) {
   Benchmark benchmark(options, size, report);
 
   Irida::CollectiveConfig config = options.config;
-  config.ownership =
-      options.ownership == "block" ? Irida::Ownership::Block : Irida::Ownership::Strided;
+  config.ownership = Cli::named(Cli::all_ownerships, options.ownership);
   for (const std::string& name : options.collectives) {
-    const auto collective = Cli::named<Collective>(Cli::names_up_to(Collective::Scatter), name);
+    const auto collective = Cli::named(all_collectives, name);
     for (const std::string& algorithm : options.algorithms) {
-      config.algorithm =
-          Cli::named<Irida::Algorithm>(Cli::names_up_to(Irida::Algorithm::Spinlock), algorithm);
-      // Of several algorithms, each collective takes those that it has.
-      if (options.algorithms.size() > 1 &&
-          Irida::Impl::check_config(collective, config) != Irida::Impl::Problem::None)
+      config.algorithm = Cli::named(all_algorithms, algorithm);
+      // With several algorithms, skip those that the collective lacks. With one, that is an error.
+      if (options.algorithms.size() > 1 && !Irida::Impl::supports(collective, config.algorithm))
         continue;
       for (const std::string& type : options.types) {
         for (const std::string& operation :
              Irida::Impl::traits_of(collective).reduces ? options.operations : Names{"sum"}) {
-          benchmark.run_table(collective, Cli::named<Type>(type_names, type),
-                              Cli::named<Operation>(operation_names, operation), config);
+          benchmark.run_table(collective, Cli::named(all_types, type),
+                              Cli::named(all_operations, operation), config);
         }
       }
     }
@@ -304,7 +323,7 @@ int main(int argc, char** argv) {
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() != 1)
       throw Irida::InvalidArgument("name one collective, such as all_reduce; see --help");
-    Cli::Flags::some_of(options.collectives, Cli::names_up_to(Irida::Collective::Scatter))(
+    Cli::Flags::some_of(options.collectives, Cli::names_of(Irida::Impl::all_collectives))(
         "the collective", words[0]);
     options.sizes();
   };

@@ -1,4 +1,4 @@
-// The baseline for measure.sh: one plain team kernel.
+// What measure.sh compares with: one plain team kernel.
 
 #include <Kokkos_Core.hpp>
 

@@ -1,11 +1,14 @@
+#include <cli/Names.hpp>
 #include <cli/Program.hpp>
 #include <gemm/Workload.hpp>
 #include <support/Harness.hpp>
 
 #include <Host/Irida_Blas.hpp>
+#include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <charconv>
+#include <optional>
 
 namespace Perf {
 namespace {
@@ -22,18 +25,61 @@ Irida's collective (blas), with MPI's (blas_mpi), or followed by asynchronous co
 vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster.
 )";
 
-const Names operation_names = Cli::names_up_to(Fusion::AllGather);
-const Names type_names{"half", "bfloat16", "float", "double"};
-const Names overlap_names = Cli::names_up_to(Irida::Overlap::TeamSpecialized);
-const Names transfer_names = Cli::names_up_to(Irida::Transfer::Push);
-const Names algorithm_names = Cli::names_up_to(Irida::Algorithm::Spinlock);
+constexpr std::array all_fusions{Fusion::AllScatter, Fusion::AllReduce, Fusion::ReduceScatter,
+                                 Fusion::AllGather};
+constexpr std::array all_overlaps{Irida::Overlap::Auto, Irida::Overlap::BulkSynchronous,
+                                  Irida::Overlap::ProducerConsumer, Irida::Overlap::FusedSequential,
+                                  Irida::Overlap::TeamSpecialized};
+constexpr std::array all_transfers{Irida::Transfer::Auto, Irida::Transfer::Pull,
+                                   Irida::Transfer::Push};
+using Irida::Impl::all_algorithms;
+
+using Irida::Impl::Precision;
+
+/// What the benchmark knows of an element type.
+struct TypeInfo {
+  const char* name;
+  double tolerance;  ///< of the relative error
+};
+
+constexpr TypeInfo info_of(Precision precision) {
+  switch (precision) {
+    case Precision::Half:
+      return {"half", 0.02};
+    case Precision::BFloat:
+      return {"bfloat16", 0.02};
+    case Precision::Float:
+      return {"float", 1e-4};
+    case Precision::Double:
+      return {"double", 1e-12};
+  }
+  return {};
+}
+
+constexpr bool has_info(Precision precision) {
+  return info_of(precision).name != nullptr;
+}
+
+constexpr auto all_precisions = Irida::Impl::enumerators<Precision, has_info>;
+
+Names type_names() {
+  Names names;
+  for (const Precision precision : all_precisions) names.emplace_back(info_of(precision).name);
+  return names;
+}
+
+/// `name` is one of type_names().
+Precision precision_named(const std::string& name) {
+  return *std::ranges::find(all_precisions, name,
+                            [](Precision precision) { return info_of(precision).name; });
+}
 
 using Extents = std::array<std::int64_t, 3>;
 
 struct Options : CommonOptions {
   Names operations;
   Names types{"double"};
-  Names overlaps = overlap_names;
+  Names overlaps = Cli::names_of(all_overlaps);
   Names baselines{"blas"};
   std::vector<Extents> shapes{{2048, 2048, 2048}};
   std::string layouts = "RL";
@@ -44,19 +90,31 @@ struct Options : CommonOptions {
   Irida::GemmConfig config;
 };
 
+/// Parses one MxNxK. The result is empty if that is malformed or out of range.
+std::optional<Extents> parse_shape(std::string_view shape) {
+  Extents extents{};
+  const char* at = shape.data();
+  const char* const end = shape.data() + shape.size();
+  for (std::size_t d = 0; d < extents.size(); ++d) {
+    if (d > 0) {
+      if (at == end || *at != 'x') return std::nullopt;
+      ++at;
+    }
+    at = std::from_chars(at, end, extents[d]).ptr;
+    if (extents[d] < 1 || extents[d] > 1 << 20) return std::nullopt;
+  }
+  if (at != end) return std::nullopt;
+  return extents;
+}
+
 std::vector<Extents> parse_shapes(std::string_view flag, std::string_view value) {
   std::vector<Extents> shapes;
-  const char* const end = value.data() + value.size();
-  for (const char* at = value.data(); shapes.empty() || at++ != end;) {
-    Extents& shape = shapes.emplace_back();
-    for (std::size_t d = 0; d < shape.size(); ++d) {
-      at = std::from_chars(at, end, shape[d]).ptr;
-      const bool follows = d < 2 ? at != end && *at == 'x' : at == end || *at == ',';
-      if (follows && d < 2) ++at;
-      if (!follows || shape[d] < 1 || shape[d] > 1 << 20)
-        throw Irida::InvalidArgument(text(
-            flag, " is \"", value, "\"; expected extents from 1 to 2^20, as in 4096x4096x8192"));
-    }
+  for (const std::string_view item : Cli::split_at_commas(value)) {
+    const std::optional<Extents> shape = parse_shape(item);
+    if (!shape)
+      throw Irida::InvalidArgument(
+          text(flag, " is \"", value, "\"; expected extents from 1 to 2^20, as in 4096x4096x8192"));
+    shapes.push_back(*shape);
   }
   return shapes;
 }
@@ -67,10 +125,10 @@ void add_flags(Flags& flags, Options& options) {
               options.shapes = parse_shapes(flag, value);
             });
   flags.add("-d", "--datatype", "LIST", "half, bfloat16, float, double or all (double)",
-            Flags::some_of(options.types, type_names));
+            Flags::some_of(options.types, type_names()));
   flags.add("", "--overlap", "LIST",
             "auto, bulk_synchronous, producer_consumer, fused_sequential, team_specialized (all)",
-            Flags::some_of(options.overlaps, overlap_names));
+            Flags::some_of(options.overlaps, Cli::names_of(all_overlaps)));
   flags.add("", "--peers", "LIST", "baselines: none,  blas, blas_mpi, blas_copy (blas)",
             Flags::some_of(options.baselines, {"none", "blas", "blas_mpi", "blas_copy"}));
   options.add_timing_flags(flags);
@@ -83,13 +141,16 @@ void add_flags(Flags& flags, Options& options) {
                                             ? Names{"default", "pinned"}
                                             : Names{"default"}));
   flags.add("", "--transfer", "KIND", "auto, pull or push (auto)",
-            Flags::one_of(options.transfer, transfer_names));
+            Flags::one_of(options.transfer, Cli::names_of(all_transfers)));
   flags.add("", "--algorithm", "KIND", "of gemm_all_reduce, as for all_reduce (auto)",
-            Flags::one_of(options.algorithm, algorithm_names));
-  flags.add("", "--tile_rows", "N", "(chosen)", Flags::count(options.config.tile_rows, 0));
-  flags.add("", "--tile_columns", "N", "(chosen)", Flags::count(options.config.tile_columns, 0));
-  flags.add("", "--teams", "N", "the most teams (chosen)", Flags::count(options.config.teams, 0));
-  flags.add("", "--communication_teams", "N", "(chosen)",
+            Flags::one_of(options.algorithm, Cli::names_of(all_algorithms)));
+  flags.add("", "--tile_rows", "N", "rows in a tile of C (chosen)",
+            Flags::count(options.config.tile_rows, 0));
+  flags.add("", "--tile_columns", "N", "columns in a tile of C (chosen)",
+            Flags::count(options.config.tile_columns, 0));
+  flags.add("", "--teams", "N", "limit on the number of teams (chosen)",
+            Flags::count(options.config.teams, 0));
+  flags.add("", "--communication_teams", "N", "teams that only communicate (chosen)",
             Flags::count(options.config.communication_teams, 0));
 }
 
@@ -112,7 +173,7 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   const Workload<T, Space> workload(task, rank, size);
-  const double tolerance = sizeof(T) == 2 ? 0.02 : sizeof(T) == 4 ? 1e-4 : 1e-12;
+  const double tolerance = info_of(Irida::Impl::precision_of<T>).tolerance;
   const auto repeated = [&](const auto& action) {
     return [&workload, action](int times) {
       while (times-- > 0) action();
@@ -125,11 +186,11 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   std::vector<std::pair<Irida::GemmConfig, double>> outcomes;
   for (const std::string& overlap : options.overlaps) {
     Irida::GemmConfig config = options.config;
-    config.overlap = Cli::named<Irida::Overlap>(overlap_names, overlap);
+    config.overlap = Cli::named(all_overlaps, overlap);
     if (task.fusion == Fusion::AllReduce) {
-      config.algorithm = Cli::named<Irida::Algorithm>(algorithm_names, options.algorithm);
-    } else if (task.fusion != Fusion::ReduceScatter) {
-      config.transfer = Cli::named<Irida::Transfer>(transfer_names, options.transfer);
+      config.algorithm = Cli::named(all_algorithms, options.algorithm);
+    } else if (task.fusion == Fusion::AllScatter || task.fusion == Fusion::AllGather) {
+      config.transfer = Cli::named(all_transfers, options.transfer);
     }
     auto& [chosen, error] = outcomes.emplace_back();
     error = workload.error_of([&, &result = chosen] { result = workload.run_irida(config); });
@@ -147,7 +208,8 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   }
 
   const std::vector<double> times = measure(contestants, options);
-  const auto ours = std::ssize(outcomes);
+  // Irida's patterns come first among the contestants. Each is compared with all baselines.
+  const auto first_baseline = std::ssize(outcomes);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     const auto& [chosen, error] = outcomes[i];
     const double flops = 2.0 * static_cast<double>(task.m) * static_cast<double>(task.n) *
@@ -162,10 +224,10 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
             {"tflops", "", 1e-6 * flops / times[i]},
             {"error", "ppm", 1e6 * error}};
     std::vector<Contestant> compared{contestants[i]};
-    std::vector<double> their_times{times[i]};
-    compared.insert(compared.end(), contestants.begin() + ours, contestants.end());
-    their_times.insert(their_times.end(), times.begin() + ours, times.end());
-    add_baselines(row, compared, their_times);
+    std::vector<double> compared_times{times[i]};
+    compared.insert(compared.end(), contestants.begin() + first_baseline, contestants.end());
+    compared_times.insert(compared_times.end(), times.begin() + first_baseline, times.end());
+    add_baselines(row, compared, compared_times);
     report.add(row);
   }
   return right;
@@ -191,27 +253,26 @@ bool run(const Options& options, int argc, char** argv) {
   bool right = true;
   for (const std::string& operation : options.operations) {
     for (const std::string& type : options.types) {
-      Irida::Impl::visit_precision(
-          Cli::named<Irida::Impl::Precision>(type_names, type),
-          [&]<class T>(std::type_identity<T>) {
-            // This build of Kokkos calls float by the name of the 16-bit type.
-            if (sizeof(T) == 4 && type != "float") return;
-            report.begin_table(operation,
-                               text(type, ", layouts ", options.layouts, ", dim ", options.dim));
-            for (const auto& [m, n, k] : options.shapes) {
-              const Task task{Cli::named<Fusion>(operation_names, operation),
-                              m,
-                              n,
-                              k,
-                              options.dim == "1",
-                              order(0),
-                              order(1)};
-              right &= (pinned ? run_task<T, Kokkos::SharedHostPinnedSpace>
-                               : run_task<T, Exec::memory_space>)(options, task, type, blas, size,
-                                                                  report);
-            }
-            report.end_table();
-          });
+      const Precision precision = precision_named(type);
+      Irida::Impl::visit_precision(precision, [&]<class T>(std::type_identity<T>) {
+        // Where Kokkos lacks a 16-bit type, its name for it means float. Such a type is skipped.
+        if (Irida::Impl::precision_of<T> != precision) return;
+        report.begin_table(operation,
+                           text(type, ", layouts ", options.layouts, ", dim ", options.dim));
+        const auto run_one =
+            pinned ? run_task<T, Kokkos::SharedHostPinnedSpace> : run_task<T, Exec::memory_space>;
+        for (const auto& [m, n, k] : options.shapes) {
+          const Task task{.fusion = Cli::named(all_fusions, operation),
+                          .m = m,
+                          .n = n,
+                          .k = k,
+                          .dim = options.dim == "1" ? 1 : 0,
+                          .a_order = order(0),
+                          .b_order = order(1)};
+          right &= run_one(options, task, type, blas, size, report);
+        }
+        report.end_table();
+      });
     }
   }
   report.finish();
@@ -228,7 +289,8 @@ int main(int argc, char** argv) {
   const auto prepare = [&](const Perf::Names& words) {
     if (words.size() != 1)
       throw Irida::InvalidArgument("name one operation, such as gemm_all_scatter; see --help");
-    Cli::Flags::some_of(options.operations, Perf::operation_names)("the operation", words[0]);
+    Cli::Flags::some_of(options.operations, Cli::names_of(Perf::all_fusions))("the operation",
+                                                                              words[0]);
   };
   return Cli::run_program(argc, argv, flags, Perf::usage, prepare,
                           [&] { return Perf::run(options, argc, argv); });

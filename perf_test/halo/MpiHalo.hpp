@@ -37,21 +37,22 @@ class MpiHalo {
                      &m_neighbours[2 * axis + 1]);
   }
 
-  /// With `spares_own`, a face that comes back to this rank is unpacked from where it was packed.
-  void exchange(const Exec& exec, bool spares_own) const {
-    // MPI_Dims_create puts the axes with several ranks first.
+  /// With `keep_local`, a face for which this rank is its own neighbour is not sent, but unpacked
+  /// from where it was packed.
+  void exchange(const Exec& exec, bool keep_local) const {
+    // The faces [0, sent) are sent: MPI_Dims_create puts the axes with several ranks first.
     int sent = faces;
-    while (spares_own && sent > 0 && m_neighbours[sent - 1] == m_rank) sent -= 2;
-    const auto message = [&](int slot) {
-      return on_gpu ? &m_staged(slot, 0) : m_buffer.data() + slot * m_buffer.stride(0);
+    while (keep_local && sent > 0 && m_neighbours[sent - 1] == m_rank) sent -= 2;
+    const auto message = [&](int index) {
+      return on_gpu ? &m_staged(index, 0) : m_buffer.data() + index * m_buffer.stride(0);
     };
-    const auto slots = [&](const auto& view, int first) {
+    const auto messages = [&](const auto& view, int first) {
       return Kokkos::subview(view, std::pair(first, first + sent), Kokkos::ALL);
     };
 
     std::array<MPI_Request, std::size_t{2} * faces> requests{};
     move<true>(exec, sent);
-    if (on_gpu) Kokkos::deep_copy(exec, slots(m_staged, 0), slots(m_buffer, 0));
+    if (on_gpu) Kokkos::deep_copy(exec, messages(m_staged, 0), messages(m_buffer, 0));
     exec.fence();
     for (int face = 0; face < sent; ++face)
       MPI_Irecv(message(faces + face), m_message, MPI_DOUBLE, m_neighbours[face], face ^ 1, m_grid,
@@ -60,60 +61,74 @@ class MpiHalo {
       MPI_Isend(message(face), m_message, MPI_DOUBLE, m_neighbours[face], face, m_grid,
                 &requests[sent + face]);
     MPI_Waitall(2 * sent, requests.data(), MPI_STATUSES_IGNORE);
-    if (on_gpu) Kokkos::deep_copy(exec, slots(m_buffer, faces), slots(m_staged, faces));
+    if (on_gpu) Kokkos::deep_copy(exec, messages(m_buffer, faces), messages(m_staged, faces));
     move<false>(exec, sent);
   }
 
-  /// A GPU's thread takes a cell, and a core a face of a field.
+  /// Packs the outermost owned cells, or unpacks the ghosts. Each work item copies a square patch:
+  /// one cell on a GPU, and a field's whole face on a CPU.
   template <bool Pack>
   void move(const Exec& exec, int sent) const {
-    const int n = m_n, fields = m_fields.extent_int(0), each = on_gpu ? 1 : n;
-    const std::int64_t row = n + 2, plane = row * row, message = m_message;
+    const int n = m_n;
+    const int fields = m_fields.extent_int(0);
+    const int patch = on_gpu ? 1 : n;  // cells along its edge
+    const std::int64_t row = n + 2;
+    const std::int64_t plane = row * row;
+    const std::int64_t message = m_message;
     double* const data = m_fields.data();
     double* const buffer = m_buffer.data();
     Kokkos::parallel_for(
         "move faces",
         Kokkos::RangePolicy<Exec, Kokkos::IndexType<int>>(exec, 0,
-                                                          faces * m_message / (each * each)),
+                                                          faces * m_message / (patch * patch)),
         KOKKOS_LAMBDA(int item) {
-          const int first = item * each * each, cell = first % (n * n),
-                    field = first / (n * n) % fields, face = first / (n * n) / fields;
-          const int axis = face / 2, layer = face % 2 == 0 ? (Pack ? 1 : 0) : (Pack ? n : n + 1);
-          const std::int64_t across = axis == 0   ? plane
-                                      : axis == 1 ? row
-                                                  : 1,
-                             outer = axis == 0 ? row : plane, inner = axis == 2 ? row : 1;
+          const int first = item * patch * patch;
+          const int cell = first % (n * n);
+          const int field = first / (n * n) % fields;
+          const int face = first / (n * n) / fields;
+
+          // Strides in the field: across the face, and along its slower and faster directions.
+          const int axis = face / 2;
+          std::int64_t across = 1;
+          if (axis == 0) across = plane;
+          if (axis == 1) across = row;
+          const std::int64_t outer = axis == 0 ? row : plane;
+          const std::int64_t inner = axis == 2 ? row : 1;
+
+          const bool is_low_face = face % 2 == 0;
+          int layer = is_low_face ? 1 : n;
+          int buffer_index = face;
+          if (!Pack) {
+            layer = is_low_face ? 0 : n + 1;
+            buffer_index = face < sent ? faces + face : face ^ 1;
+          }
           double* cells = data + field * plane * row + layer * across + (cell / n + 1) * outer +
                           (cell % n + 1) * inner;
-          double* packed = buffer +
-                           (Pack          ? face
-                            : face < sent ? faces + face
-                                          : face ^ 1) *
-                               message +
-                           field * n * n + cell;
-          for (int i = 0; i < each; ++i, cells += outer, packed += n) {
+          double* packed = buffer + buffer_index * message + field * n * n + cell;
+          for (int i = 0; i < patch; ++i, cells += outer, packed += n) {
             double* to = Pack ? packed : cells;
             const double* from = Pack ? cells : packed;
             if (inner == 1) {
-              for (int j = 0; j < each; ++j) to[j] = from[j];
+              for (int j = 0; j < patch; ++j) to[j] = from[j];
             } else {
-              for (int j = 0; j < each; ++j) to[Pack ? j : j * inner] = from[Pack ? j * inner : j];
+              for (int j = 0; j < patch; ++j) to[Pack ? j : j * inner] = from[Pack ? j * inner : j];
             }
           }
         });
   }
 
  private:
+  /// Numbered low and high along each axis, so that `face ^ 1` is the opposite one.
   static constexpr int faces = 6;
 
   MPI_Comm m_grid;
   Cubes m_fields;
-  int m_n;
-  int m_message;  ///< doubles
+  int m_n;        ///< owned cells along an edge
+  int m_message;  ///< doubles in one message
   int m_rank = 0;
   std::array<int, faces> m_neighbours{};
-  Kokkos::View<double**, Kokkos::LayoutRight, Exec::memory_space>
-      m_buffer;  ///< sent, then received
+  /// One message in each row: the six to send, then the six received.
+  Kokkos::View<double**, Kokkos::LayoutRight, Exec::memory_space> m_buffer;
   Kokkos::View<double**, Kokkos::LayoutRight, Kokkos::SharedHostPinnedSpace> m_staged;
 };
 

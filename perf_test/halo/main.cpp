@@ -26,10 +26,12 @@ struct Options : CommonOptions {
   Names baselines{"mpi", "mpi_local"};
 };
 
-/// Writes the owned cells and spoils the ghosts, or counts the ghosts of the faces that are wrong.
+/// Collective. Each cell should hold a number made from its field and global position. With
+/// `writes`, owned cells get that and ghosts its negative. The result counts the cells that are not
+/// as after an exchange, which fills the faces' ghosts and leaves those of edges and corners alone.
 std::int64_t visit_cells(const Cubes& u, MPI_Comm grid, bool writes) {
-  Kokkos::Array<int, 3> ranks{}, periodic{}, place{};
-  MPI_Cart_get(grid, 3, ranks.data(), periodic.data(), place.data());
+  Kokkos::Array<int, 3> ranks{}, periodic{}, coordinates{};
+  MPI_Cart_get(grid, 3, ranks.data(), periodic.data(), coordinates.data());
   const std::int64_t edge = u.extent_int(1), n = edge - 2;
   std::int64_t wrong = 0;
   Kokkos::parallel_reduce(
@@ -40,11 +42,14 @@ std::int64_t visit_cells(const Cubes& u, MPI_Comm grid, bool writes) {
         std::int64_t rest = i, global = 0;
         int ghost_axes = 0;
         for (int d = 2; d >= 0; --d, rest /= edge) {
-          const std::int64_t index = rest % edge, whole = n * ranks[d];
+          const std::int64_t index = rest % edge;
+          const std::int64_t global_extent = n * ranks[d];
           ghost_axes += index == 0 || index > n ? 1 : 0;
-          global = global * whole + (place[d] * n + index - 1 + whole) % whole;
+          global = global * global_extent +
+                   (coordinates[d] * n + index - 1 + global_extent) % global_extent;
         }
-        const auto value = static_cast<double>(8 * global + rest + 1);
+        const std::int64_t field = rest;
+        const auto value = static_cast<double>(8 * global + field + 1);
         if (writes) u.data()[i] = ghost_axes == 0 ? value : -value;
         count += u.data()[i] == (ghost_axes <= 1 ? value : -value) ? 0 : 1;
       },
@@ -75,8 +80,8 @@ bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
   std::vector<Contestant> contestants{{"irida", repeated([&] { halo.gather(exec, u[Field]...); })}};
   for (const std::string& baseline : options.baselines) {
     if (baseline != "none")
-      contestants.push_back({baseline, repeated([&, spares = baseline == "mpi_local"] {
-                               by_mpi.exchange(exec, spares);
+      contestants.push_back({baseline, repeated([&, keep_local = baseline == "mpi_local"] {
+                               by_mpi.exchange(exec, keep_local);
                              })});
   }
   std::int64_t wrong = 0;

@@ -31,7 +31,7 @@ void fill(const View& view, int rank) {
       });
 }
 
-/// Of the `count` words from `first` on, how many are not those of `rank` from `position` on.
+/// Counts the i below `count` for which view(first + i) is not word_at(rank, position + i).
 inline std::int64_t count_wrong(const Plain& view, std::size_t first, std::size_t count, int rank,
                                 std::size_t position) {
   std::int64_t wrong = 0;
@@ -44,8 +44,9 @@ inline std::int64_t count_wrong(const Plain& view, std::size_t first, std::size_
   return wrong;
 }
 
-/// Blocks of `words` go between this rank's block r and block rank() of rank r, for `ranks` ranks
-/// from `first_rank` on.
+/// For each of `ranks` ranks r, starting at `first_rank`, copies between block r of `local` and
+/// this rank's block of `symmetric` on rank r. A block has `words` words, and a team copies
+/// `chunk`.
 template <bool Put>
 struct Transfer {
   Irida::DeviceContext dev;
@@ -61,12 +62,12 @@ struct Transfer {
     const std::size_t first = static_cast<std::size_t>(team.league_rank() / ranks) * chunk;
     const std::size_t last = Irida::Impl::min(first + chunk, words);
     const auto part = [&](int block) { return Part(block * words + first, block * words + last); };
-    const auto theirs = Irida::subview(symmetric, part(dev.rank()));
-    const auto mine = Kokkos::subview(local, part(rank));
+    const auto remote_part = Irida::subview(symmetric, part(dev.rank()));
+    const auto local_part = Kokkos::subview(local, part(rank));
     if constexpr (Put) {
-      dev.put(team, theirs, mine, rank);
+      dev.put(team, remote_part, local_part, rank);
     } else {
-      dev.get(team, mine, theirs, rank);
+      dev.get(team, local_part, remote_part, rank);
     }
   }
 
@@ -79,7 +80,8 @@ struct Transfer {
   }
 };
 
-/// The same loop with the other rank's memory read, written, or not involved.
+// The same loop three times: reading another rank's memory, writing it, and on any two Views.
+
 inline void scale_from_remote(const Reals& to, const Reals& from, std::size_t count, int rank) {
   Kokkos::parallel_for(
       "load", Elements(0, count),
@@ -107,7 +109,7 @@ inline void add_atomically(const Irida::DeviceContext& dev, const Words& target,
       });
 }
 
-/// Ranks 0 and 1 send the numbers after `last` back and forth.
+/// Ranks 0 and 1 make `times` round trips of a signal, whose values count up from `last` + 1.
 inline void ping_pong(const Irida::DeviceContext& dev, const Words& flag, std::uint64_t last,
                       int times) {
   Kokkos::parallel_for(

@@ -6,7 +6,7 @@
 
 namespace Perf {
 
-/// Another library's one-sided access to host memory, timed beside Irida's.
+/// A baseline: another library's one-sided access to host memory. Offsets and sizes are in words.
 class OneSided {
  public:
   OneSided() = default;
@@ -14,7 +14,7 @@ class OneSided {
   OneSided& operator=(const OneSided&) = delete;
   virtual ~OneSided() = default;
 
-  /// This rank's part of the memory, in words.
+  /// This rank's part of the memory.
   virtual std::uint64_t* memory() = 0;
   virtual void put(std::size_t to, const std::uint64_t* from, std::size_t words, int rank) = 0;
   virtual void get(std::uint64_t* to, std::size_t from, std::size_t words, int rank) = 0;
@@ -27,7 +27,7 @@ class OneSided {
 
 /// Collective.
 std::unique_ptr<OneSided> make_mpi_window(std::size_t words);
-/// It exists where CMake found OpenSHMEM.
+/// Collective, and defined only if CMake found OpenSHMEM.
 std::unique_ptr<OneSided> make_shmem_heap(std::size_t words);
 
 }  // namespace Perf

@@ -33,32 +33,35 @@ class Benchmark {
   Benchmark(const Options& options, int size, Report& report)
       : m_options(options),
         m_report(report),
-        m_most(Irida::Impl::round_up(options.max_bytes, std::size_t{4096}) / word),
-        m_ctx(MPI_COMM_WORLD,
-              {.heap_bytes = (static_cast<std::size_t>(size) + 2) * m_most * word + 4096}),
-        m_symmetric(m_ctx, "symmetric", m_most * static_cast<std::size_t>(size)),
-        m_x(m_ctx, "x", m_most),
-        m_y(m_ctx, "y", m_most),
+        m_max_words(Irida::Impl::round_up(options.max_bytes, std::size_t{4096}) / word_bytes),
+        m_ctx(
+            MPI_COMM_WORLD,
+            {.heap_bytes = (static_cast<std::size_t>(size) + 2) * m_max_words * word_bytes + 4096}),
+        m_symmetric(m_ctx, "symmetric", m_max_words * static_cast<std::size_t>(size)),
+        m_x(m_ctx, "x", m_max_words),
+        m_y(m_ctx, "y", m_max_words),
         m_flag(m_ctx, "flag", 1),
         m_local("local", m_symmetric.size()),
-        m_other("other", m_symmetric.size()),
+        m_copy_target("other", m_symmetric.size()),
         m_on_host(m_symmetric.size()) {
     for (std::size_t i = 0; i < m_on_host.size(); ++i) m_on_host[i] = word_at(m_ctx.rank(), i);
     for (const std::string& name : options.baselines) {
-      // The last word is the flag.
+      // One more word, at the end, is the flag of the signal test.
       if (name == "mpi") m_baselines.emplace_back(name, make_mpi_window(m_on_host.size() + 1));
 #if defined(IRIDA_PERF_SHMEM)
       if (name == "shmem") m_baselines.emplace_back(name, make_shmem_heap(m_on_host.size() + 1));
 #endif
     }
-    for (const auto& [name, baseline] : m_baselines)
-      *std::ranges::copy(m_on_host, baseline->memory()).out = 0;
+    for (const auto& [name, baseline] : m_baselines) {
+      std::ranges::copy(m_on_host, baseline->memory());
+      baseline->memory()[m_on_host.size()] = 0;
+    }
   }
 
   void run(const std::string& test) {
     m_report.begin_table(test, test == "signal" ? "round trip" : "bandwidth of one rank");
-    for (const std::size_t bytes : test == "signal" ? std::vector{word} : m_options.sizes()) {
-      const std::size_t words = Irida::Impl::divide_up(bytes, word);
+    for (const std::size_t bytes : test == "signal" ? std::vector{word_bytes} : m_options.sizes()) {
+      const std::size_t words = Irida::Impl::divide_up(bytes, word_bytes);
       refill();
       if (test == "signal") {
         signal();
@@ -78,12 +81,12 @@ class Benchmark {
   bool all_right() const { return m_wrong == 0; }
 
  private:
-  static constexpr std::size_t word = sizeof(std::uint64_t);
+  static constexpr std::size_t word_bytes = sizeof(std::uint64_t);
 
   void refill() {
     fill(m_symmetric, m_ctx.rank());
     fill(m_local, m_ctx.rank());
-    fill(m_other, m_ctx.rank());
+    fill(m_copy_target, m_ctx.rank());
     fill(m_x, m_ctx.rank());
     Irida::barrier(Exec(), m_ctx);
     m_ctx.fence();
@@ -98,7 +101,8 @@ class Benchmark {
             }};
   }
 
-  /// Times the contestants; then has check() count what is wrong after Irida's has run afresh.
+  /// Times the contestants. Then it runs Irida's once more on fresh data, after which check()
+  /// counts this rank's wrong elements.
   void add_row(std::size_t bytes, std::size_t blocks, const std::vector<Contestant>& contestants,
                const std::function<std::int64_t()>& check) {
     const std::vector<double> times = measure(contestants, m_options);
@@ -120,35 +124,47 @@ class Benchmark {
   void transfer(std::size_t words, bool all) {
     const int me = m_ctx.rank(), ranks = all ? m_ctx.size() : 1;
     const auto blocks = static_cast<std::size_t>(ranks);
-    const auto at = [=](int block) { return static_cast<std::size_t>(block) * words; };
-    Transfer<Put> kernel{m_ctx.device(), m_symmetric, m_local, words, 0, me + 1, ranks};
+    const auto block_at = [=](int block) { return static_cast<std::size_t>(block) * words; };
+    Transfer<Put> kernel{.dev = m_ctx.device(),
+                         .symmetric = m_symmetric,
+                         .local = m_local,
+                         .words = words,
+                         .chunk = 0,
+                         .first_rank = me + 1,
+                         .ranks = ranks};
     std::vector<Contestant> contestants{repeated("irida", all, [&] { kernel.launch(); })};
     contestants.push_back(repeated("memcpy", all, [&] {
       if constexpr (on_gpu) {
-        Kokkos::deep_copy(Exec(), Plain(m_other.data(), words * blocks),
+        Kokkos::deep_copy(Exec(), Plain(m_copy_target.data(), words * blocks),
                           Plain(m_local.data(), words * blocks));
       } else {
         for (int r = 0; r < ranks; ++r)
-          std::memcpy(m_other.data() + at(r), m_local.data() + at(r), words * word);
-        asm volatile("" ::: "memory");
+          std::memcpy(m_copy_target.data() + block_at(r), m_local.data() + block_at(r),
+                      words * word_bytes);
+        asm volatile("" ::: "memory");  // keeps the compiler from dropping the copies
       }
     }));
     for (const auto& [name, baseline] : m_baselines) {
       contestants.push_back(repeated(name, all, [&, library = baseline.get()] {
         for (int step = 1; step <= ranks; ++step) {
           const int r = (me + step) % m_ctx.size();
-          Put ? library->put(at(me), &m_on_host[at(r)], words, r)
-              : library->get(&m_on_host[at(r)], at(me), words, r);
+          if constexpr (Put) {
+            library->put(block_at(me), &m_on_host[block_at(r)], words, r);
+          } else {
+            library->get(&m_on_host[block_at(r)], block_at(me), words, r);
+          }
         }
         library->complete();
       }));
     }
-    add_row(words * word, blocks, contestants, [&] {
+    add_row(words * word_bytes, blocks, contestants, [&] {
+      const Plain target = Put ? m_symmetric.local() : Plain(m_local);
+      const int sender = Put ? 0 : 1;  // unless all ranks take part
+      const int receiver = 1 - sender;
       std::int64_t wrong = 0;
       for (int r = 0; r < m_ctx.size(); ++r) {
-        if (all || (Put ? r == 0 && me == 1 : r == 1 && me == 0)) {
-          wrong += count_wrong(Put ? m_symmetric.local() : Plain(m_local), at(r), words, r, at(me));
-        }
+        if (all || (r == sender && me == receiver))
+          wrong += count_wrong(target, block_at(r), words, r, block_at(me));
       }
       return wrong;
     });
@@ -158,14 +174,20 @@ class Benchmark {
     const Kokkos::View<double*> x("x", words), y("y", words);
     fill(x, 0);
     const auto hoisted = [&] {
-      store ? scale(m_y.remote(1), m_x.local(), words) : scale(m_y.local(), m_x.remote(1), words);
+      if (store) {
+        scale(m_y.remote(1), m_x.local(), words);
+      } else {
+        scale(m_y.local(), m_x.remote(1), words);
+      }
     };
-    const auto inside = [&] { (store ? scale_to_remote : scale_from_remote)(m_y, m_x, words, 1); };
+    const auto unhoisted = [&] {
+      (store ? scale_to_remote : scale_from_remote)(m_y, m_x, words, 1);
+    };
     Kokkos::deep_copy(m_y.local(), -1.0);
     add_row(
-        words * word, 1,
+        words * word_bytes, 1,
         {repeated("irida", false, hoisted), repeated("view", false, [&] { scale(y, x, words); }),
-         repeated("unhoisted", false, inside)},
+         repeated("unhoisted", false, unhoisted)},
         [&]() -> std::int64_t {
           if (m_ctx.rank() != (store ? 1 : 0)) return 0;
           const auto found = Kokkos::create_mirror_view_and_copy(
@@ -188,45 +210,44 @@ class Benchmark {
       // One call for each word would take too long beyond this.
       contestants.push_back(words <= 1 << 17 ? repeated(name, false, adds) : Contestant{name, {}});
     }
-    add_row(words * word, 1, contestants,
+    add_row(words * word_bytes, 1, contestants,
             [&] { return m_ctx.rank() == 0 ? count_wrong(m_local, 0, words, 1, 0) : 0; });
   }
 
   void signal() {
     const int me = m_ctx.rank();
     std::uint64_t sent = 0;
-    std::vector<Contestant> contestants{{"irida", [&](int times) {
-                                           if (me < 2)
-                                             ping_pong(m_ctx.device(), m_flag, sent, times);
-                                           sent += static_cast<std::uint64_t>(times);
-                                           m_ctx.fence(Exec());
-                                         }}};
+    const auto round_trips = [&](int times) {
+      if (me < 2) ping_pong(m_ctx.device(), m_flag, sent, times);
+      sent += static_cast<std::uint64_t>(times);
+      m_ctx.fence(Exec());
+    };
+    std::vector<Contestant> contestants{{"irida", round_trips}};
+    const std::size_t flag = m_on_host.size();
     for (const auto& [name, baseline] : m_baselines) {
-      contestants.push_back(
-          repeated(name, true,
-                   [=, this, library = baseline.get(), count = std::make_shared<std::uint64_t>(0)] {
-                     std::uint64_t& value = *count;
-                     if (me == 0) library->signal(m_on_host.size(), ++value, 1);
-                     if (me < 2) library->wait_for(m_on_host.size(), me == 0 ? value : ++value);
-                     if (me == 1) library->signal(m_on_host.size(), value, 0);
-                   }));
+      const auto last_value = std::make_shared<std::uint64_t>(0);
+      contestants.push_back(repeated(name, true, [=, library = baseline.get()] {
+        const std::uint64_t value = ++*last_value;
+        if (me == 0) library->signal(flag, value, 1);
+        if (me < 2) library->wait_for(flag, value);
+        if (me == 1) library->signal(flag, value, 0);
+      }));
     }
-    add_row(word, 1, contestants, [&]() -> std::int64_t {
-      return me < 2 && Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(),
-                                                           m_flag.local())(0) != sent
-                 ? 1
-                 : 0;
+    add_row(word_bytes, 1, contestants, [&]() -> std::int64_t {
+      if (me >= 2) return 0;
+      const auto found = Kokkos::create_mirror_view_and_copy(Kokkos::HostSpace(), m_flag.local());
+      return found(0) == sent ? 0 : 1;
     });
   }
 
   const Options& m_options;
   Report& m_report;
-  std::size_t m_most;  ///< words in the largest size
+  std::size_t m_max_words;  ///< words in the largest size
   Irida::Context<> m_ctx;
   Words m_symmetric;
   Reals m_x, m_y;
   Words m_flag;
-  Kokkos::View<std::uint64_t*> m_local, m_other;
+  Kokkos::View<std::uint64_t*> m_local, m_copy_target;
   std::vector<std::uint64_t> m_on_host;
   std::vector<std::pair<std::string, std::unique_ptr<OneSided>>> m_baselines;
   std::int64_t m_wrong = 0;

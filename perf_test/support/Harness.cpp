@@ -21,7 +21,8 @@ double microseconds_of(const Contestant& contestant, int times) {
   return elapsed / times;
 }
 
-/// Enough for a sample of about 4 ms. Few iterations overstate the time, so it asks again.
+/// Enough iterations for a sample of about 4 ms. A single iteration overstates the time, so the
+/// estimate is refined once.
 int choose_iterations(const Contestant& contestant) {
   int iterations = 1;
   for (int attempt = 0; attempt < 2; ++attempt) {
@@ -30,6 +31,13 @@ int choose_iterations(const Contestant& contestant) {
     if (iterations == 1) break;
   }
   return iterations;
+}
+
+/// 0 if there are no values.
+double median_of(std::vector<double> values) {
+  if (values.empty()) return 0;
+  std::ranges::sort(values);
+  return (values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2;
 }
 
 }  // namespace
@@ -82,11 +90,8 @@ std::vector<double> measure(const std::vector<Contestant>& contestants,
     }
   }
   std::vector<double> medians;
-  for (std::vector<double>& times : samples) {
-    std::ranges::sort(times);
-    medians.push_back(
-        times.empty() ? 0 : (times[times.size() / 2] + times[(times.size() - 1) / 2]) / 2);
-  }
+  medians.reserve(samples.size());
+  for (const std::vector<double>& times : samples) medians.push_back(median_of(times));
   return medians;
 }
 

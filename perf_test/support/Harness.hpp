@@ -18,27 +18,30 @@ struct CommonOptions {
   std::size_t min_bytes = 8;
   std::size_t max_bytes = std::size_t{64} << 20;
   int factor = 4;
-  int iterations = 0;
+  int iterations = 0;  ///< in one sample; 0 to choose by the time that one takes
   int warm_up = 3;
   int samples = 11;
   std::string json_path;
 
+  /// Adds the flags for sizes and for timing.
   void add_flags(Flags& flags);
-  /// Those that do not concern sizes.
+  /// Adds only the flags for timing and for the report.
   void add_timing_flags(Flags& flags);
+  /// The sizes to measure, in bytes. Throws InvalidArgument if the limits allow none.
   std::vector<std::size_t> sizes() const;
 };
 
-/// One implementation of what is measured.
+/// One implementation of the operation that is measured: Irida, or a baseline.
 struct Contestant {
   std::string name;
-  /// Does it this many times, and returns when all of that has completed on this rank. Empty if
-  /// this contestant cannot.
+  /// Runs the operation `times` times, and returns when all have completed on this rank. Empty if
+  /// this contestant does not have the operation.
   std::function<void(int times)> run;
 };
 
-/// Microseconds for one time, for each contestant: the median over samples of the slowest rank.
-/// The contestants take turns, so that a change in the machine's load meets all of them.
+/// Collective. Returns each contestant's microseconds per operation: the median of the samples,
+/// each of which is the time of the slowest rank. The contestants alternate from sample to sample,
+/// so that a change in the machine's load affects all of them.
 std::vector<double> measure(const std::vector<Contestant>& contestants,
                             const CommonOptions& options);
 

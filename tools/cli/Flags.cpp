@@ -36,6 +36,16 @@ std::string checked_choice(std::string_view flag, std::string_view value,
 
 }  // namespace
 
+std::vector<std::string_view> split_at_commas(std::string_view list) {
+  std::vector<std::string_view> items;
+  for (std::size_t first = 0; first <= list.size();) {
+    const std::size_t last = std::min(list.find(',', first), list.size());
+    items.push_back(list.substr(first, last - first));
+    first = last + 1;
+  }
+  return items;
+}
+
 void Flags::add(std::string short_name, std::string long_name, std::string value_name,
                 std::string help, Setter set) {
   int code = first_long_only_code + static_cast<int>(m_flags.size());
@@ -128,11 +138,9 @@ Flags::Setter Flags::some_of(std::vector<std::string>& target, std::vector<std::
       target = choices;
       return;
     }
-    for (std::size_t first = 0; first <= value.size();) {
-      const std::size_t last = std::min(value.find(',', first), value.size());
-      std::string choice = checked_choice(flag, value.substr(first, last - first), choices);
+    for (const std::string_view item : split_at_commas(value)) {
+      std::string choice = checked_choice(flag, item, choices);
       if (std::ranges::find(target, choice) == target.end()) target.push_back(std::move(choice));
-      first = last + 1;
     }
   };
 }

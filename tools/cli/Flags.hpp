@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <string>
@@ -8,6 +7,9 @@
 #include <vector>
 
 namespace Cli {
+
+/// Keeps empty items, so "a," gives "a" and "".
+std::vector<std::string_view> split_at_commas(std::string_view list);
 
 /// The flags of a program, parsed with getopt_long. A value follows its flag as in `-n 20`, `-n20`,
 /// `--iters 20` or `--iters=20`. Long names cannot be abbreviated, so that a new flag never changes
@@ -52,19 +54,5 @@ class Flags {
   std::vector<Flag> m_flags;
   bool m_wants_help = false;
 };
-
-/// The enumerators by the names that to_string() gives them.
-template <class Enum>
-std::vector<std::string> names_up_to(Enum last) {
-  std::vector<std::string> names;
-  for (int i = 0; i <= static_cast<int>(last); ++i)
-    names.emplace_back(to_string(static_cast<Enum>(i)));
-  return names;
-}
-
-template <class Enum, class List>
-Enum named(const List& names, const std::string& name) {
-  return static_cast<Enum>(std::ranges::find(names, name) - names.begin());
-}
 
 }  // namespace Cli

@@ -1,9 +1,10 @@
-// irida_info; see docs/testing.md.
+// irida_info reports what Irida finds on each rank, and tests it there; see docs/testing.md.
 
 #include <cli/Program.hpp>
 #include <soak/Mix.hpp>
 
 #include <Irida_Movements.hpp>
+#include <Irida_Version.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -19,8 +20,8 @@ using Soak::Exec;
 
 struct RankInfo {
   std::array<char, MPI_MAX_PROCESSOR_NAME> host;
-  int first_on_node;
-  int first_peer;
+  int first_on_node;  ///< the lowest rank on its node, which identifies the node
+  int first_peer;     ///< the lowest rank among its peers, which identifies the group
   int teams;
   int ranks_on_gpu;
   bool has_atomics;
@@ -29,6 +30,7 @@ struct RankInfo {
   Irida::Impl::GpuInfo gpu;
 };
 
+/// Prints a line on rank 0.
 void say(const std::string& line) {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -37,7 +39,7 @@ void say(const std::string& line) {
   std::fflush(stdout);
 }
 
-/// As in "0-3, 6", or "none".
+/// The ranks for which holds(rank) is true, as in "0-3, 6", or "none".
 template <class Condition>
 std::string ranks_with(int size, const Condition& holds) {
   std::string list;
@@ -51,7 +53,8 @@ std::string ranks_with(int size, const Condition& holds) {
   return list.empty() ? "none" : list;
 }
 
-/// Where heaps cannot be shared, the user still gets the reason and a test of what remains.
+/// If the ranks cannot map each other's heaps, this prints the reason, stores it in `obstacle`, and
+/// makes a context without peers, so that the rest can still be tested.
 Context open_context(std::size_t heap_bytes, std::string& obstacle) {
   try {
     return Context(MPI_COMM_WORLD, {.heap_bytes = heap_bytes});
@@ -78,40 +81,44 @@ std::string describe_gpu(const RankInfo& rank) {
               ", GPU-aware MPI: ", answer(rank.mpi_reaches_gpu));
 }
 
+/// Why two ranks on one node would not be peers.
+std::string why_not_peers(const Context& ctx, bool ipc_failed) {
+  if (ipc_failed) return "their heaps cannot be opened";
+  const int limit = ctx.impl_state().settings().max_peers;
+  if (limit > 0) return text("max_peers (IRIDA_MAX_PEERS) is ", limit);
+  return text("at most ", Irida::Impl::max_gpu_peers, " ranks with GPUs are peers");
+}
+
 void describe_ranks(const Context& ctx, bool ipc_failed) {
   const Irida::Impl::ContextState& state = ctx.impl_state();
   const Irida::Impl::PeerGroup& peers = state.peers();
-  RankInfo mine{{},
-                peers.node->all_gather(ctx.rank(), "irida_info").front(),
-                peers.ranks.front(),
-                peers.resident_teams,
-                peers.ranks_on_gpu,
-                peers.has_atomics,
-                ctx.has_float_atomics(),
-                state.mpi_reaches_gpu(),
-                peers.gpu};
+  RankInfo mine{.host = {},
+                .first_on_node = peers.node->all_gather(ctx.rank(), "irida_info").front(),
+                .first_peer = peers.ranks.front(),
+                .teams = peers.resident_teams,
+                .ranks_on_gpu = peers.ranks_on_gpu,
+                .has_atomics = peers.has_atomics,
+                .has_float_atomics = ctx.has_float_atomics(),
+                .mpi_reaches_gpu = state.mpi_reaches_gpu(),
+                .gpu = peers.gpu};
   int length = 0;
   MPI_Get_processor_name(mine.host.data(), &length);
   const std::vector<RankInfo> all = state.communicator().all_gather(mine, "irida_info");
 
-  const int limit = state.settings().max_peers;
-  const std::string why_apart =
-      ipc_failed  ? "their heaps cannot be opened"
-      : limit > 0 ? text("max_peers (IRIDA_MAX_PEERS) is ", limit)
-                  : text("at most ", Irida::Impl::max_gpu_peers, " ranks with GPUs are peers");
   for (int rank = 0; rank < ctx.size(); ++rank) {
-    const RankInfo& it = all[rank];
-    say(text("rank ", rank, " on ", it.host.data(), ": ",
-             state.platform().gpu ? describe_gpu(it) : counted(it.teams, "thread")));
-    const auto line = [&](const std::string& words, const auto& holds) {
+    const RankInfo& info = all[rank];
+    say(text("rank ", rank, " on ", info.host.data(), ": ",
+             state.platform().gpu ? describe_gpu(info) : counted(info.teams, "thread")));
+    const auto line = [&](const std::string& label, const auto& holds) {
       if (const std::string list = ranks_with(ctx.size(), holds); list != "none")
-        say(text("  ", words, ": ", list));
+        say(text("  ", label, ": ", list));
     };
-    line("peers", [&](int other) { return all[other].first_peer == it.first_peer; });
+    line("peers", [&](int other) { return all[other].first_peer == info.first_peer; });
     line("not peers, since they are on other nodes",
-         [&](int other) { return all[other].first_on_node != it.first_on_node; });
-    line("not peers, since " + why_apart, [&](int other) {
-      return all[other].first_on_node == it.first_on_node && all[other].first_peer != it.first_peer;
+         [&](int other) { return all[other].first_on_node != info.first_on_node; });
+    line("not peers, since " + why_not_peers(ctx, ipc_failed), [&](int other) {
+      return all[other].first_on_node == info.first_on_node &&
+             all[other].first_peer != info.first_peer;
     });
   }
   if (state.views_are_coarse_grained())
@@ -136,15 +143,16 @@ double put_rate(const Context& ctx, const Words& to, const Words& from, int peer
   const auto dev = ctx.device();
   const auto count = static_cast<std::int64_t>(to.size());
   const int teams = ctx.resident_teams();
-  const std::int64_t each =
+  const std::int64_t per_team =
       Irida::Impl::round_up<std::int64_t>(Irida::Impl::divide_up<std::int64_t>(count, teams), 32);
   double began = 0;
+  // Repeat -1 warms up, and is not timed.
   for (int repeat = -1; repeat < repeats; ++repeat) {
     Kokkos::parallel_for(
         "info::put", Teams(teams, Kokkos::AUTO), KOKKOS_LAMBDA(const Teams::member_type& team) {
-          const std::int64_t first = Kokkos::min(team.league_rank() * each, count);
+          const std::int64_t first = Kokkos::min(team.league_rank() * per_team, count);
           const Kokkos::pair<std::int64_t, std::int64_t> part(first,
-                                                              Kokkos::min(first + each, count));
+                                                              Kokkos::min(first + per_team, count));
           dev.put(team, Irida::subview(to, part), Irida::subview(from, part), peer);
         });
     if (repeat >= 0) continue;
@@ -153,19 +161,20 @@ double put_rate(const Context& ctx, const Words& to, const Words& from, int peer
   }
   ctx.fence();
   const double seconds = MPI_Wtime() - began;
-  const auto theirs = to.remote(peer);
+  const auto on_peer = to.remote(peer);
   std::int64_t wrong = 0;
   Kokkos::parallel_reduce(
       "info::check", Kokkos::RangePolicy<Exec>(0, count),
       KOKKOS_LAMBDA(std::int64_t i, std::int64_t& sum) {
-        sum += theirs(i) == word_of(dev.rank(), i) ? 0 : 1;
+        sum += on_peer(i) == word_of(dev.rank(), i) ? 0 : 1;
       },
       wrong);
-  return wrong > 0 ? -1
-                   : 1e-9 * repeats * static_cast<double>(count) * sizeof(std::uint64_t) / seconds;
+  if (wrong > 0) return -1;
+  return 1e-9 * repeats * static_cast<double>(count) * sizeof(std::uint64_t) / seconds;
 }
 
-/// The ranks of each group of peers take turns, and the groups go side by side.
+/// Prints the rate of puts for each pair of peers, and returns whether all data arrived. In each
+/// group of peers one rank sends at a time; different groups run concurrently.
 bool measure_pairs(const Context& ctx, std::size_t bytes) {
   const Irida::Impl::ContextState& state = ctx.impl_state();
   const Words from(ctx, "from", bytes / sizeof(std::uint64_t)), to(ctx, "to", from.size());
@@ -175,7 +184,8 @@ bool measure_pairs(const Context& ctx, std::size_t bytes) {
   auto turns = static_cast<std::uint64_t>(state.peers().size());
   state.communicator().all_reduce({&turns, 1}, MPI_MAX, "irida_info");
 
-  Irida::Impl::Communicator::Lists lines(ctx.size());
+  // Each rank sends rank 0 a list of pairs: a peer, and the rate in tenths of GB/s.
+  Irida::Impl::Communicator::Lists rates(ctx.size());
   bool right = true;
   for (std::uint64_t turn = 0; turn < turns; ++turn) {
     Irida::barrier(Exec(), ctx);
@@ -184,16 +194,16 @@ bool measure_pairs(const Context& ctx, std::size_t bytes) {
     for (const int peer : state.peers().ranks) {
       const double rate = put_rate(ctx, to, from, peer);
       right = right && rate >= 0;
-      lines[0].insert(lines[0].end(), {peer, static_cast<std::int64_t>(rate * 10)});
+      rates[0].insert(rates[0].end(), {peer, static_cast<std::int64_t>(rate * 10)});
     }
   }
-  lines = state.communicator().all_to_all(lines, "irida_info");
+  rates = state.communicator().all_to_all(rates, "irida_info");
   say(text("\nPuts of ", format_bytes(bytes), ", one pair at a time, in GB/s"));
   for (int sender = 0; sender < ctx.size(); ++sender) {
     std::string line = text("  from ", sender, ':');
-    for (std::size_t i = 0; i < lines[sender].size(); i += 2) {
-      const std::int64_t tenths = lines[sender][i + 1];
-      line += text("  to ", lines[sender][i], ": ",
+    for (std::size_t i = 0; i < rates[sender].size(); i += 2) {
+      const std::int64_t tenths = rates[sender][i + 1];
+      line += text("  to ", rates[sender][i], ": ",
                    tenths < 0 ? "WRONG DATA" : text(tenths / 10, '.', tenths % 10));
     }
     say(line);
@@ -203,6 +213,7 @@ bool measure_pairs(const Context& ctx, std::size_t bytes) {
   return all_right == 1;
 }
 
+/// Runs the soak for `seconds`, and reports every ten.
 void test_operations(int seconds) {
   say(text("\nRunning all operations against MPI for ", seconds, " s"));
   Soak::Mix mix(MPI_COMM_WORLD, {});
@@ -236,7 +247,7 @@ int main(int argc, char** argv) {
       throw Irida::InvalidArgument(text("-e is ", bytes, "; expected from 8 B to 1 TiB"));
   };
   const auto run = [&] {
-    say(text("Irida ", IRIDA_INFO_VERSION, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.',
+    say(text("Irida ", IRIDA_VERSION_STRING, ", Kokkos ", KOKKOS_VERSION_MAJOR, '.',
              KOKKOS_VERSION_MINOR, '.', KOKKOS_VERSION_PATCH, ", ", Cli::mpi_version(),
              "\nBack end ", Exec::name(), ", with heaps in ", Soak::Memory::name(), " memory\n"));
     std::string obstacle;

@@ -10,24 +10,25 @@ namespace {
 
 using Irida::Impl::hash_combine;
 
-constexpr std::int64_t guard = 9;
-constexpr std::size_t most_operations = 16;
+constexpr std::int64_t guard = 9;  // elements on each side of a piece
+constexpr std::size_t max_operations = 16;
 
+/// A batch takes operations until it has used `largest` elements. The last may add three pieces of
+/// `largest` elements with stride 2.
 std::int64_t pool_size(std::int64_t largest) {
   return 7 * largest + 1024;
 }
 
-KOKKOS_FUNCTION float value_at(std::uint64_t stream, std::int64_t index, int most) {
-  const std::uint64_t bits =
-      hash_combine(hash_combine(stream, static_cast<std::uint64_t>(index)), 0);
-  return static_cast<float>(1 + ((bits >> 32) * static_cast<std::uint64_t>(most) >> 32));
+KOKKOS_FUNCTION float value_at(std::uint64_t seed, std::int64_t index, int max_value) {
+  const std::uint64_t bits = hash_combine(hash_combine(seed, static_cast<std::uint64_t>(index)), 0);
+  return static_cast<float>(1 + ((bits >> 32) * static_cast<std::uint64_t>(max_value) >> 32));
 }
 
-/// Writes poison if `most` is 0.
-void write(const Strided<float*>& view, std::uint64_t stream, int most) {
+/// Writes poison if `max_value` is 0.
+void write(const Strided<float*>& view, std::uint64_t seed, int max_value) {
   Kokkos::parallel_for(
       "soak::write", Kokkos::RangePolicy<Exec>(0, view.extent(0)), KOKKOS_LAMBDA(std::int64_t i) {
-        view(i) = most == 0 ? Batch::poison : value_at(stream, i, most);
+        view(i) = max_value == 0 ? Batch::poison : value_at(seed, i, max_value);
       });
 }
 
@@ -62,7 +63,7 @@ void Batch::clear() {
 }
 
 bool Batch::is_full() const {
-  return m_used > m_largest || m_operations.size() >= most_operations;
+  return m_used > m_largest || m_operations.size() >= max_operations;
 }
 
 void Batch::begin_operation(std::string description) {
@@ -78,17 +79,20 @@ Piece Batch::take(std::int64_t count, Place place) {
   m_used = start + 2 * count + guard;
   if (m_used > pool_size(m_largest))
     throw Irida::Error("the soak's pools are too small for " + m_operations.back());
-  m_records.push_back({m_operations.size() - 1, first, m_used, start, place});
+  m_records.push_back({.operation = m_operations.size() - 1,
+                       .first = first,
+                       .last = m_used,
+                       .start = start,
+                       .place = place});
   float* pool = place.symmetric ? m_symmetric.data() : m_ordinary.data();
   return {row_at(pool + start, count, place.stride), m_records.size() - 1};
 }
 
-void Batch::fill(const Piece& piece, int most) {
+void Batch::fill(const Piece& piece, int max_value) {
   Record& record = m_records[piece.number];
-  record.stream =
-      hash_combine(hash_combine(1, ++m_fills), static_cast<std::uint64_t>(m_ctx.rank()));
-  record.most = most;
-  write(piece.view, record.stream, most);
+  record.seed = hash_combine(hash_combine(1, ++m_fills), static_cast<std::uint64_t>(m_ctx.rank()));
+  record.max_value = max_value;
+  write(piece.view, record.seed, max_value);
 }
 
 void Batch::spoil(const Piece& piece) const {
@@ -99,7 +103,7 @@ Values Batch::values(const Piece& piece) const {
   const Record& record = m_records[piece.number];
   Values result(piece.view.extent(0));
   for (std::int64_t i = 0; i < std::ssize(result); ++i)
-    result[i] = value_at(record.stream, i, record.most);
+    result[i] = value_at(record.seed, i, record.max_value);
   return result;
 }
 
@@ -124,11 +128,11 @@ std::string Batch::check() const {
     for (std::int64_t at = record.first; at < record.last && problem.empty(); ++at) {
       const bool is_element =
           element < std::ssize(expected) && at == record.start + element * record.place.stride;
-      const float right = is_element ? expected[element++] : poison;
-      if (found[at] == right) continue;
+      const float expected_value = is_element ? expected[element++] : poison;
+      if (found[at] == expected_value) continue;
       problem = Irida::Impl::text(m_operations[record.operation], ": on rank ", m_ctx.rank(),
                                   ", word ", at - record.start, " of a view with stride ",
-                                  record.place.stride, " is ", found[at], ", not ", right);
+                                  record.place.stride, " is ", found[at], ", not ", expected_value);
     }
   }
   return problem;

@@ -21,21 +21,23 @@ template <class Data>
 using Strided =
     Kokkos::View<Data, Kokkos::LayoutStride, Memory, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
 
-/// Where a piece lies.
+/// Where a piece lies: in the symmetric heap or in ordinary memory, and with what stride.
 struct Place {
   bool symmetric;
   int stride;
 };
 
-/// Elements between guard bands. Unless values are expected of it, it must hold poison at the end.
+/// One operation's input or output, with guard elements on both sides. At the end of the batch, all
+/// of it must hold Batch::poison except the values that were announced with Batch::expect().
 struct Piece {
   Strided<float*> view;
-  std::size_t number;
+  std::size_t number;  ///< its index in the batch
 
   /// The same elements, with the last index fastest.
   Strided<float**> as_matrix(std::int64_t rows, std::int64_t columns) const;
 };
 
+/// Hands out pieces of two pools, one symmetric and one ordinary, and checks them afterwards.
 class Batch {
  public:
   static constexpr float poison = -1e30F;
@@ -53,28 +55,30 @@ class Batch {
   /// All ranks must take the same counts.
   Piece take(std::int64_t count, Place place);
 
-  /// These two queue a kernel. The values are from 1 to `most`, and differ for each rank and piece.
-  void fill(const Piece& piece, int most = 1000);
+  /// Queues a kernel that writes values from 1 to `max_value`, different for each rank and piece.
+  void fill(const Piece& piece, int max_value = 1000);
+  /// Queues a kernel that writes poison.
   void spoil(const Piece& piece) const;
   /// What fill() wrote.
   Values values(const Piece& piece) const;
 
-  /// check() calls `reference` on all ranks in the same order, so it may use MPI. Elements beyond
-  /// those that it returns must hold poison.
+  /// Announces that `piece` must end up with the values that `reference` returns, and with poison
+  /// beyond them. check() calls it on all ranks in the same order, so it may use MPI.
   void expect(const Piece& piece, std::function<Values()> reference);
 
-  /// Collective. Describes the first operation that is wrong on this rank, or returns nothing.
+  /// Collective. Describes the first operation that is wrong on this rank, or returns "".
   std::string check() const;
 
  private:
   struct Record {
-    std::size_t operation;
-    std::int64_t first;  ///< of its part of both pools, guards included
+    std::size_t operation;  ///< an index into m_operations
+    /// [first, last) is reserved in both pools, guards included.
+    std::int64_t first;
     std::int64_t last;
-    std::int64_t start;  ///< of its elements
+    std::int64_t start;  ///< the position of the first element
     Place place;
-    std::uint64_t stream = 0;
-    int most = 0;
+    std::uint64_t seed = 0;  ///< of the values that fill() wrote
+    int max_value = 0;
     std::function<Values()> reference = {};
   };
 
@@ -84,8 +88,8 @@ class Batch {
   std::int64_t m_largest;
   Irida::SymmetricView<float*, Memory> m_symmetric;
   Pool m_ordinary;
-  Kokkos::View<float*, Kokkos::HostSpace> m_found;
-  std::int64_t m_used;
+  Kokkos::View<float*, Kokkos::HostSpace> m_found;  ///< where check() copies both pools
+  std::int64_t m_used;                              ///< elements in each pool
   std::uint64_t m_fills = 0;
   std::vector<std::string> m_operations;
   std::vector<Record> m_records;

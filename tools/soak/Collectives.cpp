@@ -2,8 +2,11 @@
 
 #include <soak/Mix.hpp>
 
+#include <cli/Names.hpp>
+
 #include <Irida_Movements.hpp>
 #include <Irida_Reductions.hpp>
+#include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -18,28 +21,37 @@ using Irida::Impl::text;
 
 struct Call {
   Collective kind;
-  int count;  ///< of a block
+  int count;  ///< elements in one block
   int root;
-
   Irida::CollectiveConfig config;
 };
 
-Call pick_call(Mix& mix, Collective kind, std::int64_t most) {
+Algorithm pick_algorithm(Mix& mix, Collective kind) {
+  std::vector<Algorithm> supported;
+  for (const Algorithm algorithm : Irida::Impl::all_algorithms) {
+    if (Irida::Impl::supports(kind, algorithm)) supported.push_back(algorithm);
+  }
+  const Algorithm algorithm = supported[mix.pick(std::ssize(supported))];
+  const Irida::Impl::ContextState& state = mix.ctx.impl_state();
+  const bool lacks_atomics = state.all_are_peers() && !state.peers().has_atomics;
+  if (lacks_atomics && Irida::Impl::traits_of(algorithm).needs_atomics) return Algorithm::Ring;
+  return algorithm;
+}
+
+/// Half of the calls have the default configuration.
+Call pick_call(Mix& mix, Collective kind, std::int64_t max_count) {
   const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(kind);
-  const int blocks = traits.split_in || traits.split_out ? mix.ctx.size() : 1;
-  Call call{kind, static_cast<int>(mix.pick_count(most / blocks)), mix.pick(mix.ctx.size()), {}};
+  const int blocks = traits.is_split() ? mix.ctx.size() : 1;
+  Call call{.kind = kind,
+            .count = static_cast<int>(mix.pick_count(max_count / blocks)),
+            .root = mix.pick(mix.ctx.size()),
+            .config = {}};
   if (mix.pick(2) == 0) return call;
-  const int algorithms = kind == Collective::AllReduce                                 ? 6
-                         : kind == Collective::Reduce || kind == Collective::Broadcast ? 3
-                                                                                       : 2;
-  call.config.algorithm = static_cast<Algorithm>(mix.pick(algorithms));
-  if (call.config.algorithm >= Algorithm::Atomic && !mix.ctx.impl_state().peers().has_atomics &&
-      mix.ctx.impl_state().all_are_peers())
-    call.config.algorithm = Algorithm::Ring;
+  call.config.algorithm = pick_algorithm(mix, kind);
   call.config.teams = mix.pick_alone(4);
   if (mix.pick(4) == 0) call.config.tile_bytes = std::size_t{256} << mix.pick(8);
   if (call.config.algorithm == Algorithm::TwoShot)
-    call.config.ownership = static_cast<Irida::Ownership>(mix.pick(2));
+    call.config.ownership = Cli::all_ownerships[mix.pick(std::ssize(Cli::all_ownerships))];
   if (call.config.algorithm == Algorithm::Ring) call.config.rings = 1 + mix.pick(3);
   return call;
 }
@@ -64,11 +76,14 @@ void run(const Context& ctx, const Call& call, const Strided<float*>& out,
       return Irida::gather(exec, ctx, out, in, call.root, call.config);
     case Collective::Scatter:
       return Irida::scatter(exec, ctx, out, in, call.root, call.config);
-    default:
+    case Collective::Barrier:
       return Irida::barrier(exec, ctx, call.config);
+    case Collective::AllToAllV:
+      throw Irida::Error("all_to_all_v needs a count for each rank");
   }
 }
 
+/// The output that MPI gives this rank for the same call.
 Values through_mpi(const Mix& mix, const Call& call, Values in, std::size_t out_count) {
   const int n = call.count;
   const bool gets_nothing =
@@ -97,13 +112,18 @@ Values through_mpi(const Mix& mix, const Call& call, Values in, std::size_t out_
     case Collective::Gather:
       MPI_Gather(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, call.root, mix.comm);
       break;
-    default:
+    case Collective::Scatter:
       MPI_Scatter(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, call.root, mix.comm);
+      break;
+    case Collective::Barrier:    // has no output
+    case Collective::AllToAllV:  // has a reference of its own
+      break;
   }
   return gets_nothing ? Values{} : out;
 }
 
-/// Has `action` make the call, and overwrites its input at once.
+/// Has action(out, in) make the call. The input is poisoned right after it, which shows whether
+/// another rank still reads it.
 template <class Action>
 void issue(Mix& mix, const Call& call, const Action& action) {
   mix.describe(
@@ -112,10 +132,9 @@ void issue(Mix& mix, const Call& call, const Action& action) {
   const std::int64_t all = std::int64_t{call.count} * mix.ctx.size();
   const Piece in = mix.batch.take(traits.split_in ? all : call.count, mix.pick_place());
   const Piece other = mix.batch.take(traits.split_out ? all : call.count, mix.pick_place());
-  const bool in_place =
-      call.kind == Collective::Broadcast ||
-      ((call.kind == Collective::AllReduce || call.kind == Collective::AllToAll) &&
-       mix.pick_alone(3) == 0);
+  const bool may_be_in_place =
+      call.kind == Collective::AllReduce || call.kind == Collective::AllToAll;
+  const bool in_place = traits.one_view || (may_be_in_place && mix.pick_alone(3) == 0);
   const Piece& out = in_place ? in : other;
   mix.batch.fill(in);
   action(out, in);
@@ -125,40 +144,15 @@ void issue(Mix& mix, const Call& call, const Action& action) {
   });
 }
 
-}  // namespace
-
-void collective(Mix& mix, int variant) {
-  Call call = pick_call(mix, static_cast<Collective>(variant), mix.largest());
-  if (call.kind == Collective::Barrier) call.count = 0;
-  issue(mix, call,
-        [&](const Piece& out, const Piece& in) { run(mix.ctx, call, out.view, in.view); });
-}
-
-void team_collective(Mix& mix, int variant) {
-  if (mix.workspace.slots() == 0) return collective(mix, variant);
-  const Call call = pick_call(mix, static_cast<Collective>(variant), mix.largest() / 4);
-  issue(mix, call, [&](const Piece& out, const Piece& in) {
-    run_in_team(mix, call.kind, out, in, call.config);
-  });
-}
-
-void second_context(Mix& mix, int) {
-  const Call call{Collective::AllReduce, static_cast<int>(mix.pick_count(mix.largest())), 0, {}};
-  issue(mix, call, [&](const Piece& out, const Piece& in) {
-    const Context ctx(mix.comm, {.heap_bytes = 0, .timeout_seconds = mix.options.timeout_seconds});
-    run(ctx, call, out.view, in.view);
-    ctx.fence();
-  });
-}
-
-void ragged_collective(Mix& mix, int) {
+void issue_all_to_all_v(Mix& mix) {
   const int size = mix.ctx.size();
-  const std::int64_t most = mix.pick_count(mix.largest() / size);
-  mix.describe(text("up to ", most, " floats for each rank"));
+  const std::int64_t max_count = mix.pick_count(mix.largest() / size);
+  mix.describe(text("up to ", max_count, " floats for each rank"));
   std::vector<std::size_t> sent(size), received(size);
-  for (std::size_t& count : sent) count = mix.pick_alone(3) == 0 ? 0 : mix.pick_alone(most + 1);
-  const Piece in = mix.batch.take(most * size, mix.pick_place());
-  const Piece out = mix.batch.take(most * size, mix.pick_place());
+  for (std::size_t& count : sent)
+    count = mix.pick_alone(3) == 0 ? 0 : mix.pick_alone(max_count + 1);
+  const Piece in = mix.batch.take(max_count * size, mix.pick_place());
+  const Piece out = mix.batch.take(max_count * size, mix.pick_place());
   mix.batch.fill(in);
   Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent);
   mix.batch.spoil(in);
@@ -175,11 +169,41 @@ void ragged_collective(Mix& mix, int) {
     MPI_Alltoallv(values.data(), out_counts.data(), out_starts.data(), MPI_FLOAT, expected.data(),
                   in_counts.data(), in_starts.data(), MPI_FLOAT, mix.comm);
     expected.pop_back();
-    // No element is -1, so this reports the wrong counts.
-    return std::equal(received.begin(), received.end(), in_counts.begin(),
-                      [](std::size_t ours, int theirs) { return std::cmp_equal(ours, theirs); })
-               ? expected
-               : Values{-1};
+    const bool counts_agree = std::ranges::equal(
+        received, in_counts,
+        [](std::size_t ours, int from_mpi) { return std::cmp_equal(ours, from_mpi); });
+    // No element is ever -1, so wrong counts show as a wrong result.
+    return counts_agree ? expected : Values{-1};
+  });
+}
+
+}  // namespace
+
+void collective(Mix& mix, Collective kind) {
+  if (kind == Collective::AllToAllV) return issue_all_to_all_v(mix);
+  Call call = pick_call(mix, kind, mix.largest());
+  if (!Irida::Impl::traits_of(kind).has_views) call.count = 0;
+  issue(mix, call,
+        [&](const Piece& out, const Piece& in) { run(mix.ctx, call, out.view, in.view); });
+}
+
+void team_collective(Mix& mix, Collective kind) {
+  if (mix.workspace.slots() == 0) return collective(mix, kind);
+  const Call call = pick_call(mix, kind, mix.largest() / 4);
+  issue(mix, call, [&](const Piece& out, const Piece& in) {
+    run_in_team(mix, call.kind, out, in, call.config);
+  });
+}
+
+void second_context(Mix& mix) {
+  const Call call{.kind = Collective::AllReduce,
+                  .count = static_cast<int>(mix.pick_count(mix.largest())),
+                  .root = 0,
+                  .config = {}};
+  issue(mix, call, [&](const Piece& out, const Piece& in) {
+    const Context ctx(mix.comm, {.heap_bytes = 0, .timeout_seconds = mix.options.timeout_seconds});
+    run(ctx, call, out.view, in.view);
+    ctx.fence();
   });
 }
 

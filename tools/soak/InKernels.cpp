@@ -16,7 +16,7 @@ using Teams = Kokkos::TeamPolicy<Exec>;
 using Team = Teams::member_type;
 using Range = Kokkos::RangePolicy<Exec>;
 
-/// What rank `from` filled `piece` with, where each rank sends to `to`.
+/// Sends the values that this rank wrote to `piece` to rank `to`, and returns those of rank `from`.
 Values passed_on(const Mix& mix, const Piece& piece, int to, int from) {
   Values values = mix.batch.values(piece);
   const auto count = static_cast<int>(values.size());
@@ -51,7 +51,7 @@ void get(const Mix& mix, const Strided<float*>& to, const Strided<float*>& from)
       KOKKOS_LAMBDA(const Team& team) { dev.get(team, to, from, previous); });
 }
 
-/// Into its own copy and the next peer's, so that two ranks meet in each element.
+/// Adds to this rank's `to` and to the next peer's, so that two ranks update each element.
 void add(const Mix& mix, const Strided<float*>& to, const Strided<float*>& from) {
   const auto dev = mix.ctx.device();
   const int next = mix.next_peer;
@@ -76,39 +76,51 @@ void run_in_team(const Mix& mix, Irida::Collective kind, const Piece& out_piece,
   const Strided<float*> out = out_piece.view, in = in_piece.view;
   Kokkos::parallel_for(
       "soak::team_collective", Teams(1, Kokkos::AUTO), KOKKOS_LAMBDA(const Team& team) {
-        if (kind == Irida::Collective::AllReduce) {
-          Irida::Team::all_reduce(team, workspace, out, in, Irida::Sum{}, config);
-        } else if (kind == Irida::Collective::ReduceScatter) {
-          Irida::Team::reduce_scatter(team, workspace, out, in, Irida::Sum{}, 0, config);
-        } else if (kind == Irida::Collective::AllGather) {
-          Irida::Team::all_gather(team, workspace, out, in, 0, config);
-        } else {
-          Irida::Team::all_to_all(team, workspace, out, in, 0, config);
+        switch (kind) {
+          case Irida::Collective::AllReduce:
+            Irida::Team::all_reduce(team, workspace, out, in, Irida::Sum{}, config);
+            break;
+          case Irida::Collective::ReduceScatter:
+            Irida::Team::reduce_scatter(team, workspace, out, in, Irida::Sum{}, 0, config);
+            break;
+          case Irida::Collective::AllGather:
+            Irida::Team::all_gather(team, workspace, out, in, 0, config);
+            break;
+          case Irida::Collective::AllToAll:
+            Irida::Team::all_to_all(team, workspace, out, in, 0, config);
+            break;
+          case Irida::Collective::Barrier:
+          case Irida::Collective::Reduce:
+          case Irida::Collective::AllToAllV:
+          case Irida::Collective::Broadcast:
+          case Irida::Collective::Gather:
+          case Irida::Collective::Scatter:
+            Kokkos::abort("the soak has no team version of this collective");
         }
       });
 }
 
-void access(Mix& mix, int variant) {
-  if (mix.ctx.impl_state().views_are_coarse_grained())
-    variant = Get;  // it takes no signals or atomics
+void access(Mix& mix, Access kind) {
+  // A coarse-grained heap allows no signals or atomics, and only a get needs neither.
+  if (mix.ctx.impl_state().views_are_coarse_grained()) kind = Access::Get;
   const std::int64_t count = mix.pick_count(mix.largest() / 4);
   mix.describe(text(count, " floats"));
-  const Piece shared = mix.batch.take(count, {true, 1 + mix.pick(2)});
+  const Piece shared = mix.batch.take(count, {.symmetric = true, .stride = 1 + mix.pick(2)});
   const Piece own = mix.batch.take(count, mix.pick_place());
-  const Piece& from = variant == Get ? shared : own;
-  const Piece& to = variant == Get ? own : shared;
-  const bool adds = variant == Add && mix.ctx.impl_state().peers().has_atomics;
+  const Piece& from = kind == Access::Get ? shared : own;
+  const Piece& to = kind == Access::Get ? own : shared;
+  const bool adds = kind == Access::Add && mix.ctx.impl_state().peers().has_atomics;
   mix.batch.fill(from);
-  if (variant == Add) mix.batch.fill(to);
-  if (variant != Put) Irida::barrier(Exec(), mix.ctx);
-  if (variant == Get) {
+  if (kind == Access::Add) mix.batch.fill(to);
+  if (kind != Access::Put) Irida::barrier(Exec(), mix.ctx);
+  if (kind == Access::Get) {
     get(mix, to.view, from.view);
   } else if (adds) {
     add(mix, to.view, from.view);
   } else {
     put(mix, to.view, from.view);
   }
-  if (variant != Put) Irida::barrier(Exec(), mix.ctx);
+  if (kind != Access::Put) Irida::barrier(Exec(), mix.ctx);
   mix.batch.spoil(from);
   mix.batch.expect(to, [&mix, from, to, adds] {
     const Values arrived = passed_on(mix, from, mix.next_peer, mix.previous_peer);
@@ -116,14 +128,14 @@ void access(Mix& mix, int variant) {
   });
 }
 
-void allocate(Mix& mix, int) {
-  constexpr std::size_t most_kept = 8;
+void allocate(Mix& mix) {
+  constexpr std::size_t max_kept = 8;
   const std::int64_t count = mix.pick_count(mix.largest());
   mix.describe(text(count, " floats"));
-  if (mix.allocations.size() == most_kept) mix.allocations.pop_front();
+  if (mix.allocations.size() == max_kept) mix.allocations.pop_front();
   const auto& fresh = mix.allocations.emplace_back(mix.ctx, "fresh", count);
 
-  // Adding shows whether it was zeroed, and in time.
+  // Adding to the next peer's copy shows whether that was zeroed before any rank could reach it.
   const Piece piece = mix.batch.take(count, mix.pick_place());
   mix.batch.fill(piece);
   accumulate(fresh.remote(mix.next_peer), piece.view);
@@ -134,8 +146,8 @@ void allocate(Mix& mix, int) {
   });
 }
 
-// Each rank lets go of a view at another time.
-void release(Mix& mix, int) {
+// The ranks release a view at different times.
+void release(Mix& mix) {
   mix.describe({});
   for (int count = mix.pick_alone(3); count > 0 && !mix.allocations.empty(); --count)
     mix.allocations.pop_front();

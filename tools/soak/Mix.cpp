@@ -1,10 +1,10 @@
 #include <soak/Mix.hpp>
 
 #include <Irida_Gemm.hpp>
+#include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <chrono>
 #include <numeric>
@@ -16,39 +16,46 @@ namespace {
 using Irida::Collective;
 using Irida::Impl::Fusion;
 
-constexpr int as_variant(auto kind) {
-  return static_cast<int>(kind);
+int weight_of(Collective kind) {
+  if (kind == Collective::Barrier) return 40;
+  if (kind == Collective::AllReduce) return 300;
+  return 80;
 }
 
-constexpr std::array all_operations{
-    Operation{"barrier", 40, collective, as_variant(Collective::Barrier)},
-    Operation{"all_reduce", 300, collective, as_variant(Collective::AllReduce)},
-    Operation{"reduce", 80, collective, as_variant(Collective::Reduce)},
-    Operation{"reduce_scatter", 80, collective, as_variant(Collective::ReduceScatter)},
-    Operation{"all_gather", 80, collective, as_variant(Collective::AllGather)},
-    Operation{"all_to_all", 80, collective, as_variant(Collective::AllToAll)},
-    Operation{"all_to_all_v", 80, ragged_collective, 0},
-    Operation{"broadcast", 80, collective, as_variant(Collective::Broadcast)},
-    Operation{"gather", 80, collective, as_variant(Collective::Gather)},
-    Operation{"scatter", 80, collective, as_variant(Collective::Scatter)},
-    Operation{"team_all_reduce", 60, team_collective, as_variant(Collective::AllReduce)},
-    Operation{"team_reduce_scatter", 30, team_collective, as_variant(Collective::ReduceScatter)},
-    Operation{"team_all_gather", 30, team_collective, as_variant(Collective::AllGather)},
-    Operation{"team_all_to_all", 30, team_collective, as_variant(Collective::AllToAll)},
-    Operation{"put_signal", 60, access, Put},
-    Operation{"get", 40, access, Get},
-    Operation{"atomic_add", 40, access, Add},
-    Operation{"halo_gather", 80, halo_call, 0},
-    Operation{"halo_scatter", 40, halo_call, 1},
-    Operation{"exchange_gather", 80, exchange_call, 0},
-    Operation{"exchange_scatter", 40, exchange_call, 1},
-    Operation{"gemm_all_scatter", 20, product, as_variant(Fusion::AllScatter)},
-    Operation{"gemm_all_reduce", 20, product, as_variant(Fusion::AllReduce)},
-    Operation{"gemm_reduce_scatter", 20, product, as_variant(Fusion::ReduceScatter)},
-    Operation{"all_gather_gemm", 20, product, as_variant(Fusion::AllGather)},
-    Operation{"allocate", 20, allocate, 0},
-    Operation{"release", 20, release, 0},
-    Operation{"context", 1, second_context, 0}};
+/// Binds the argument that selects one of a family of operations.
+template <class Kind>
+std::function<void(Mix&)> with(void (*issue)(Mix&, Kind), Kind kind) {
+  return [=](Mix& mix) { issue(mix, kind); };
+}
+
+/// The order and the weights decide which operations a seed draws.
+std::vector<Operation> list_operations() {
+  std::vector<Operation> list;
+  list.reserve(Irida::Impl::all_collectives.size());
+  for (const Collective kind : Irida::Impl::all_collectives)
+    list.push_back({to_string(kind), weight_of(kind), with(collective, kind)});
+  const std::vector<Operation> others{
+      {"team_all_reduce", 60, with(team_collective, Collective::AllReduce)},
+      {"team_reduce_scatter", 30, with(team_collective, Collective::ReduceScatter)},
+      {"team_all_gather", 30, with(team_collective, Collective::AllGather)},
+      {"team_all_to_all", 30, with(team_collective, Collective::AllToAll)},
+      {"put_signal", 60, with(access, Access::Put)},
+      {"get", 40, with(access, Access::Get)},
+      {"atomic_add", 40, with(access, Access::Add)},
+      {"halo_gather", 80, with(halo_call, Direction::Gather)},
+      {"halo_scatter", 40, with(halo_call, Direction::Scatter)},
+      {"exchange_gather", 80, with(exchange_call, Direction::Gather)},
+      {"exchange_scatter", 40, with(exchange_call, Direction::Scatter)},
+      {"gemm_all_scatter", 20, with(product, static_cast<int>(Fusion::AllScatter))},
+      {"gemm_all_reduce", 20, with(product, static_cast<int>(Fusion::AllReduce))},
+      {"gemm_reduce_scatter", 20, with(product, static_cast<int>(Fusion::ReduceScatter))},
+      {"all_gather_gemm", 20, with(product, static_cast<int>(Fusion::AllGather))},
+      {"allocate", 20, allocate},
+      {"release", 20, release},
+      {"context", 1, second_context}};
+  list.insert(list.end(), others.begin(), others.end());
+  return list;
+}
 
 std::int64_t largest_count(MPI_Comm comm, const MixOptions& options) {
   int size = 0;
@@ -57,6 +64,7 @@ std::int64_t largest_count(MPI_Comm comm, const MixOptions& options) {
       {static_cast<std::int64_t>(options.largest_bytes / sizeof(float)), 16 * size, 1024});
 }
 
+/// The nearest peer in the direction of `step`, which is 1 or -1. It may be this rank.
 int peer_at(const Context& ctx, int step) {
   int rank = ctx.rank();
   do {
@@ -68,7 +76,8 @@ int peer_at(const Context& ctx, int step) {
 }  // namespace
 
 std::span<const Operation> operations() {
-  return all_operations;
+  static const std::vector<Operation> list = list_operations();
+  return list;
 }
 
 // The heap holds the batch, and about as much again in allocations and plans.
@@ -96,17 +105,19 @@ int Mix::pick_alone(std::int64_t bound) {
   return static_cast<int>(m_own() % static_cast<std::uint64_t>(bound));
 }
 
-std::int64_t Mix::pick_count(std::int64_t most) {
-  const int all_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(most)));
+std::int64_t Mix::pick_count(std::int64_t max) {
+  // The number of bits is drawn first, so that all orders of magnitude occur.
+  const int max_bits = static_cast<int>(std::bit_width(static_cast<std::uint64_t>(max)));
+  const bool is_large = pick(32) == 0;
   const int bits =
-      pick(32) == 0 ? all_bits - pick(std::min(all_bits, 8)) : 1 + pick(std::min(all_bits, 10));
-  return pick(std::min(most + 1, std::int64_t{1} << bits));
+      is_large ? max_bits - pick(std::min(max_bits, 8)) : 1 + pick(std::min(max_bits, 10));
+  return pick(std::min(max + 1, std::int64_t{1} << bits));
 }
 
 Place Mix::pick_place() {
   const int shared = pick(8);
   const int choice = m_places_differ ? pick_alone(8) : shared;
-  return {choice < 5, choice % 5 == 0 ? 2 : 1};
+  return {.symmetric = choice < 5, .stride = choice % 5 == 0 ? 2 : 1};
 }
 
 void Mix::describe(const std::string& arguments) {
@@ -125,29 +136,31 @@ void Mix::issue(const Operation& operation) {
   ++m_issued;
   m_name = operation.name;
   m_places_differ = pick(2) == 0;
+  // Now and then a rank is late.
   if (pick_alone(std::int64_t{32} * ctx.size()) == 0)
     std::this_thread::sleep_for(std::chrono::microseconds(pick_alone(300)));
-  operation.issue(*this, operation.variant);
+  operation.issue(*this);
 }
 
-std::int64_t Mix::run_batch(std::int64_t most) {
+std::int64_t Mix::run_batch(std::int64_t max_operations) {
   static const int total_weight =
-      std::transform_reduce(all_operations.begin(), all_operations.end(), 0, std::plus{},
+      std::transform_reduce(operations().begin(), operations().end(), 0, std::plus{},
                             [](const Operation& operation) { return operation.weight; });
   batch.clear();
   ctx.fence();
-  Irida::Impl::Communicator& together = ctx.impl_state().communicator();
-  together.fail_together("soak", [] {});  // no rank writes to another before that has poisoned it
+  Irida::Impl::Communicator& communicator = ctx.impl_state().communicator();
+  // A barrier: no rank may write to another before that one has poisoned its pools.
+  communicator.fail_together("soak", [] {});
 
   std::int64_t count = 0;
-  for (; count < most && !batch.is_full(); ++count) {
-    const Operation* operation = all_operations.data();
+  for (; count < max_operations && !batch.is_full(); ++count) {
+    const Operation* operation = operations().data();
     for (int left = pick(total_weight); left >= operation->weight; ++operation)
       left -= operation->weight;
     issue(*operation);
   }
   const std::string problem = batch.check();
-  together.fail_together("a wrong result", [&] {
+  communicator.fail_together("a wrong result", [&] {
     if (!problem.empty()) throw Irida::Error(problem);
   });
   return count;

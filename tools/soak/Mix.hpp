@@ -10,6 +10,9 @@
 #include <Irida_TeamWorkspace.hpp>
 
 #include <deque>
+#include <functional>
+#include <memory>
+#include <optional>
 #include <random>
 #include <span>
 #include <string_view>
@@ -20,9 +23,8 @@ class Mix;
 
 struct Operation {
   std::string_view name;
-  int weight;  ///< how often it is drawn
-  void (*issue)(Mix& mix, int variant);
-  int variant;
+  int weight;  ///< how often it is drawn, relative to the others
+  std::function<void(Mix& mix)> issue;
 };
 
 std::span<const Operation> operations();
@@ -33,7 +35,7 @@ struct MixOptions {
   std::optional<double> timeout_seconds = {};
 };
 
-/// A plan for ghosts, and the same in words that MPI can follow.
+/// A Halo or an Exchange, and its ghosts as a plain list, from which MPI computes the reference.
 template <class Plan>
 struct Ghosts {
   Plan plan;
@@ -50,31 +52,33 @@ class Mix {
   /// Queues one operation, with arguments of its own choice.
   void issue(const Operation& operation);
 
-  /// Collective. Runs and checks up to `most` operations, and returns how many. If one is wrong,
-  /// all ranks throw Irida::Error.
-  std::int64_t run_batch(std::int64_t most);
+  /// Collective. Runs and checks up to `max_operations` operations, and returns how many. If one is
+  /// wrong, all ranks throw Irida::Error.
+  std::int64_t run_batch(std::int64_t max_operations);
 
   // The rest is for the operations.
 
-  /// From 0 to bound - 1: the same on all ranks, or different on each.
+  /// A random number from 0 to bound - 1, the same on all ranks.
   int pick(std::int64_t bound);
+  /// Likewise, but each rank draws its own.
   int pick_alone(std::int64_t bound);
-  /// Mostly small, and at times near `most`.
-  std::int64_t pick_count(std::int64_t most);
+  /// A count from 0 to `max`, the same on all ranks: usually small, and sometimes near `max`.
+  std::int64_t pick_count(std::int64_t max);
   /// In half of the operations, each rank chooses differently.
   Place pick_place();
-  /// Names the operation in an error. It comes before its first piece.
+  /// Records the arguments, for an error message. An operation calls it before it takes a piece.
   void describe(const std::string& arguments);
   /// Every rank's values, one after the other, by MPI.
   Values all_gathered(const Values& mine) const;
 
+  /// The most elements in one piece.
   std::int64_t largest() const { return m_largest; }
 
   MPI_Comm comm;
   MixOptions options;
   Context ctx;
   Batch batch;
-  /// The peers form a ring.
+  /// This rank's neighbours in a ring of its peers.
   int next_peer;
   int previous_peer;
 
@@ -87,31 +91,35 @@ class Mix {
 
  private:
   std::int64_t m_largest;
-  std::mt19937_64 m_shared;
+  std::mt19937_64 m_shared;  ///< seeded alike on all ranks
   std::mt19937_64 m_own;
   std::int64_t m_issued = 0;
   std::string_view m_name;
   bool m_places_differ = false;
 };
 
-enum Access { Put, Get, Add };
+enum class Access { Put, Get, Add };
 
-/// Collectives.cpp; the variant is an Irida::Collective.
-void collective(Mix& mix, int variant);
-void team_collective(Mix& mix, int variant);
-void ragged_collective(Mix& mix, int);
-void second_context(Mix& mix, int);
+/// Gather copies owned cells to their ghosts, and Scatter adds ghosts to their owners.
+enum class Direction { Gather, Scatter };
 
-/// InKernels.cpp
+// The operations. Each picks its arguments, queues its call, and tells the batch what to expect.
+
+// Collectives.cpp
+void collective(Mix& mix, Irida::Collective kind);
+void team_collective(Mix& mix, Irida::Collective kind);
+void second_context(Mix& mix);
+
+// InKernels.cpp
 void run_in_team(const Mix& mix, Irida::Collective kind, const Piece& out, const Piece& in,
                  const Irida::CollectiveConfig& config);
-void access(Mix& mix, int variant);
-void allocate(Mix& mix, int);
-void release(Mix& mix, int);
+void access(Mix& mix, Access kind);
+void allocate(Mix& mix);
+void release(Mix& mix);
 
-/// Neighbours.cpp; the variant is 1 for a scatter.
-void halo_call(Mix& mix, int variant);
-void exchange_call(Mix& mix, int variant);
+// Neighbours.cpp
+void halo_call(Mix& mix, Direction direction);
+void exchange_call(Mix& mix, Direction direction);
 
 /// Products.cpp; the variant is an Irida::Impl::Fusion.
 void product(Mix& mix, int variant);

@@ -13,8 +13,10 @@ namespace {
 using Imports = std::vector<Irida::Import>;
 using Irida::Impl::text;
 
-constexpr int calls_of_a_plan = 16;
+/// A plan is replaced after this many calls, on average.
+constexpr int calls_per_plan = 16;
 
+/// The field after a gather, by MPI.
 Values gathered(const Mix& mix, const Imports& imports, Values field) {
   const Values all = mix.all_gathered(field);
   for (const Irida::Import& ghost : imports)
@@ -22,6 +24,7 @@ Values gathered(const Mix& mix, const Imports& imports, Values field) {
   return field;
 }
 
+/// The field after a scatter with a sum, by MPI.
 Values scattered(const Mix& mix, const Imports& imports, Values field) {
   const auto count = static_cast<int>(field.size());
   Values all(field.size() * mix.ctx.size());
@@ -36,14 +39,14 @@ template <class Plan, class View>
 void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& field,
           bool scatters) {
   const Exec exec;
-  const bool in_parts = mix.pick_alone(2) == 0;
+  const bool split_phase = mix.pick_alone(2) == 0;
   mix.batch.fill(piece);
-  if (scatters && in_parts) {
+  if (scatters && split_phase) {
     ghosts.plan.scatter_begin(exec, Irida::Sum{}, field);
     ghosts.plan.scatter_end(exec, Irida::Sum{}, field);
   } else if (scatters) {
     ghosts.plan.scatter(exec, Irida::Sum{}, field);
-  } else if (in_parts) {
+  } else if (split_phase) {
     ghosts.plan.gather_begin(exec, field);
     ghosts.plan.gather_end(exec, field);
   } else {
@@ -54,9 +57,10 @@ void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& 
   });
 }
 
+/// For each ghost cell of `rank`, the rank and the cell that it mirrors.
 Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
                   const std::array<std::int64_t, 2>& extents) {
-  const std::array place{rank / config.ranks[1], rank % config.ranks[1]};
+  const std::array coordinates{rank / config.ranks[1], rank % config.ranks[1]};
   Imports imports;
   for (std::int64_t cell = 0; cell < extents[0] * extents[1]; ++cell) {
     const std::array index{cell / extents[1], cell % extents[1]};
@@ -64,10 +68,13 @@ Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
     int ghost_axes = 0;
     bool exists = true;
     for (int d = 0; d < 2; ++d) {
-      const int step = index[d] < config.width[d]                 ? -1
-                       : index[d] >= extents[d] - config.width[d] ? 1
-                                                                  : 0;
-      const int neighbour = place[d] + step;
+      int step = 0;  // towards the owner, along this axis
+      if (index[d] < config.width[d]) {
+        step = -1;
+      } else if (index[d] >= extents[d] - config.width[d]) {
+        step = 1;
+      }
+      const int neighbour = coordinates[d] + step;
       ghost_axes += step * step;
       exists = exists && (config.periodic[d] || (neighbour >= 0 && neighbour < config.ranks[d]));
       ghost.rank = ghost.rank * config.ranks[d] + (neighbour + config.ranks[d]) % config.ranks[d];
@@ -80,9 +87,9 @@ Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
 
 }  // namespace
 
-void halo_call(Mix& mix, int variant) {
+void halo_call(Mix& mix, Direction direction) {
   Ghosts<Irida::Halo<2>>& ghosts = mix.halo;
-  const bool renews = mix.pick(calls_of_a_plan) == 0 || !ghosts.imports;
+  const bool renews = mix.pick(calls_per_plan) == 0 || !ghosts.imports;
   Irida::HaloConfig<2> config{.periodic = {true, mix.pick(2) == 0},
                               .width = {1 + mix.pick(2), mix.pick(3)},
                               .corners = mix.pick(2) == 0};
@@ -99,12 +106,12 @@ void halo_call(Mix& mix, int variant) {
     ghosts.imports =
         std::make_shared<Imports>(ghosts_of(config, mix.ctx.rank(), {ghosts.rows, ghosts.columns}));
   }
-  call(mix, ghosts, piece, field, variant == 1);
+  call(mix, ghosts, piece, field, direction == Direction::Scatter);
 }
 
-void exchange_call(Mix& mix, int variant) {
+void exchange_call(Mix& mix, Direction direction) {
   Ghosts<Irida::Exchange>& ghosts = mix.exchange;
-  const bool renews = mix.pick(calls_of_a_plan) == 0 || !ghosts.imports;
+  const bool renews = mix.pick(calls_per_plan) == 0 || !ghosts.imports;
   const int size = mix.ctx.size();
   if (renews) ghosts.rows = 1 + mix.pick_count(mix.largest() / 4 / size);
   mix.describe(text(ghosts.rows, " floats and their ghosts"));
@@ -118,7 +125,7 @@ void exchange_call(Mix& mix, int variant) {
     ghosts.plan = Irida::Exchange(mix.ctx, imports, piece.view);
     ghosts.imports = std::make_shared<Imports>(std::move(imports));
   }
-  call(mix, ghosts, piece, piece.view, variant == 1);
+  call(mix, ghosts, piece, piece.view, direction == Direction::Scatter);
 }
 
 }  // namespace Soak

@@ -1,4 +1,5 @@
-// irida_soak; see docs/testing.md.
+// irida_soak runs a random mix of all operations, and checks each against MPI; see
+// docs/testing.md.
 
 #include <cli/Program.hpp>
 #include <soak/Mix.hpp>
@@ -16,30 +17,30 @@
 
 namespace {
 
-/// What the hungriest rank holds.
-struct Holdings {
+/// What a leak would make grow. Each number is the maximum over the ranks.
+struct ResourceUse {
   std::int64_t resident_kibibytes;
   std::int64_t mappings;
   std::int64_t descriptors;
 };
 
-Holdings holdings() {
+ResourceUse resource_use() {
   std::int64_t pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
+  std::ifstream("/proc/self/statm") >> pages >> pages;  // the second number: resident pages
   std::ifstream maps("/proc/self/maps");
-  std::array<std::int64_t, 3> most{
+  std::array<std::int64_t, 3> counts{
       pages * sysconf(_SC_PAGESIZE) / 1024,
       std::count(std::istreambuf_iterator<char>(maps), {}, '\n'),
       std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {})};
-  MPI_Allreduce(MPI_IN_PLACE, most.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
-  return {most[0], most[1], most[2]};
+  MPI_Allreduce(MPI_IN_PLACE, counts.data(), 3, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
+  return {counts[0], counts[1], counts[2]};
 }
 
 void soak(const Soak::MixOptions& options, std::int64_t wanted, const std::string& flags) {
   constexpr std::int64_t reports = 10;
   Soak::Mix mix(MPI_COMM_WORLD, options);
-  const bool speaks = mix.ctx.rank() == 0;
-  if (speaks) {
+  const bool is_root = mix.ctx.rank() == 0;
+  if (is_root) {
     std::printf("irida_soak %s on %d ranks in %s\n%12s %9s %13s %9s %12s\n", flags.c_str(),
                 mix.ctx.size(), Soak::Memory::name(), "operations", "seconds", "resident KiB",
                 "mappings", "descriptors");
@@ -48,15 +49,16 @@ void soak(const Soak::MixOptions& options, std::int64_t wanted, const std::strin
   const double began = MPI_Wtime();
   for (std::int64_t done = 0, reported = 0; done < wanted;) {
     done += mix.run_batch(wanted - done);
+    // One line for each tenth of the run.
     if (done * reports / wanted == reported) continue;
     reported = done * reports / wanted;
-    const auto [resident, mappings, descriptors] = holdings();
-    if (!speaks) continue;
+    const auto [resident, mappings, descriptors] = resource_use();
+    if (!is_root) continue;
     std::printf("%12ld %9.1f %13ld %9ld %12ld\n", done, MPI_Wtime() - began, resident, mappings,
                 descriptors);
     std::fflush(stdout);
   }
-  if (speaks) std::printf("%ld operations, none wrong\n", wanted);
+  if (is_root) std::printf("%ld operations, none wrong\n", wanted);
 }
 
 }  // namespace
@@ -83,13 +85,13 @@ int main(int argc, char** argv) {
     options.seed = static_cast<std::uint64_t>(seed);
   };
   const auto run = [&] {
-    const std::string again =
+    const std::string flags_to_repeat =
         Irida::Impl::text("-s ", seed, " -n ", operations, " -e ", options.largest_bytes);
     try {
-      soak(options, operations, again);
+      soak(options, operations, flags_to_repeat);
     } catch (const Irida::Error&) {
       std::fprintf(stderr, "To repeat this run, use the same ranks and settings with: %s\n",
-                   again.c_str());
+                   flags_to_repeat.c_str());
       throw;
     }
     return true;
