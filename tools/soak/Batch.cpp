@@ -11,7 +11,7 @@ namespace {
 using Irida::Impl::hash_combine;
 
 constexpr std::int64_t guard = 9;  // elements on each side of a piece
-constexpr std::size_t max_operations = 16;
+constexpr std::size_t max_batch_length = 16;
 
 /// A batch takes operations until it has used `largest` elements. The last may add three pieces of
 /// `largest` elements with stride 2.
@@ -63,7 +63,7 @@ void Batch::clear() {
 }
 
 bool Batch::is_full() const {
-  return m_used > m_largest || m_operations.size() >= max_operations;
+  return m_used > m_largest || m_operations.size() >= max_batch_length;
 }
 
 void Batch::begin_operation(std::string description) {
