@@ -4,6 +4,9 @@ function(irida_set_warnings target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow)
   if(Irida_ENABLE_WERROR)
     target_compile_options(${target} PRIVATE -Werror)
+  else()
+    # A switch that forgets an enumerator is a bug, so this warning is always an error.
+    target_compile_options(${target} PRIVATE -Werror=switch)
   endif()
 endfunction()
 
