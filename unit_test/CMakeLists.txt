@@ -56,6 +56,9 @@ foreach(ranks 5 6 8)
   irida_add_test(collectives RANKS ${ranks} COMMAND irida_test_collectives)
 endforeach()
 
+add_test(NAME layout COMMAND "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/layout/test_layout.py")
+set_tests_properties(layout PROPERTIES LABELS quick)
+
 irida_add_program(irida_test_misbehave programs/misbehave.cpp)
 irida_add_python_test(processes programs/test_processes.py irida_test_misbehave)
 
