@@ -21,8 +21,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARY = ["core/src", "collectives/src", "gemm/src", "include"]
 GPU_BACKENDS = ["Cuda", "HIP"]
-# These are only ever included in the compiler's pass for the device, which defines the macro.
-DEVICE_ONLY = {ROOT / "core/src/Cuda/Irida_Arch.hpp": "__CUDA_ARCH__"}
+# These are only ever included in nvcc's pass for the device.
+DEVICE_ONLY = [ROOT / "core/src/Cuda" / name for name in ("Irida_Arch.hpp", "Irida_CommonArch.hpp")]
 
 
 @dataclass
@@ -72,7 +72,9 @@ def gpu_backend_of(header: Path) -> str | None:
 def source_for(header: Path) -> str:
     include = f'#include "{header}"\n'
     if header in DEVICE_ONLY:
-        return f"#ifdef {DEVICE_ONLY[header]}\n{include}#endif\n"
+        # nvcc's pass for the host must see the same kernels, which are those of Kokkos.
+        for_host = "#include <Kokkos_Core.hpp>\n"
+        return f"#ifdef __CUDA_ARCH__\n{include}#else\n{for_host}#endif\n"
     return include
 
 
@@ -95,6 +97,8 @@ def main() -> None:
         folder = Path(name)
         if arguments.backend is None:
             compiler.precompile_kokkos(folder)
+        elif arguments.backend == "HIP":  # one pass in place of two halves the time
+            compiler.command.append("--offload-device-only")
 
         faulty = folder / "faulty.cpp"
         faulty.write_text("Kokkos::View<int*> view;\n")
