@@ -10,6 +10,7 @@ target_sources(
           src/impl/dense/pipeline/Irida_Pipeline.cpp
           src/impl/dense/pipeline/Irida_PipelineTiles.cpp
           src/impl/internode/Irida_Network.cpp
+          src/impl/internode/Irida_Transport.cpp
           src/impl/neighbour/Irida_Exchange.cpp
           src/impl/neighbour/Irida_FieldShape.cpp
           src/impl/neighbour/Irida_Halo.cpp

@@ -105,14 +105,20 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// A small workspace in host memory, on the status page. Only a context with a GPU has one.
   Region host_workspace_memory() const { return m_segments->host_workspace_memory(); }
 
-  /// The context's one object of type T, made on first use as T(*this) and destroyed before the
-  /// context's memory. The layers above keep their state in these, without the core knowing them.
+  /// The context's one object of type T, made on first use, from this state if it takes one, and
+  /// destroyed before the context's memory. The layers above keep their state in these.
   template <std::derived_from<ContextExtension> T>
   T& extension() {
     static const std::size_t index = s_extension_types++;
     ExtensionEntry& entry = m_extensions.at(index);
     if (!entry.exists.load(std::memory_order_acquire)) {
-      std::call_once(entry.once, [&] { entry.object = std::make_unique<T>(*this); });
+      std::call_once(entry.once, [&] {
+        if constexpr (std::is_default_constructible_v<T>) {
+          entry.object = std::make_unique<T>();
+        } else {
+          entry.object = std::make_unique<T>(*this);
+        }
+      });
       entry.exists.store(true, std::memory_order_release);
     }
     return static_cast<T&>(*entry.object);

@@ -15,7 +15,6 @@ namespace {
 
 /// Kept between calls, so that a call allocates nothing.
 struct Scratch : ContextExtension {
-  explicit Scratch(const ContextState&) {}
   std::vector<std::int64_t> values;
 };
 
@@ -118,10 +117,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   use_whole_views(call, longest * row);
   const HostAllToAllVPlan plan{call.plan(), in_starts.data(), out_starts.data(),
                                their_starts.data()};
-  if (!state.all_are_peers()) {
-    run_through_mpi(call, all_in_place, plan);
-    return;
-  }
+  if (!state.all_are_peers()) return run_pipeline(call, all_in_place, {}, {}, &plan);
   call.launch(
       plan,
       [&](const std::string& label, int teams) { launch_ragged_on_gpu(call, plan, label, teams); },

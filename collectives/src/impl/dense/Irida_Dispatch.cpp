@@ -16,7 +16,7 @@ void run_collective(ContextState& state, const Instance& instance, const CallReq
   if (state.all_are_peers()) {
     call.run(call.runtime().workspace, call.plan(), step);
   } else {
-    run_through_mpi(call, agree_through_mpi(call), step, combiner);
+    run_pipeline(call, agree_through_mpi(call), step, combiner);
   }
 }
 

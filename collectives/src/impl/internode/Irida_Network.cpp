@@ -33,7 +33,6 @@ Groups make_groups(const std::vector<int>& lowest, int me) {
 }
 
 struct NetworkOwner : ContextExtension {
-  explicit NetworkOwner(const ContextState&) {}
   std::shared_ptr<Network> network;
 };
 
@@ -52,25 +51,26 @@ Network::Network(const ContextState& state, const std::string& what) {
   any_gpu_aware = aware != 0;
   std::vector<int> lowest(static_cast<std::size_t>(comm.size()));
   std::iota(lowest.begin(), lowest.end(), 0);
-  alone = make_groups(lowest, comm.rank());
-  alone.rail = comm.handle();
+  singles = make_groups(lowest, comm.rank());
+  singles.rail = comm.handle();
   peers = make_groups(comm.all_gather(state.peers().ranks.front(), what), comm.rank());
   if (peers.largest > 1) {
     m_rail = comm.split(peers.index, peers.mine, what);
     peers.rail = m_rail->handle();
   }
 
-  // Seven parts fit in the half of the workspace that the channels leave.
-  const std::size_t each = round_down(
-      std::min(std::size_t{4} << 20, state.settings().workspace_bytes / 16), Heap::max_alignment);
-  bytes = static_cast<std::int64_t>(each);
+  // Three send buffers, three receive buffers and one scratch buffer. A sixteenth of the workspace
+  // for each keeps them within the half that the channels leave free.
+  constexpr std::size_t max_bytes = 4 << 20;
+  const std::size_t bytes =
+      round_down(std::min(max_bytes, state.settings().workspace_bytes / 16), Heap::max_alignment);
+  buffer_bytes = static_cast<std::int64_t>(bytes);
   comm.fail_together(what, [&] {
-    buffer = state.buffer_for_mpi(each * 2 * depth);
-    const Platform& platform = state.platform();
-    if (peers.largest > 1)
-      scratch =
-          (platform.kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned)(platform.gpu, each);
-    for (std::vector<Pending>& requests : pending) requests.reserve(2 * lowest.size());
+    buffers = state.buffer_for_mpi(bytes * 2 * depth);
+    const auto allocate =
+        state.platform().kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned;
+    if (peers.largest > 1) scratch = allocate(state.platform().gpu, bytes);
+    for (int tile = 0; tile < depth; ++tile) transports.emplace_back(comm, 0, buffers.owner());
   });
 }
 

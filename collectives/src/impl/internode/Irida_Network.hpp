@@ -1,64 +1,57 @@
 #pragma once
 
-// What the collectives keep for reaching ranks that are not peers.
+// What a context keeps for collectives among ranks that are not all peers.
 
 #include <impl/Irida_ContextState.hpp>
-#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/internode/Irida_Transport.hpp>
 
-#include <mpi.h>
-
-#include <array>
+#include <deque>
 #include <memory>
 #include <string>
 #include <vector>
 
 namespace Irida::Impl {
 
-/// The ranks in groups, which MPI joins by rails: rail j has member j of every group.
+/// A division of the ranks into groups. MPI joins the groups by rails: rail j is a communicator of
+/// member j of every group, in which a rank's number is that of its group.
 struct Groups {
-  std::vector<int> ranks;     ///< group by group, in the order of their lowest ranks
-  std::vector<int> starts;    ///< of each group in `ranks`, and then the end
+  std::vector<int> ranks;     ///< group after group, ordered by their lowest ranks
+  std::vector<int> starts;    ///< where each group starts in `ranks`, and then the end of the last
   std::vector<int> group_of;  ///< by rank
-  int mine = 0;
-  int index = 0;  ///< of this rank in its group
-  int rails = 1;  ///< the size of the smallest group
-  int largest = 1;
-  bool in_rank_order = true;
-  MPI_Comm rail = MPI_COMM_NULL;  ///< this rank's, in which a rank is the number of its group
+  int mine = 0;               ///< this rank's group
+  int index = 0;              ///< this rank's place in its group
+  int rails = 1;              ///< the size of the smallest group
+  int largest = 1;            ///< and of the largest
+  bool in_rank_order = true;  ///< `ranks` ascends
+  MPI_Comm rail = MPI_COMM_NULL;  ///< the one that this rank is on
 
   int count() const { return static_cast<int>(starts.size()) - 1; }
   int size(int group) const { return starts[group + 1] - starts[group]; }
+  /// The member of `group` on this rank's rail.
+  MpiAddress address_of(int group) const { return {rail, group, ranks[starts[group] + index]}; }
 };
 
 class Network {
  public:
-  /// A tile is being packed, one is on its way to be combined, and one is on its way back.
+  /// The tiles that a rank has in flight: one is being packed, one is on its way to be combined,
+  /// and one is on its way back.
   static constexpr int depth = 3;
 
-  struct Pending {
-    MPI_Request request;
-    int rank;  ///< negative for all
-  };
-
-  /// The context's one network. The first call makes it, and is collective.
+  /// The context's one network. The first call makes it and is collective; all ranks must then be
+  /// known to be making that call. It is shared so that it can outlive the context after a failure.
   static const std::shared_ptr<Network>& of(ContextState& state, const std::string& what);
-
-  /// Collective. All ranks must be known to be making this call.
   Network(const ContextState& state, const std::string& what);
 
-  Groups alone;  ///< each rank by itself
-  Groups peers;
+  Groups singles;  ///< each rank is a group by itself
+  Groups peers;    ///< each group of peers is a group
 
-  /// The size of what is sent, what is received, and the scratch.
-  std::int64_t bytes;
-  /// For each tile in flight, one part to send and then one to receive.
-  Buffer buffer;
-  /// Some rank hands GPU memory to MPI. Open MPI takes that in sends and receives, but not in
-  /// collectives that do not block.
+  std::int64_t buffer_bytes;  ///< of each send buffer, each receive buffer, and the scratch buffer
+  Buffer buffers;             ///< a send buffer and a receive buffer for each tile in flight
+  Buffer scratch;             ///< for packing what passes between peers
+  std::deque<Transport> transports;  ///< one for each tile in flight
+  /// Some rank hands GPU memory to MPI. Open MPI accepts that in sends and receives, but not in
+  /// non-blocking collectives.
   bool any_gpu_aware;
-  /// For packing what passes between peers.
-  Buffer scratch;
-  std::array<std::vector<Pending>, depth> pending;
 
  private:
   std::unique_ptr<Communicator> m_rail;

@@ -67,7 +67,7 @@ class NeighbourCall {
       copy(true, at_once);
       if (!messages.empty()) {
         m_scope.fence();
-        messages.start(job, m_scope.function());
+        messages.start(&job, m_scope.function());
       }
     }
     if (part != Part::Begin && !at_once) {
@@ -91,7 +91,7 @@ class NeighbourCall {
     m_scope.before_launches();
     m_scope.fence();
     try {
-      m_plan.messages().decline(m_scope.function());
+      m_plan.messages().refuse(m_scope.function());
     } catch (const Timeout&) {
       return;  // the reason for refusing says more
     }

@@ -1,60 +1,50 @@
 #pragma once
 
-#include <impl/heap/Irida_Buffer.hpp>
+#include <impl/Irida_ContextState.hpp>
+#include <impl/internode/Irida_Transport.hpp>
 #include <impl/neighbour/Irida_NeighbourJob.hpp>
 
-#include <mpi.h>
-
-#include <cstdint>
 #include <string>
 #include <vector>
 
 namespace Irida::Impl {
 
-class ContextState;
-
-/// The one MPI message each way between a plan and each neighbour that is not a peer.
+/// A plan's traffic with the neighbours that are not peers: in every call, one MPI message to each
+/// of them and one from each. Kernels pack and unpack these as they do a peer's inbox.
 class NeighbourMessages {
  public:
-  /// A message holds a neighbour's links one after the other, and ends with the cells of the last.
+  /// The message to and from one neighbour. It holds that neighbour's links one after the other,
+  /// each with room for the largest fields. Only the used part of the last link is sent.
   struct Route {
     int rank;
-    std::int64_t start;       ///< in either half of the buffer
-    std::int64_t bytes;       ///< of room
-    std::int64_t last_cells;  ///< how far those are from `start`
+    std::int64_t start;       ///< in the outboxes, and in the inboxes
+    std::int64_t bytes;       ///< of room for all links
+    std::int64_t last_cells;  ///< from `start` to the cells of the last link
     Cells exports;            ///< of the last link
     Cells imports;
   };
 
   NeighbourMessages(ContextState& state, int tag, std::vector<Route> routes);
-  NeighbourMessages(const NeighbourMessages&) = delete;
-  NeighbourMessages& operator=(const NeighbourMessages&) = delete;
-  ~NeighbourMessages();
 
   bool empty() const { return m_routes.empty(); }
   std::byte* outboxes(bool for_gpu) const { return m_buffer.data(for_gpu); }
   std::byte* inboxes(bool for_gpu) const { return m_buffer.data(for_gpu) + m_buffer.bytes() / 2; }
 
-  /// Sends what the job has packed, and starts receiving. No kernel may be using the buffer.
-  void start(const NeighbourJob& job, const std::string& what);
-  /// Waits for both. A message of another length than the job's breaks the context.
+  /// Starts receiving, and sends what `job` has packed. No kernel may be using the buffer. Without
+  /// a job it sends empty messages, which tell the neighbours that this rank will not take part.
+  void start(const NeighbourJob* job, const std::string& what);
+  /// Waits for the messages. One that is empty, or of the wrong length, breaks the context.
   void finish(const NeighbourJob& job, bool on_host, const std::string& what);
-  /// In place of those two, sends empty messages, by which neighbours know that this rank refused.
-  void decline(const std::string& what);
-  /// The same on a broken context: once, and without waiting.
+  /// Refuses a call: sends empty messages, and discards the neighbours'.
+  void refuse(const std::string& what);
+  /// For a broken context: sends empty messages, only the first time, and waits for nothing.
   void give_up(const std::string& what);
 
  private:
-  void post(const NeighbourJob* job, const std::string& what);
-  /// Returns how many units came from route `index`.
-  int await(std::size_t index, const std::string& what);
-
   ContextState& m_state;
-  int m_tag;
   std::vector<Route> m_routes;
   Buffer m_buffer;
-  MPI_Datatype m_unit = MPI_DATATYPE_NULL;
-  std::vector<MPI_Request> m_requests;  ///< a receive and a send for each route
+  Transport m_transport;
 };
 
 }  // namespace Irida::Impl

@@ -8,7 +8,6 @@ namespace Irida::Impl {
 namespace {
 
 struct PlanCounter : ContextExtension {
-  explicit PlanCounter(const ContextState&) {}
   std::uint64_t made = 0;
 };
 

@@ -5,151 +5,134 @@
 
 namespace Irida::Impl {
 
-LeaderExchange::LeaderExchange(Call& call, const Groups& groups, const PipelineTiles& tiles,
-                               const CombinerRef& combiner)
+LeaderExchange::LeaderExchange(Call& call, Network& network, const Groups& groups,
+                               const PipelineTiles& tiles, const CombinerRef& combiner)
     : m_call(call),
       m_plan(call.plan()),
-      m_network(Network::of(call.state(), call.function())),
+      m_network(network),
       m_groups(groups),
       m_tiles(tiles),
-      m_combiner(combiner),
-      m_me(groups.mine),
-      m_root(groups.group_of[m_plan.root]),
-      m_scheme(choose_scheme()) {}
+      m_combiner(combiner) {}
 
-LeaderExchange::Scheme LeaderExchange::choose_scheme() const {
-  const Scheme preferred = m_plan.traits.leader_scheme;
-  const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
+LeaderScheme LeaderExchange::choose_scheme() const {
+  const LeaderScheme preferred = m_plan.traits.leader_scheme;
   const Tuning& tuning = m_call.state().platform().tuning();
-  const bool has_collectives = !m_network->any_gpu_aware;
-  if (preferred == Scheme::Broadcast) {
+  const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
+  const bool has_collectives = !m_network.any_gpu_aware;
+  if (preferred == LeaderScheme::Broadcast) {
     const bool is_long = m_groups.count() > 2 && bytes > tuning.mpi_broadcast_bytes;
-    return has_collectives && !is_long ? Scheme::Broadcast : Scheme::BroadcastInShares;
+    return has_collectives && !is_long ? preferred : LeaderScheme::BroadcastInShares;
   }
-  if (preferred != Scheme::ReduceGathered) return preferred;
-  if (bytes * m_groups.count() > tuning.mpi_gather_bytes) return Scheme::ReduceInShares;
-  return has_collectives ? Scheme::ReduceGathered : Scheme::Reduce;
+  if (preferred != LeaderScheme::ReduceGathered) return preferred;
+  if (bytes * m_groups.count() > tuning.mpi_gather_bytes) return LeaderScheme::ReduceInShares;
+  return has_collectives ? preferred : LeaderScheme::Reduce;
 }
 
-Span LeaderExchange::share_of(std::byte* whole, const PipelineTile& tile, int group) const {
-  const std::int64_t each =
+Bytes LeaderExchange::share_of(std::byte* whole, const PipelineTile& tile, int group) const {
+  const std::int64_t share =
       divide_up<std::int64_t>(tile.length, m_groups.count()) * m_plan.element_bytes;
-  const std::int64_t first = std::min(group * each, tile.bytes);
-  return {whole + first, std::min(each, tile.bytes - first)};
+  return {whole + std::min(group * share, tile.bytes),
+          whole + std::min((group + 1) * share, tile.bytes)};
 }
 
-Span LeaderExchange::contribution(const PipelineTile& tile, int group) const {
-  const Span input = m_tiles.input_for(tile, group);
-  return m_scheme == Scheme::ReduceInShares ? share_of(input.data, tile, group) : input;
+Bytes LeaderExchange::contribution(const PipelineTile& tile, int group) const {
+  const Bytes input = m_tiles.input_for(tile, group);
+  return m_scheme == LeaderScheme::ReduceInShares ? share_of(input.data(), tile, group) : input;
 }
 
-std::byte* LeaderExchange::broadcast_data(const PipelineTile& tile) const {
-  return (m_me == m_root ? m_tiles.input_for(tile, m_me) : m_tiles.output_from(tile, m_me)).data;
+Bytes LeaderExchange::broadcast_data(const PipelineTile& tile) const {
+  return m_me == m_root ? m_tiles.input_for(tile, m_me) : m_tiles.output_from(tile, m_me);
 }
 
-template <class Start>
-void LeaderExchange::begin(const PipelineTile& tile, int group, const Start& start_request) const {
-  const int rank = group < 0 ? -1 : m_groups.ranks[m_groups.starts[group] + tile.leader];
-  Network::Pending& pending =
-      m_network->pending[tile.slot].emplace_back(Network::Pending{MPI_REQUEST_NULL, rank});
-  check_mpi(start_request(&pending.request), m_call.function());
-}
-
-template <class MpiFunction>
-void LeaderExchange::post(MpiFunction function, const PipelineTile& tile, int group,
-                          Span span) const {
-  if (span.bytes == 0) return;
-  begin(tile, group, [&](MPI_Request* request) {
-    return function(span.data, static_cast<int>(span.bytes), MPI_BYTE, group, 0, m_groups.rail,
-                    request);
-  });
-}
-
-template <class Sent, class Received>
-void LeaderExchange::trade(const PipelineTile& tile, const Sent& sent,
-                           const Received& received) const {
+void LeaderExchange::send_and_receive(const PipelineTile& tile, BytesOf sent,
+                                      BytesOf received) const {
+  // Each group starts with another partner, so that none is flooded.
   const int groups = m_groups.count();
   for (int step = 1; step < groups; ++step) {
-    const int group = wrap(m_me + groups - step, groups);
-    post(MPI_Irecv, tile, group, received(group));
+    const int from = wrap(m_me + groups - step, groups);
+    if (const Bytes room = received(from); !room.empty())
+      transport(tile).receive(room, m_groups.address_of(from), m_call.function());
   }
   for (int step = 1; step < groups; ++step) {
-    const int group = wrap(m_me + step, groups);
-    post(MPI_Isend, tile, group, sent(group));
+    const int to = wrap(m_me + step, groups);
+    if (const Bytes data = sent(to); !data.empty())
+      transport(tile).send(data, m_groups.address_of(to), m_call.function());
   }
 }
 
 void LeaderExchange::move_own_part(const PipelineTile& tile) const {
-  const Span from = m_tiles.input_for(tile, m_me);
-  const Span to = m_tiles.output_from(tile, m_me);
-  if (from.data == to.data || from.bytes == 0) return;
+  const Bytes from = m_tiles.input_for(tile, m_me);
+  const Bytes to = m_tiles.output_from(tile, m_me);
+  if (from.data() == to.data() || from.empty()) return;
   // MPI is slower at this than a plain copy, but it can do it in GPU memory.
   if (m_call.state().mpi_reaches_gpu()) {
-    post(MPI_Irecv, tile, m_me, to);
-    post(MPI_Isend, tile, m_me, from);
+    transport(tile).receive(to, m_groups.address_of(m_me), m_call.function());
+    transport(tile).send(from, m_groups.address_of(m_me), m_call.function());
   } else {
-    std::memcpy(to.data, from.data, static_cast<std::size_t>(from.bytes));
+    std::memcpy(to.data(), from.data(), from.size());
   }
 }
 
 void LeaderExchange::start(const PipelineTile& tile) const {
   m_call.fence_and_check();
-  const auto bytes = static_cast<int>(tile.bytes);
   switch (m_scheme) {
-    case Scheme::Move:
-      trade(
-          tile, [&](int to) { return sends(m_me, to) ? m_tiles.input_for(tile, to) : Span{}; },
-          [&](int from) { return sends(from, m_me) ? m_tiles.output_from(tile, from) : Span{}; });
+    case LeaderScheme::Move:
+      send_and_receive(
+          tile, [&](int to) { return sends(m_me, to) ? m_tiles.input_for(tile, to) : Bytes{}; },
+          [&](int from) { return sends(from, m_me) ? m_tiles.output_from(tile, from) : Bytes{}; });
       if (sends(m_me, m_me)) move_own_part(tile);  // last, so that the others need not wait for it
       return;
-    case Scheme::Broadcast:
-      return begin(tile, -1, [&](MPI_Request* request) {
-        return MPI_Ibcast(broadcast_data(tile), bytes, MPI_BYTE, m_root, m_groups.rail, request);
-      });
-    case Scheme::BroadcastInShares: {
-      std::byte* data = broadcast_data(tile);
-      return trade(
-          tile, [&](int to) { return m_me == m_root ? share_of(data, tile, to) : Span{}; },
-          [&](int from) { return from == m_root ? share_of(data, tile, m_me) : Span{}; });
+    case LeaderScheme::Broadcast:
+      return transport(tile).broadcast(broadcast_data(tile), m_root, m_groups.rail,
+                                       m_call.function());
+    case LeaderScheme::BroadcastInShares: {
+      std::byte* data = broadcast_data(tile).data();
+      return send_and_receive(
+          tile, [&](int to) { return m_me == m_root ? share_of(data, tile, to) : Bytes{}; },
+          [&](int from) { return from == m_root ? share_of(data, tile, m_me) : Bytes{}; });
     }
-    case Scheme::ReduceGathered:
-      return begin(tile, -1, [&](MPI_Request* request) {
-        return MPI_Iallgather(contribution(tile, m_me).data, bytes, MPI_BYTE,
-                              m_tiles.received(tile), bytes, MPI_BYTE, m_groups.rail, request);
-      });
-    case Scheme::Reduce:
-    case Scheme::ReduceInShares: {
-      const std::int64_t mine = contribution(tile, m_me).bytes;
-      return trade(
+    case LeaderScheme::ReduceGathered:
+      return transport(tile).all_gather(m_tiles.receive_buffer(tile), contribution(tile, m_me),
+                                        m_groups.rail, m_call.function());
+    case LeaderScheme::Reduce:
+    case LeaderScheme::ReduceInShares: {
+      const std::size_t row_bytes = contribution(tile, m_me).size();
+      return send_and_receive(
           tile, [&](int to) { return contribution(tile, to); },
-          [&](int from) { return Span{m_tiles.received(tile) + from * mine, mine}; });
+          [&](int from) {
+            return Bytes(m_tiles.receive_buffer(tile) + from * row_bytes, row_bytes);
+          });
     }
   }
 }
 
 void LeaderExchange::advance(const PipelineTile& tile) const {
-  if (m_scheme == Scheme::Move || m_scheme == Scheme::Broadcast) return;
-  await(tile);
-  if (m_scheme == Scheme::BroadcastInShares) {
-    std::byte* data = broadcast_data(tile);
-    return trade(
-        tile, [&](int to) { return to != m_root ? share_of(data, tile, m_me) : Span{}; },
-        [&](int from) { return m_me != m_root ? share_of(data, tile, from) : Span{}; });
+  if (m_scheme == LeaderScheme::Move || m_scheme == LeaderScheme::Broadcast) return;
+  wait(tile);
+  if (m_scheme == LeaderScheme::BroadcastInShares) {
+    std::byte* data = broadcast_data(tile).data();
+    return send_and_receive(
+        tile, [&](int to) { return to != m_root ? share_of(data, tile, m_me) : Bytes{}; },
+        [&](int from) { return m_me != m_root ? share_of(data, tile, from) : Bytes{}; });
   }
   std::byte* whole = m_tiles.result(tile);
-  if (m_scheme != Scheme::ReduceInShares) return combine(tile, whole);
-  const Span mine = share_of(whole, tile, m_me);
-  combine(tile, mine.data);
-  trade(
-      tile, [&](int to) { return sends(m_me, to) ? mine : Span{}; },
-      [&](int from) { return sends(from, m_me) ? share_of(whole, tile, from) : Span{}; });
+  if (m_scheme != LeaderScheme::ReduceInShares) return combine(tile, whole);
+  const Bytes mine = share_of(whole, tile, m_me);
+  combine(tile, mine.data());
+  send_and_receive(
+      tile, [&](int to) { return sends(m_me, to) ? mine : Bytes{}; },
+      [&](int from) { return sends(from, m_me) ? share_of(whole, tile, from) : Bytes{}; });
 }
 
 void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const {
-  const Span own = contribution(tile, m_me);
-  GroupRows rows{
-      m_tiles.received(tile),          own.bytes, own.data, result, m_me, m_groups.count(),
-      own.bytes / m_plan.element_bytes};
+  const Bytes own = contribution(tile, m_me);
+  GroupRows rows{.received = m_tiles.receive_buffer(tile),
+                 .pitch = std::ssize(own),
+                 .own = own.data(),
+                 .result = result,
+                 .own_index = m_me,
+                 .count = m_groups.count(),
+                 .length = std::ssize(own) / m_plan.element_bytes};
   if (!m_call.instance().is_gpu || !m_call.state().mpi_reaches_gpu())
     return m_combiner.on_host(rows);
   for (std::byte** address : {&rows.received, &rows.own, &rows.result})
@@ -157,13 +140,6 @@ void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const 
   static const std::string label = "Irida::mpi_stage::combine";
   m_combiner.on_gpu(m_call.instance(), label, m_call.state().peers().resident_teams, rows);
   m_call.fence_and_check();
-}
-
-void LeaderExchange::await(const PipelineTile& tile) const {
-  std::vector<Network::Pending>& requests = m_network->pending[tile.slot];
-  for (auto& [request, rank] : requests)
-    m_call.state().communicator().await(request, m_call.function(), m_network, rank);
-  requests.clear();
 }
 
 }  // namespace Irida::Impl

@@ -9,30 +9,33 @@ namespace Irida::Impl {
 namespace {
 
 const Groups& choose_groups(Call& call, const Network& network) {
-  // Larger elements might not fit in the peers' channels.
+  // Larger elements might not fit in the staging buffers of the peers' channels.
   constexpr std::int64_t largest_element = 64;
   const CallPlan& plan = call.plan();
-  // Partial results that are wider than an element would be rounded between the steps.
-  const bool keeps_bits =
-      !plan.traits.reduces || (call.request().accumulator_bytes == plan.element_bytes &&
-                               (call.request().commutes || network.peers.in_rank_order));
-  const bool pools = plan.traits.pools_peers && keeps_bits && plan.element_bytes <= largest_element;
-  return pools && network.peers.largest > 1 ? network.peers : network.alone;
+  if (!plan.traits.pools_peers || network.peers.largest == 1 ||
+      plan.element_bytes > largest_element)
+    return network.singles;
+  // Reducing in two steps would round partial results that are wider than an element. It also
+  // changes the order of the operands, unless each group is a run of consecutive ranks.
+  const bool rounds = call.request().accumulator_bytes != plan.element_bytes;
+  const bool reorders = !call.request().commutes && !network.peers.in_rank_order;
+  return plan.traits.reduces && (rounds || reorders) ? network.singles : network.peers;
 }
 
+/// How many elements of each block make a tile.
 std::int64_t tile_length(Call& call, const Network& network, const Groups& groups,
-                         bool all_in_place) {
+                         bool all_zero_copy) {
   const CallPlan& plan = call.plan();
-  const CollectiveTraits traits = plan.traits;
   const std::int64_t count = groups.count();
-  std::int64_t room = network.bytes;
-  std::int64_t parts = traits.split_in || traits.split_out ? count * groups.largest : 1;
-  if (traits.reduces) {
+  // A buffer of `room` bytes is divided into `parts`: a block's tile each, or a group's share each.
+  std::int64_t room = network.buffer_bytes;
+  std::int64_t parts = plan.traits.is_split() ? count * groups.largest : 1;
+  if (plan.traits.reduces) {
     const std::int64_t share = call.state().platform().tuning().mpi_reduce_bytes;
     room = std::min(room, count * std::max(share, plan.element_bytes));
     parts = std::max(parts, count);
-  } else if (all_in_place && groups.largest == 1) {
-    room = parts << 30;
+  } else if (all_zero_copy && groups.largest == 1) {
+    room = parts << 30;  // no buffer is used, so a message may have 1 GiB
   }
   const std::int64_t length = room / parts / plan.element_bytes;
   if (length == 0) {
@@ -40,21 +43,45 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
                                " bytes do not fit in the ", format_bytes(room),
                                " that go through MPI at a time"));
   }
-  return traits.reduces && !traits.split_in ? length * count : length;
+  // In a reduction without blocks, that was the length of one group's share.
+  return plan.traits.reduces && !plan.traits.split_in ? length * count : length;
 }
 
-void run_pipeline(Call& call, bool all_in_place, const HostAllToAllVPlan* ragged,
-                  const StepRef& step, const CombinerRef& combiner) {
+}  // namespace
+
+bool agree_through_mpi(Call& call) {
+  call.fence();
+  CallPlan& plan = call.plan();
+  const auto zero_copy_in = [&](Order order) {
+    return (!plan.in.present || PipelineTiles::is_zero_copy(call, true, order)) &&
+           (!plan.out.present || PipelineTiles::is_zero_copy(call, false, order));
+  };
+  // A bit stays set only if every rank has set it.
+  constexpr std::uint64_t wants_first = 1, zero_copy_first = 2, zero_copy_last = 4;
+  std::uint64_t bits = plan.order == Order::FirstFastest ? wants_first : 0;
+  if (zero_copy_in(Order::FirstFastest)) bits |= zero_copy_first;
+  if (zero_copy_in(Order::LastFastest)) bits |= zero_copy_last;
+  call.state().communicator().agree(plan.call.signature, bits, call.function(),
+                                    [&](std::string& to) { call.describe(to); });
+  const bool first_fastest = (bits & wants_first) != 0;
+  plan.order = first_fastest ? Order::FirstFastest : Order::LastFastest;
+  Network::of(call.state(), call.function());  // now that all ranks are known to be here
+  return (bits & (first_fastest ? zero_copy_first : zero_copy_last)) != 0;
+}
+
+void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
+                  const HostAllToAllVPlan* uneven) {
   const CallPlan& plan = call.plan();
   const std::shared_ptr<Network>& network = Network::of(call.state(), call.function());
   const Groups& groups = choose_groups(call, *network);
-  const PipelineTiles tiles(call, ragged, *network, groups);
-  const LeaderExchange crossing(call, groups, tiles, combiner);
+  const PipelineTiles tiles(call, uneven, *network, groups);
+  const LeaderExchange leaders(call, *network, groups, tiles, combiner);
 
-  const std::int64_t length = tile_length(call, *network, groups, all_in_place);
+  const std::int64_t length = tile_length(call, *network, groups, all_zero_copy);
   const std::int64_t count = divide_up(plan.count, length);
   const std::int64_t rails = groups.rails;
-  const auto take = [&](std::int64_t t, const auto& action) {
+  // Calls action(tile, whether this rank leads it), if there is a tile with the number `t`.
+  const auto with_tile = [&](std::int64_t t, const auto& action) {
     if (t < 0 || t >= count) return;
     const std::int64_t elements = std::min(length, plan.count - t * length);
     const PipelineTile tile{t * length, elements, elements * plan.element_bytes,
@@ -64,50 +91,26 @@ void run_pipeline(Call& call, bool all_in_place, const HostAllToAllVPlan* ragged
   };
   call.before_launches();
   try {
+    // A leader has every rails-th tile. It starts one, advances its last and finishes the one
+    // before.
     for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
-      take(t, [&](const PipelineTile& tile, bool leads) {
-        tiles.up(tile, step);
-        if (leads) crossing.start(tile);
+      with_tile(t, [&](const PipelineTile& tile, bool leads) {
+        tiles.collect_at_leader(tile, step);
+        if (leads) leaders.start(tile);
       });
-      take(t - rails, [&](const PipelineTile& tile, bool leads) {
-        if (leads) crossing.advance(tile);
+      with_tile(t - rails, [&](const PipelineTile& tile, bool leads) {
+        if (leads) leaders.advance(tile);
       });
-      take(t - 2 * rails, [&](const PipelineTile& tile, bool leads) {
-        if (leads) crossing.await(tile);
-        tiles.down(tile);
+      with_tile(t - 2 * rails, [&](const PipelineTile& tile, bool leads) {
+        if (leads) leaders.wait(tile);
+        tiles.distribute_from_leader(tile);
       });
     }
     call.fence_and_check();
   } catch (...) {
-    never_free(network);
+    never_free(network);  // MPI may still be using its buffers and its communicator
     throw;
   }
-}
-
-}  // namespace
-
-bool agree_through_mpi(Call& call) {
-  call.fence();
-  CallPlan& plan = call.plan();
-  constexpr std::uint64_t first_fastest = 1, in_place_so = 2, in_place_otherwise = 4;
-  std::uint64_t bits =
-      (plan.order == Order::FirstFastest ? first_fastest : 0) |
-      (PipelineTiles::are_in_place(call, Order::FirstFastest) ? in_place_so : 0) |
-      (PipelineTiles::are_in_place(call, Order::LastFastest) ? in_place_otherwise : 0);
-  call.state().communicator().agree(plan.call.signature, bits, call.function(),
-                                    [&](std::string& words) { call.describe(words); });
-  plan.order = (bits & first_fastest) != 0 ? Order::FirstFastest : Order::LastFastest;
-  Network::of(call.state(), call.function());
-  return (bits & (plan.order == Order::FirstFastest ? in_place_so : in_place_otherwise)) != 0;
-}
-
-void run_through_mpi(Call& call, bool all_in_place, const StepRef& step,
-                     const CombinerRef& combiner) {
-  run_pipeline(call, all_in_place, nullptr, step, combiner);
-}
-
-void run_through_mpi(Call& call, bool all_in_place, const HostAllToAllVPlan& plan) {
-  run_pipeline(call, all_in_place, &plan, {}, {});
 }
 
 }  // namespace Irida::Impl

@@ -1,26 +1,32 @@
 #pragma once
 
-// Collectives among ranks that are not all peers.
+// Dense collectives among ranks that are not all peers.
 //
-// A message goes tile by tile through three steps: up, across and down. Where peers can combine or
-// share data, they reduce or gather a tile to one of them, which takes it across on its rail and
-// hands the result down; consecutive tiles take different rails. Otherwise each rank is a group by
-// itself, and up and down only pack what MPI cannot take in place.
+// A message is cut into tiles, and each tile goes through three steps:
 //
-// Several tiles are in flight, and every rank takes the steps in the same order, each of which
-// waits only for steps that come before it.
+// 1. Intra-node: the peers of each group reduce or gather the tile to one of them, its leader.
+// 2. Inter-node: the leaders exchange it through MPI.
+// 3. Intra-node: each leader hands the result to its peers.
+//
+// Consecutive tiles have different leaders, which spreads the work over the ranks and the network
+// cards. Where peers have nothing to combine or share, each rank is a group by itself, and steps 1
+// and 3 only pack and unpack what MPI cannot use zero-copy.
+//
+// Several tiles are in flight. It cannot deadlock, since every rank takes the steps in the same
+// order, and a step waits only for steps that come before it.
 
 #include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
 
 namespace Irida::Impl {
 
-/// Throws on all ranks unless they are in the same call, and settles the order of the elements.
-/// Returns whether MPI can take every rank's views in place.
+/// Waits for the instance, and throws on all ranks unless they are in the same call. Sets the
+/// plan's order to one that all share. Returns whether MPI can use every rank's views zero-copy.
 bool agree_through_mpi(Call& call);
 
-void run_through_mpi(Call& call, bool all_in_place, const StepRef& step,
-                     const CombinerRef& combiner);
-void run_through_mpi(Call& call, bool all_in_place, const HostAllToAllVPlan& plan);
+/// Runs the call to its end. `all_zero_copy` is what agree_through_mpi() returned, and `uneven` is
+/// null except in an all_to_all_v.
+void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
+                  const HostAllToAllVPlan* uneven = nullptr);
 
 }  // namespace Irida::Impl

@@ -1,73 +1,81 @@
 #pragma once
 
-// Where the tiles of a collective are while MPI moves them, and how they get there and back.
-
 #include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/internode/Irida_Network.hpp>
 
 #include <cstdint>
+#include <span>
 
 namespace Irida::Impl {
+
+using Bytes = std::span<std::byte>;
 
 /// Elements `first` to `first + length` of every block.
 struct PipelineTile {
   std::int64_t first;
   std::int64_t length;
-  std::int64_t bytes;  ///< of one block's part
-  int leader;          ///< which member of each group takes it across
-  int slot;
+  std::int64_t bytes;  ///< of that many elements
+  int leader;          ///< the member of each group that sends and receives it through MPI
+  int buffer;          ///< which of the leader's send and receive buffers it uses
 };
 
-struct Span {
-  std::byte* data;
-  std::int64_t bytes;
-};
-
+/// Says where a tile is while MPI moves it, and runs the two intra-node steps that take it there
+/// and back.
 class PipelineTiles {
  public:
-  /// `ragged` is null except in an all_to_all_v.
-  PipelineTiles(Call& call, const HostAllToAllVPlan* ragged, const Network& network,
-                const Groups& groups);
+  /// `uneven` is null except in an all_to_all_v.
+  PipelineTiles(Call& call, const HostAllToAllVPlan* uneven, const Network& network,
+                const Groups& groups)
+      : m_call(call), m_uneven(uneven), m_network(network), m_groups(groups) {}
 
-  /// Whether MPI can use the views of `call` where they are, if elements are numbered in `order`.
-  static bool are_in_place(Call& call, Order order);
+  /// Whether MPI can use this rank's input or output zero-copy, with elements numbered in `order`.
+  static bool is_zero_copy(Call& call, bool input, Order order);
 
   /// The part of this group's input that goes to `group`, and of its output that comes from there.
-  Span input_for(const PipelineTile& tile, int group) const;
-  Span output_from(const PipelineTile& tile, int group) const;
-  /// Where a reduction puts its result, and where it receives the other groups' shares.
+  Bytes input_for(const PipelineTile& tile, int group) const;
+  Bytes output_from(const PipelineTile& tile, int group) const;
+  /// Where a reduction puts its result.
   std::byte* result(const PipelineTile& tile) const;
-  std::byte* received(const PipelineTile& tile) const { return part(tile, 1, false); }
+  std::byte* send_buffer(const PipelineTile& tile) const {
+    return m_network.buffers.data(false) + 2 * m_network.buffer_bytes * tile.buffer;
+  }
+  std::byte* receive_buffer(const PipelineTile& tile) const {
+    return send_buffer(tile) + m_network.buffer_bytes;
+  }
 
-  /// These two run on the call's instance, and are collective over the group.
-  void up(const PipelineTile& tile, const StepRef& step) const;
-  void down(const PipelineTile& tile) const;
-
-  /// For a kernel of the call's instance, the place that MPI knows as `address`.
+  /// The addresses above are those that MPI uses. This gives the same place for a kernel.
   std::byte* for_kernels(std::byte* address) const;
 
+  /// Brings the group's input to the tile's leader, by `step` if that reduces or gathers it. It is
+  /// collective over the group and runs on the call's instance, as does the next.
+  void collect_at_leader(const PipelineTile& tile, const StepRef& step) const;
+  /// Brings what the leader has received to the group's outputs.
+  void distribute_from_leader(const PipelineTile& tile) const;
+
  private:
-  std::byte* part(const PipelineTile& tile, int which, bool for_kernels) const;
   Piece piece(bool input, int rank, const PipelineTile& tile) const;
   /// Packs the tile of every input block, in the order of the groups, or unpacks the output's.
   void copy_blocks(bool input, const PipelineTile& tile, std::byte* packed) const;
   void copy(const Operand<max_view_rank>& operand, const Piece& piece, int blocks,
             std::byte* packed, bool pack) const;
-
-  void among_peers(Collective collective, Span out, Span in, int root, const StepRef& step) const;
-  /// From member `root` to each member whose `to` is not null.
-  void spread(int root, std::byte* to, Span from) const;
+  /// Runs a collective of flat arrays on the peers' channels. An `out` at null receives nothing.
+  void among_peers(Collective collective, Region out, Region in, int root,
+                   const StepRef& step) const;
+  /// From member `root` to each member whose `to` is not null, the root included.
+  void broadcast_among_peers(int root, std::byte* to, Region from) const;
 
   Call& m_call;
-  const CallPlan& m_plan;
-  const HostAllToAllVPlan* m_ragged;
+  const HostAllToAllVPlan* m_uneven;
   const Network& m_network;
   const Groups& m_groups;
-  bool m_on_gpu;
-  bool m_alone;
-  bool m_input_in_place;
-  bool m_output_in_place;
+  const CallPlan& m_plan = m_call.plan();
+  bool m_on_gpu = m_call.instance().is_gpu;
+  bool m_singles = m_groups.largest == 1;  ///< each rank is a group by itself
+  bool m_input_zero_copy =
+      m_singles && m_plan.in.present && is_zero_copy(m_call, true, m_plan.order);
+  bool m_output_zero_copy =
+      m_singles && m_plan.out.present && is_zero_copy(m_call, false, m_plan.order);
 };
 
 }  // namespace Irida::Impl
