@@ -1,5 +1,6 @@
 #include <support/Testing.hpp>
 
+#include <impl/dense/algorithms/Irida_RingStep.hpp>
 #include <impl/runtime/Irida_WorkDistribution.hpp>
 
 #include <set>
@@ -32,7 +33,7 @@ TEST_CASE("ranks, and a rank's teams, start at different partners") {
   }
 }
 
-TEST_CASE("each die gets one run of neighbouring parts") {
+TEST_CASE("each XCD gets one run of neighbouring parts") {
   for (const int xcds : {1, 2, 4, 6, 8}) {
     for (int teams = 1; teams <= 310; ++teams) {
       REQUIRE(is_permutation(teams, [&](int team) { return part_of_team(team, teams, xcds); }));

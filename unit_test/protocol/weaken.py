@@ -33,8 +33,8 @@ CHANGES = [
     ),
     (
         "collectives/src/impl/dense/Irida_TileLoop.hpp",
-        "(flags & HandshakeFlag::in_zero_copy) != 0",
-        '(flags & HandshakeFlag::in_zero_copy) != 0 && !without("exit_handshake")',
+        "some_rank(HandshakeFlag::in_zero_copy)",
+        'some_rank(HandshakeFlag::in_zero_copy) && !without("exit_handshake")',
     ),
     (
         "collectives/src/impl/runtime/Irida_TeamChannel.hpp",

@@ -23,6 +23,9 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                     .mpi_reduce_bytes = 256 << 10,
                                     .mpi_pack_teams = 1};
 
+/// A wait for a header prefetches the staged data too, if there is no more than this.
+inline constexpr std::int64_t max_prefetch_bytes = 512;
+
 /// An operation that moves up to this much runs on the calling thread, since waking the other
 /// threads would cost more than they gain.
 inline constexpr std::int64_t calling_thread_bytes = 128 << 10;

@@ -1,5 +1,5 @@
-// all_to_all_v. The hosts tell each other their counts, then whether they have room, and only then
-// launch. Neither round waits for the instance.
+// all_to_all_v. The hosts first tell each other their counts, then whether their outputs are long
+// enough, and only then launch. Neither round waits for the instance.
 
 #include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
@@ -13,13 +13,33 @@
 namespace Irida::Impl {
 namespace {
 
-/// Kept between calls, so that a call allocates nothing.
-struct Scratch : ContextExtension {
-  std::vector<std::int64_t> values;
+/// What a rank tells each other rank in the first round.
+struct Offer {
+  std::int64_t rows;     ///< for that rank
+  std::int64_t start;    ///< where they begin in this rank's input, in elements
+  std::int64_t longest;  ///< the most rows that this rank sends to any rank
 };
 
-/// Each round sends this many words to each rank.
-constexpr int words_each = 3;
+/// And in the second.
+struct Room {
+  std::int64_t needed;  ///< rows
+  std::int64_t available;
+};
+
+/// Kept between calls, so that a call allocates nothing.
+struct Tables : ContextExtension {
+  explicit Tables(const ContextState& state) : offers(state.size()), rooms(state.size()), in_starts(state.size() + 1) {}
+
+std::vector<Offer> offers, offers_sent = offers;
+std::vector<Room> rooms, rooms_sent = rooms;
+std::vector<std::int64_t> in_starts, out_starts = in_starts, their_starts = in_starts;
+};
+
+template <class Record>
+std::span<std::int64_t> as_integers(std::vector<Record>& records) {
+  return {reinterpret_cast<std::int64_t*>(records.data()),
+          records.size() * sizeof(Record) / sizeof(std::int64_t)};
+}
 
 void check_counts(const Call& call, std::size_t recv_size,
                   std::span<const std::size_t> send_counts) {
@@ -50,8 +70,8 @@ void use_whole_views(Call& call, std::int64_t longest) {
 }
 
 /// A GPU gets the tables in its kernel's arguments, so nothing has to outlive the call.
-void launch_ragged_on_gpu(Call& call, const HostAllToAllVPlan& plan, const std::string& label,
-                          int teams) {
+void launch_with_tables(Call& call, const HostAllToAllVPlan& plan, const std::string& label,
+                        int teams) {
   using GpuPlan = AllToAllVPlan<std::int64_t[max_gpu_peers + 1]>;
   CollectiveKernel<GpuPlan, MoveStep> kernel{call.runtime().workspace, {plan, {}, {}, {}}, {}};
   const int size = call.state().size();
@@ -68,59 +88,48 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
                       std::span<const std::size_t> send_counts) {
   Call call(state, instance, request, names);
   call.validate([&] { check_counts(call, recv_counts.size(), send_counts); });
-  const bool all_in_place = !state.all_are_peers() && agree_through_mpi(call);
+  const bool all_zero_copy = !state.all_are_peers() && agree_through_mpi(call);
 
-  const std::size_t size = send_counts.size();
-  const std::int64_t row = call.plan().count;
-  std::vector<std::int64_t>& scratch = state.extension<Scratch>().values;
-  scratch.resize((2 * words_each + 3) * (size + 1));
-  auto take = [&, used = std::size_t{0}](std::size_t length) mutable {
-    used += length;
-    return std::span(scratch).subspan(used - length, length);
-  };
-  const std::span send = take(words_each * size), receive = take(words_each * size);
-  const std::span in_starts = take(size + 1), out_starts = take(size + 1),
-                  their_starts = take(size);
-
+  Tables& tables = state.extension<Tables>();
+  const std::int64_t row = call.plan().count;  // the elements at one index of dimension 0
   const auto longest_here = static_cast<std::int64_t>(std::ranges::max(send_counts));
-  in_starts[0] = out_starts[0] = 0;
-  for (std::size_t r = 0; r < size; ++r) {
-    const auto count = static_cast<std::int64_t>(send_counts[r]);
-    std::ranges::copy(std::array{count, in_starts[r], longest_here}, &send[words_each * r]);
-    in_starts[r + 1] = in_starts[r] + count * row;
+  for (int r = 0; r < state.size(); ++r) {
+    const auto rows = static_cast<std::int64_t>(send_counts[r]);
+    tables.offers_sent[r] = {rows, tables.in_starts[r], longest_here};
+    tables.in_starts[r + 1] = tables.in_starts[r] + rows * row;
   }
-  all_to_all_on_hosts(call, call.plan().call, receive, send);
+  all_to_all_on_hosts(call, call.plan().call, as_integers(tables.offers),
+                      as_integers(tables.offers_sent));
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
-  for (std::size_t r = 0; r < size; ++r) {
-    const std::int64_t count = receive[words_each * r];
-    recv_counts[r] = static_cast<std::size_t>(count);
-    needed += count;
-    out_starts[r + 1] = needed * row;
-    their_starts[r] = receive[words_each * r + 1];
-    longest = std::max(longest, receive[words_each * r + 2]);
+  for (int r = 0; r < state.size(); ++r) {
+    const Offer& offer = tables.offers[r];
+    recv_counts[r] = static_cast<std::size_t>(offer.rows);
+    needed += offer.rows;
+    tables.out_starts[r + 1] = needed * row;
+    tables.their_starts[r] = offer.start;
+    longest = std::max(longest, offer.longest);
   }
-  for (std::size_t r = 0; r < size; ++r)
-    std::ranges::copy(std::array{needed, request.out.extent[0]}, &send[words_each * r]);
-  all_to_all_on_hosts(call, call.plan().call, receive, send);
-  for (std::size_t r = 0; r < size; ++r) {
-    if (receive[words_each * r] <= receive[words_each * r + 1]) continue;
+  std::ranges::fill(tables.rooms_sent, Room{needed, request.out.extent[0]});
+  all_to_all_on_hosts(call, call.plan().call, as_integers(tables.rooms),
+                      as_integers(tables.rooms_sent));
+  for (int r = 0; r < state.size(); ++r) {
+    const Room& room = tables.rooms[r];
+    if (room.needed <= room.available) continue;
     throw InvalidArgument(
-        text(call.function(), ": rank ", r, " would receive ", receive[words_each * r],
-             " rows, but its output",
-             r == static_cast<std::size_t>(state.rank()) ? text(" \"", names.out(), '"') : "",
-             " has ", receive[words_each * r + 1],
+        text(call.function(), ": rank ", r, " would receive ", room.needed, " rows, but its output",
+             r == state.rank() ? text(" \"", names.out(), '"') : "", " has ", room.available,
              ". Nothing was sent; recv_counts holds what each rank needs room for"));
   }
 
   use_whole_views(call, longest * row);
-  const HostAllToAllVPlan plan{call.plan(), in_starts.data(), out_starts.data(),
-                               their_starts.data()};
-  if (!state.all_are_peers()) return run_pipeline(call, all_in_place, {}, {}, &plan);
+  const HostAllToAllVPlan plan{call.plan(), tables.in_starts.data(), tables.out_starts.data(),
+                               tables.their_starts.data()};
+  if (!state.all_are_peers()) return run_pipeline(call, all_zero_copy, {}, {}, &plan);
   call.launch(
       plan,
-      [&](const std::string& label, int teams) { launch_ragged_on_gpu(call, plan, label, teams); },
+      [&](const std::string& label, int teams) { launch_with_tables(call, plan, label, teams); },
       [&](int team, int teams) {
         run_channels(SingleThread{}, team, teams, call.runtime().workspace, plan, MoveStep{});
       });

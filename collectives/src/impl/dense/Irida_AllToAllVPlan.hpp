@@ -6,14 +6,14 @@
 
 namespace Irida::Impl {
 
-/// The plan of an all_to_all_v: that of an all_to_all whose blocks are as long as the longest that
-/// any rank sends, with each block cut to its own length. `Table` is a pointer on the host, and an
-/// array in a GPU kernel's arguments.
+/// An all_to_all_v runs as an all_to_all whose blocks are all as long as the longest that any rank
+/// sends. This plan cuts each piece of a block off at the block's real end. `Table` is a pointer on
+/// the host, and an array in a GPU kernel's arguments.
 template <class Table>
 struct AllToAllVPlan : CallPlan {
-  Table in_starts;     ///< of this rank's blocks, in elements, and then the end of the last
-  Table out_starts;    ///< likewise
-  Table their_starts;  ///< of this rank's block in each rank's input
+  Table in_starts;     ///< the first element of each input block, and then the end of the last
+  Table out_starts;    ///< the same for the output
+  Table their_starts;  ///< where the block for this rank starts in each rank's input
 
   KOKKOS_FORCEINLINE_FUNCTION Piece in_piece(int block, std::int64_t first,
                                              std::int64_t length) const {

@@ -32,7 +32,7 @@ struct CollectiveKernel {
 static_assert(!ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu ||
                   ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size >=
                       Workspace::packets >> Workspace::packets_per_thread_shift,
-              "run_low_latency assumes that a GPU's team has all the threads that it needs");
+              "LowLatencyRound assumes that a GPU's team has all the threads that it needs");
 
 template <class Step>
 struct LowLatencyKernel {
@@ -43,14 +43,13 @@ struct LowLatencyKernel {
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE((
-        const int index = team.league_rank(); if (whole_words) [[likely]] {
-          run_low_latency_channels<true>(team, index, team.league_size(), workspace, plan, step,
-                                         nullptr);
-        } else {
-          run_low_latency_channels<false>(team, index, team.league_size(), workspace, plan, step,
-                                          nullptr);
-        }))
+    KOKKOS_IF_ON_DEVICE((if (whole_words) [[likely]] return run<true>(team); run<false>(team);))
+  }
+
+  template <bool Whole, class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void run(const Member& team) const {
+    run_low_latency_channels<Whole>(team, team.league_rank(), team.league_size(), workspace, plan,
+                                    step, nullptr);
   }
 };
 

@@ -1,7 +1,8 @@
 #pragma once
 
-// How a checked request is carried out. What steers the handshakes (channels, tiles and flow)
-// depends only on what the signature covers, so ranks with equal signatures take the same steps.
+// How a checked request is carried out. Everything that decides the sequence of handshakes (the
+// channels, the tiles and the flow) follows from what the call's signature covers. So ranks with
+// equal signatures make the same handshakes.
 
 #include <impl/dense/Irida_Request.hpp>
 #include <impl/runtime/Irida_TeamChannel.hpp>
@@ -18,33 +19,37 @@ enum class Flow {
   Private  ///< nobody touches another rank's input or output; the step passes on partial results
 };
 
-/// One view of a call, as blocks.
+KOKKOS_FORCEINLINE_FUNCTION std::uint32_t bit_of(Order order) {
+  return 1U << static_cast<int>(order);
+}
+
+/// The input or the output of a call. A view that is not split is a single block.
 template <int MaxRank>
 struct Operand {
   StridedArray<MaxRank> block;
-  std::int64_t block_stride;
-  bool present;
+  std::int64_t block_stride;   ///< bytes from one block to the next
+  bool present;                ///< false for a view that only the root has
   bool symmetric;              ///< in the heap, with no gaps between its blocks
   std::uint32_t dense_orders;  ///< a bit for each Order in which a block has no gaps
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_dense(Order order) const {
-    return (dense_orders >> static_cast<int>(order) & 1) != 0;
+    return (dense_orders & bit_of(order)) != 0;
   }
-  /// Whether peers can use it in place.
+  /// Whether peers can read and write it where it is.
   KOKKOS_FORCEINLINE_FUNCTION bool is_zero_copy(Order order) const {
     return symmetric && is_dense(order);
   }
 };
 
-/// The part of a plan that follows from sizes alone.
+/// How a message is divided among channels and into tiles. It follows from sizes alone.
 struct Schedule {
-  Algorithm algorithm;
+  Algorithm algorithm;  ///< never Auto
   int channels;
-  std::int64_t per_channel;  ///< elements of each block
-  std::int64_t tile;         ///< the most of them that are staged at once; 0 if not even one fits
-  std::int64_t granule;      ///< the fewest elements that fill whole cache lines; a power of two
-  int packet_shift;  ///< each rank sends each other 2 to this power of packets on a channel; 0 for
-                     ///< none
+  std::int64_t per_channel;  ///< the elements of each block that one channel takes
+  std::int64_t tile;         ///< how many of them are staged at a time; 0 if not even one fits
+  std::int64_t granule = 1;  ///< the fewest elements that fill whole cache lines; a power of two
+  /// In the low-latency protocol, a channel sends each rank 2^packet_shift packets. Otherwise 0.
+  int packet_shift = 0;
 };
 
 template <int MaxRank>
@@ -56,14 +61,14 @@ struct Plan {
   CallId call;
   std::int64_t count;  ///< elements in a block
   std::int64_t element_bytes;
-  std::int64_t stripe;  ///< the longest run that one rank owns in Flow::Shared
-  Order order;          ///< the one that this rank would like
+  std::int64_t stripe;  ///< the longest run of elements that one rank owns in Flow::Shared
+  Order order;          ///< the one that follows this rank's memory
   Flow flow;
-  Flow direct_flow;  ///< replaces `flow` if no rank stages or hides anything
+  Flow direct_flow;  ///< replaces `flow` if all views of all ranks are zero-copy
   int root;
   int rings;
   bool in_place;
-  bool must_stage;
+  bool must_stage;  ///< the input is staged even if peers could read it zero-copy
 
   KOKKOS_FORCEINLINE_FUNCTION Piece in_piece(int block, std::int64_t first,
                                              std::int64_t length) const {
@@ -79,6 +84,7 @@ struct Plan {
   }
 };
 
+/// `count` is the number of elements in a block.
 KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
                                                    Collective collective,
                                                    const CollectiveConfig& config,
@@ -86,57 +92,55 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
                                                    std::int64_t accumulator_bytes) {
   const CollectiveTraits traits = traits_of(collective);
   const std::int64_t bytes = count * element_bytes;
-  const std::int64_t blocks = traits.split_in || traits.split_out ? workspace.peers.size : 1;
-  const auto asked = static_cast<std::int64_t>(config.tile_bytes);
+  const std::int64_t blocks = traits.is_split() ? workspace.peers.size : 1;
+  const auto asked_tile = static_cast<std::int64_t>(config.tile_bytes);
+  const CollectiveTuning& tuning = workspace.tuning;
 
-  Schedule schedule{config.algorithm, 1, count, count, 1, 0};
+  Schedule schedule{
+      .algorithm = config.algorithm, .channels = 1, .per_channel = count, .tile = count};
   if (config.algorithm == Algorithm::Auto) {
-    schedule.algorithm = traits.has_two_shot && bytes > workspace.tuning.one_shot_bytes
-                             ? Algorithm::TwoShot
-                             : Algorithm::OneShot;
+    const bool is_long = traits.has_two_shot && bytes > tuning.one_shot_bytes;
+    schedule.algorithm = is_long ? Algorithm::TwoShot : Algorithm::OneShot;
   }
-  schedule.granule =
-      Workspace::margin >>
-      Kokkos::countr_zero(static_cast<std::uint64_t>(element_bytes | Workspace::margin));
 
-  if (workspace.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked == 0 &&
+  // The low-latency protocol, with as few packets for each thread as will hold the message.
+  if (workspace.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked_tile == 0 &&
       !traits.uneven) {
-    // As few for each thread as will do. One of each rank's packets is its header.
     for (int shift = workspace.packet_shift - Workspace::packets_per_thread_shift;
          shift <= workspace.packet_shift; ++shift) {
-      const std::int64_t each = ((std::int64_t{8} << shift) - 8) / element_bytes;
-      if (each == 0 || count > each * workspace.tuning.max_channels) continue;
-      return {Algorithm::OneShot,
-              static_cast<int>(divide_up(max<std::int64_t>(count, 1), each)),
-              each,
-              each,
-              1,
-              shift};
+      // A packet holds 8 bytes, and one of them is the header.
+      const std::int64_t fitting = ((std::int64_t{8} << shift) - 8) / element_bytes;
+      if (fitting == 0 || count > fitting * tuning.max_channels) continue;
+      schedule.channels = static_cast<int>(divide_up(max<std::int64_t>(count, 1), fitting));
+      schedule.per_channel = schedule.tile = fitting;
+      schedule.packet_shift = shift;
+      return schedule;
     }
   }
 
-  // A staging buffer holds a tile of each block, padded to 16 bytes, and then any partial results.
-  const std::int64_t footprint =
-      blocks * element_bytes +
-      (traits_of(schedule.algorithm).passes_partial_results ? accumulator_bytes : 0);
+  // The tile loop. A staging buffer holds a tile of each block, padded to 16 bytes, and then any
+  // partial results. `footprint` is what each element of a tile takes there.
+  const int element_alignment_shift =
+      Kokkos::countr_zero(static_cast<std::uint64_t>(element_bytes | Workspace::margin));
+  schedule.granule = Workspace::margin >> element_alignment_shift;
+  std::int64_t footprint = blocks * element_bytes;
+  if (traits_of(schedule.algorithm).passes_partial_results) footprint += accumulator_bytes;
   const std::int64_t room = workspace.staging_bytes - 16 * blocks - Workspace::margin;
-  if (asked == 0 && count * footprint <= min(room, workspace.tuning.bytes_per_channel)) {
-    schedule.tile = max<std::int64_t>(count, 1);
+  if (asked_tile == 0 && count * footprint <= min(room, tuning.bytes_per_channel)) {
+    schedule.tile = max<std::int64_t>(count, 1);  // one tile on one channel
     return schedule;
   }
 
   const std::int64_t wanted =
-      asked != 0 ? asked / element_bytes : workspace.tuning.tile_bytes / footprint;
+      asked_tile != 0 ? asked_tile / element_bytes : tuning.tile_bytes / footprint;
   schedule.tile = min(max<std::int64_t>(wanted, 1), max<std::int64_t>(room, 0) / footprint);
   if (schedule.tile > schedule.granule) schedule.tile &= -schedule.granule;
   if (count == 0 || schedule.tile == 0) return schedule;
 
-  const std::int64_t channels = asked != 0
-                                    ? divide_up(count, schedule.tile)
-                                    : divide_up(bytes * blocks, workspace.tuning.bytes_per_channel);
-  schedule.per_channel =
-      align_up(divide_up(count, min<std::int64_t>(channels, workspace.tuning.max_channels)),
-               schedule.granule);
+  const std::int64_t useful = asked_tile != 0 ? divide_up(count, schedule.tile)
+                                              : divide_up(bytes * blocks, tuning.bytes_per_channel);
+  const std::int64_t channels = min<std::int64_t>(useful, tuning.max_channels);
+  schedule.per_channel = align_up(divide_up(count, channels), schedule.granule);
   schedule.channels = static_cast<int>(divide_up(count, schedule.per_channel));
   return schedule;
 }
@@ -145,7 +149,7 @@ template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void set_operand(Operand<MaxRank>& operand,
                                              const StridedArray<MaxRank>& view, bool present,
                                              bool split, int dim, const Workspace& workspace) {
-  // Member by member, since most of an array's room is unused.
+  // Copied member by member, since most of an array's room is unused.
   operand.block.data = view.data;
   operand.block.element_bytes = view.element_bytes;
   operand.block.used = view.used;
@@ -157,40 +161,39 @@ KOKKOS_FORCEINLINE_FUNCTION void set_operand(Operand<MaxRank>& operand,
     operand.block.stride[d] = view.stride[d];
     if (is_split) operand.block_stride = operand.block.extent[d] * view.stride[d];
   }
-  operand.dense_orders = (operand.block.is_dense(Order::LastFastest) ? 1 : 0) |
-                         (operand.block.is_dense(Order::FirstFastest) ? 2 : 0);
+  operand.dense_orders =
+      (operand.block.is_dense(Order::LastFastest) ? bit_of(Order::LastFastest) : 0) |
+      (operand.block.is_dense(Order::FirstFastest) ? bit_of(Order::FirstFastest) : 0);
   operand.symmetric = contains(workspace.heap, view.data, view.span_bytes()) &&
                       (!split || operand.block_stride == operand.block.span_bytes());
 }
 
-/// Sets all that depends on the size of a block.
+/// Sets everything that depends on `count`, the number of elements in a block.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<MaxRank>& request,
                                            const Workspace& workspace, std::int64_t count) {
   constexpr std::int64_t stripe_bytes = 16 << 10;
-  const Collective collective = request.collective;
   plan.count = count;
-  plan.schedule = make_schedule(workspace, collective, request.config, count, plan.element_bytes,
-                                request.accumulator_bytes);
-  plan.stripe =
-      request.config.ownership == Ownership::Strided
-          ? max(plan.schedule.granule, (stripe_bytes / plan.element_bytes) & -plan.schedule.granule)
-          : align_up(count + 1, plan.schedule.granule);
+  plan.schedule = make_schedule(workspace, request.collective, request.config, count,
+                                plan.element_bytes, request.accumulator_bytes);
+  const std::int64_t granule = plan.schedule.granule;
+  plan.stripe = align_up(count + 1, granule);  // longer than any share
+  if (request.config.ownership == Ownership::Strided)
+    plan.stripe = max(granule, (stripe_bytes / plan.element_bytes) & -granule);
 
-  const bool two_shot = traits_of(plan.schedule.algorithm).two_shot;
-  plan.flow = traits_of(plan.schedule.algorithm).passes_partial_results ? Flow::Private
-              : two_shot && plan.traits.reduces                         ? Flow::Shared
-                                                                        : Flow::Pull;
-  const bool pushes = plan.traits.push == Push::Always ||
-                      (plan.traits.push == Push::IfFaster && workspace.tuning.push);
-  plan.direct_flow = two_shot ? Flow::Shared : pushes ? Flow::Push : plan.flow;
+  const AlgorithmTraits algorithm = traits_of(plan.schedule.algorithm);
+  plan.flow = algorithm.two_shot && plan.traits.reduces ? Flow::Shared : Flow::Pull;
+  if (algorithm.passes_partial_results) plan.flow = Flow::Private;
+  const Push push = plan.traits.push;
+  const bool pushes = push == Push::Always || (push == Push::IfFaster && workspace.tuning.push);
+  plan.direct_flow = pushes ? Flow::Push : plan.flow;
+  if (algorithm.two_shot) plan.direct_flow = Flow::Shared;
 
-  // In place, these two would overwrite input that other ranks have yet to read.
   const bool overwrites = plan.in_place && plan.traits.overwrites_input;
-  const std::int64_t in_bytes =
-      count * plan.element_bytes * (plan.traits.split_in ? workspace.peers.size : 1);
-  plan.must_stage = plan.flow == Flow::Pull &&
-                    (overwrites || (!two_shot && in_bytes <= workspace.tuning.eager_bytes));
+  const std::int64_t blocks = plan.traits.split_in ? workspace.peers.size : 1;
+  const bool is_eager =
+      !algorithm.two_shot && count * plan.element_bytes * blocks <= workspace.tuning.eager_bytes;
+  plan.must_stage = plan.flow == Flow::Pull && (overwrites || is_eager);
 }
 
 /// Leaves a hash of the request in plan.call, with the number 0 of a call inside a kernel.
@@ -217,6 +220,7 @@ KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<Ma
       (traits.split_in == traits.split_out ? same_strides(request.in, request.out)
                                            : same_strides(plan.in.block, plan.out.block));
 
+  // The signature covers all that the ranks must agree on. Small values share a round of hashing.
   const auto pack = [](auto high, auto low) {
     return static_cast<std::uint64_t>(high) << 32 | static_cast<std::uint32_t>(low);
   };

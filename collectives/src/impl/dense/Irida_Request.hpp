@@ -1,7 +1,8 @@
 #pragma once
 
-// A collective call with its types erased, and the rules that its arguments must keep. Host-level
-// calls and team calls share them.
+// The arguments of a dense collective with their types erased, and the rules that they must keep.
+// Team calls check them inside a kernel, which cannot throw, so the checks return a Verdict. A
+// host-level call turns that into an InvalidArgument, and a team posts it on the status page.
 
 #include <Irida_CollectiveConfig.hpp>
 #include <impl/copy/Irida_StridedCopy.hpp>
@@ -65,14 +66,14 @@ KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> flat_array(std::byte* data,
 
 enum class Problem {
   None,
-  Root,
-  Dimension,
-  Algorithm,
-  Config,
-  NoAtomics,
-  AtomicType,
-  Indivisible,  ///< `seen` along `dim` is not a multiple of the number of ranks
-  Extents       ///< `seen` where `expected` is needed
+  Root,         ///< the root is not a rank
+  Dimension,    ///< `dim` is not a dimension of the views
+  Algorithm,    ///< the collective does not have the algorithm
+  Config,       ///< another member of the CollectiveConfig is out of range
+  NoAtomics,    ///< the algorithm needs atomics that the peers' links lack
+  AtomicType,   ///< the element is too large for Algorithm::Atomic
+  Indivisible,  ///< the extent `seen` along `dim` is not a multiple of the number of ranks
+  Extents       ///< the output has the extent `seen` where it needs `expected`
 };
 
 struct Verdict {
@@ -104,8 +105,7 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
   if (algorithm.needs_atomic_element && !request.accumulator_is_atomic)
     return {Problem::AtomicType};
   if (request.root < 0 || request.root >= size) return {Problem::Root};
-  if ((traits.split_in || traits.split_out) &&
-      (request.dim < 0 || request.dim >= request.in.rank())) {
+  if (traits.is_split() && (request.dim < 0 || request.dim >= request.in.rank())) {
     return {Problem::Dimension};
   }
   if (!request.has_in(rank) || !request.has_out(rank)) return {};

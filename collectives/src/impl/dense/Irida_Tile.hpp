@@ -1,7 +1,6 @@
 #pragma once
 
-// One tile of a collective on one rank: where its data is, and how it gets into and out of a
-// staging buffer.
+// One tile of a collective on one rank: where its data is, and how it is staged and unstaged.
 
 #include <impl/dense/Irida_Plan.hpp>
 
@@ -9,8 +8,8 @@
 
 namespace Irida::Impl {
 
-/// Calls body(workers, piece) for each piece, from `start` on. On a GPU, pieces that would each
-/// leave most threads idle are done side by side, so that their latencies overlap.
+/// Calls body(workers, piece) for each piece, starting with piece `start`. If a piece would leave
+/// most of a GPU's team idle, groups of at least 32 threads take different pieces at the same time.
 template <bool Interleaved, class Body>
 KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, int pieces,
                                                 std::int64_t piece_bytes, int start,
@@ -42,8 +41,7 @@ struct Tile {
   std::byte* in_staging;
   std::byte* out_staging;
 
-  /// This rank's data without gaps: in the user's view where it has none there, else in the staging
-  /// buffer.
+  /// This rank's data without gaps: the user's view if that has none, else the staging buffer.
   KOKKOS_FORCEINLINE_FUNCTION const std::byte* in(int block) const {
     const Piece piece = plan.in_piece(block, first, length);
     return plan.in.is_dense(order) ? piece.data + piece.first * plan.element_bytes
@@ -55,11 +53,12 @@ struct Tile {
                                     : out_staging + block * pitch;
   }
 
-  /// The length of the shares that are dealt to the ranks in turn; the last may be shorter.
+  /// The length of one rank's share of the tile. The last shares may be shorter, or empty.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t share(int ranks) const {
     const std::int64_t even = divide_up<std::int64_t>(max<std::int64_t>(length, 1), ranks);
     return align_up(even, plan.schedule.granule);
   }
+  /// A share is one stripe, or with Ownership::Strided several that are dealt to the ranks in turn.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t stripe(int ranks) const {
     return min(share(ranks), plan.stripe);
   }
@@ -77,17 +76,17 @@ struct Tile {
     return align_up(plan.schedule.tile * plan.element_bytes, Workspace::margin);
   }
 
-  /// Copies the input into its staging buffer, or the output out of its staging buffer. What this
-  /// rank both has and needs goes through the staging buffer only if the view has gaps.
+  /// Copies the input into the staging buffer, or the output out of it. The block or stripes that
+  /// only this rank uses are left out, unless the view has gaps.
   template <bool Input, class Team>
   KOKKOS_FORCEINLINE_FUNCTION void stage(const TeamChannel<Team>& channel) const {
     const auto& operand = Input ? plan.in : plan.out;
     const bool split = Input ? plan.traits.split_in : plan.traits.split_out;
     const bool shared = flow == Flow::Shared;
     const std::int64_t each = shared ? stripe(channel.size()) : length;
-    const int pieces = split    ? channel.size()
-                       : shared ? static_cast<int>(divide_up(length, each))
-                                : 1;
+    // The pieces are the blocks of a split view, or else the stripes.
+    int pieces = split ? channel.size() : 1;
+    if (shared && !split) pieces = static_cast<int>(divide_up(length, each));
     const bool skips_own = (split || shared) && operand.is_dense(order);
 
     for_each_piece(

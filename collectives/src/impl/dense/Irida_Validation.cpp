@@ -15,8 +15,8 @@ const char* to_string(Algorithm algorithm) {
 namespace Impl {
 namespace {
 
-std::string view_words(const char* role, const LazyLabel& label,
-                       const StridedArray<max_view_rank>& view) {
+std::string describe_view(const char* role, const LazyLabel& label,
+                          const StridedArray<max_view_rank>& view) {
   return text(role, " \"", label(), "\" ", view.extents());
 }
 
@@ -34,7 +34,7 @@ std::string lacks_atomics(Algorithm algorithm) {
 std::string explain(const Verdict& verdict, const CallRequest& request, const CallNames& names,
                     int size) {
   const CollectiveConfig& config = request.config;
-  const auto in = [&] { return view_words("the input", names.in, request.in); };
+  const auto in = [&] { return describe_view("the input", names.in, request.in); };
   switch (verdict.problem) {
     case Problem::Root:
       return text("the root is ", request.root, ", but the ranks are 0 to ", size - 1);
@@ -58,33 +58,35 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
       return text(in(), " cannot be split evenly among ", size, " ranks along dimension ",
                   request.dim);
     case Problem::Extents:
-      return text(view_words("the output", names.out, request.out), " does not fit ", in(), " on ",
-                  size, " ranks: its extent of ", verdict.seen, " must be ", verdict.expected);
+      return text(describe_view("the output", names.out, request.out), " does not fit ", in(),
+                  " on ", size, " ranks: its extent of ", verdict.seen, " must be ",
+                  verdict.expected);
     case Problem::None:
       break;
   }
   return {};
 }
 
-void describe(std::string& words, const CallRequest& request, const CallNames& names, int rank) {
+void describe(std::string& description, const CallRequest& request, const CallNames& names,
+              int rank) {
   const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
-  words += to_string(request.collective);
+  description += to_string(request.collective);
   if (traits.uneven) {
-    append(words, " of rows ", request.in.extents(1), ' ', names.type);
+    append(description, " of rows ", request.in.extents(1), ' ', names.type);
   } else if (traits.has_views) {
     // Of scatter's two views, only the output is there on every rank.
     const bool by_output = (traits.from_root && traits.split_in) || !request.has_in(rank);
-    append(words, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
-    if (request.dim != 0) append(words, " along dimension ", request.dim);
+    append(description, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
+    if (request.dim != 0) append(description, " along dimension ", request.dim);
   }
-  if (traits.reduces) append(words, " with ", names.operation);
-  if (traits.from_root || traits.to_root) append(words, ", root ", request.root);
+  if (traits.reduces) append(description, " with ", names.operation);
+  if (traits.from_root || traits.to_root) append(description, ", root ", request.root);
   if (config.algorithm != Algorithm::Auto)
-    append(words, ", algorithm ", to_string(config.algorithm));
-  if (config.tile_bytes != 0) append(words, ", tile_bytes ", config.tile_bytes);
-  if (config.ownership != Ownership::Block) words += ", strided ownership";
-  if (config.rings != 1) append(words, ", rings ", config.rings);
+    append(description, ", algorithm ", to_string(config.algorithm));
+  if (config.tile_bytes != 0) append(description, ", tile_bytes ", config.tile_bytes);
+  if (config.ownership != Ownership::Block) description += ", strided ownership";
+  if (config.rings != 1) append(description, ", rings ", config.rings);
 }
 
 std::string describe_labels(const CallNames& names) {

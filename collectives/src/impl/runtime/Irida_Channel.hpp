@@ -15,7 +15,8 @@ struct CallId {
   std::uint64_t number;     ///< counts host-level calls; 0 inside a user's kernel
 };
 
-/// Where a channel's parts are, and how its waits end.
+/// One channel of a Workspace during one call: where its parts are, and bounded waits on them. A
+/// wait that fails posts the cause on the status page, which breaks the context, and returns false.
 class Channel {
  public:
   KOKKOS_FORCEINLINE_FUNCTION Channel(const Workspace& workspace, int index, CallId call)
@@ -32,18 +33,21 @@ class Channel {
     return *reinterpret_cast<ChannelHead*>(m_memory);
   }
 
+  /// Where a GPU receives the header of `sender`.
   KOKKOS_FORCEINLINE_FUNCTION Header* header_inbox(int sender, std::uint64_t handshake) const {
     return reinterpret_cast<Header*>(m_memory + m_workspace.headers_offset) +
            2 * std::int64_t{sender} + (handshake & 1);
   }
 
-  /// The same place on `rank`.
+  /// The place on `rank` that corresponds to `local` on this rank.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T* on(int rank, T* local) const {
     return add_bytes(local, pointer_here(m_workspace.peers.offsets)[rank]);
   }
 
-  /// After a failure the channels are out of step, and calls that were already queued must not run.
+  /// After a failure the ranks' counts of handshakes differ, so kernels that are already queued
+  /// must do nothing. This flag tells them, from device memory, which is faster than the status
+  /// page.
   KOKKOS_FORCEINLINE_FUNCTION bool is_poisoned() const {
     return Arch::load(poison(), MemoryOrder::Relaxed, MemoryScope::Device) != 0;
   }
@@ -53,7 +57,7 @@ class Channel {
            load_relaxed(status_of(m_workspace.status_page, peer).refused_call) == m_call.number;
   }
 
-  /// Polls until read() gives a flag from `other` of at least `wanted`. False after failing.
+  /// Polls until read(), which loads a flag that `other` writes, returns at least `wanted`.
   template <class Read>
   KOKKOS_FORCEINLINE_FUNCTION bool await(int other, std::uint64_t wanted, const Read& read) const {
     std::uint64_t seen = 0;
@@ -70,8 +74,8 @@ class Channel {
     return false;
   }
 
-  /// Polls `source` until `packet` is the one from `other` with the number `wanted`. It belongs to
-  /// `handshake`, or is its header. False after failing.
+  /// Polls `source` until it holds the packet from `other` with the number `wanted`, and leaves it
+  /// in `packet`. `handshake` is the number of the handshake that the packet is a part of.
   KOKKOS_FORCEINLINE_FUNCTION bool await_packet(Packet& packet, const Packet* source, int other,
                                                 std::uint64_t wanted,
                                                 std::uint64_t handshake) const {
@@ -82,8 +86,10 @@ class Channel {
           return packet.has_number(wanted);
         },
         [&] {
-          // A rank that is in another call may never send this packet. The thread that reads its
-          // header cannot say so while it is this thread, or on an AMD GPU in this one's wavefront.
+          // A rank that is in another call may never send this packet, so its header is checked
+          // here
+          // too. The thread that waits for that header may be unable to report it: it may be this
+          // thread, or on an AMD GPU one in the same wavefront.
           const Packet header = Arch::load_packet(&header_inbox(other, handshake)->call);
           if (header.has_number(handshake)) agrees(other, header.data());
           return was_refused_by(other);
@@ -94,7 +100,7 @@ class Channel {
     return false;
   }
 
-  /// Whether `other` is in this call too. False after failing.
+  /// Whether `other` is in the same call. If not, that is a failure.
   KOKKOS_FORCEINLINE_FUNCTION bool agrees(int other, std::uint64_t their_signature) const {
     if (their_signature == signature()) [[likely]]
       return true;
@@ -109,10 +115,9 @@ class Channel {
 
   KOKKOS_FORCEINLINE_FUNCTION void give_up(Outcome outcome, int other, std::uint64_t wanted,
                                            std::uint64_t seen) const {
-    fail(outcome == Outcome::TimedOut        ? Fault::TimedOut
-         : outcome == Outcome::WillNotArrive ? Fault::Refused
-                                             : Fault::Abandoned,
-         other, wanted, seen);
+    Fault fault = outcome == Outcome::TimedOut ? Fault::TimedOut : Fault::Abandoned;
+    if (outcome == Outcome::WillNotArrive) fault = Fault::Refused;
+    fail(fault, other, wanted, seen);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void fail(Fault fault, int other, std::uint64_t expected,

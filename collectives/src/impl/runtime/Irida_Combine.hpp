@@ -13,7 +13,8 @@
 
 namespace Irida::Impl {
 
-/// Kokkos's two, and the compilers' own, such as _Float16.
+/// Kokkos's half_t and bhalf_t where they are not float, and the compilers' own, such as _Float16.
+/// Before C++23 those have no trait, but they are the only 2-byte types of none of these kinds.
 template <class T>
 inline constexpr bool is_16_bit_float =
     sizeof(T) == 2 &&
@@ -21,7 +22,8 @@ inline constexpr bool is_16_bit_float =
      std::is_same_v<T, Kokkos::Experimental::bhalf_t> ||
      !(std::is_integral_v<T> || std::is_enum_v<T> || std::is_class_v<T> || std::is_union_v<T>));
 
-/// The type of partial results.
+/// The type of partial results. The built-in operations combine 16-bit numbers as floats, and round
+/// only once.
 template <class T, class Op>
 using Accumulator =
     std::conditional_t<is_16_bit_float<T> && std::is_base_of_v<BuiltInOperation, Op>, float, T>;
@@ -77,20 +79,22 @@ struct Pack<T, Width, true> {
   }
 };
 
-/// Combines `Depth` packs, `step` bytes apart, taking `Ranks` ranks at a time. A GPU thread stalls
-/// on the first use of a load, so it starts all of those loads before it combines any.
-template <class T, int Width, bool AsVec128, int Depth, int Ranks, class Op, class Peers>
-KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
+/// Combines the packs at `offset` of all `size` inputs, and stores the result to the receivers. It
+/// does so for `packs` packs, at most `Depth`, that lie `step` bytes apart. A GPU thread stalls at
+/// the first use of a load, so it starts the loads from `Ranks` inputs before it uses any.
+template <class T, int Width, bool AsVec128, int Depth, int Ranks, class Op, class Buffers>
+KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int size,
                                             Receivers receivers, std::int64_t offset,
                                             std::int64_t step, int packs) {
   using Partial = Accumulator<T, Op>;
   Partial partial[Depth][Width];
+  // Combines inputs `from` to `from + Ranks`. The first input of all starts the partial results.
   const auto take = [&](int from, auto starts) {
     Pack<T, Width, AsVec128> held[Ranks][Depth] = {};
     for (int k = 0; k < Ranks; ++k) {
       for (int d = 0; d < Depth; ++d) {
         if ((k == 0 || from + k < size) && (d == 0 || d < packs))
-          held[k][d].load(peers[from + k].in + offset + d * step);
+          held[k][d].load(buffers[from + k].in + offset + d * step);
       }
     }
     for (int k = 0; k < Ranks; ++k) {
@@ -118,16 +122,17 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Peers peers, int size,
   }
   IRIDA_IMPL_UNROLL(1)
   for (int t = 0; t < receivers.count; ++t) {
-    std::byte* to = peers[wrap(receivers.first + t, size)].out + offset;
+    std::byte* to = buffers[wrap(receivers.first + t, size)].out + offset;
     for (int d = 0; d < Depth; ++d) {
       if (d == 0 || d < packs) result[d].store(to + d * step);
     }
   }
 }
 
-template <class T, int Width, bool AsVec128, bool Interleaved, class Op, class Peers>
+/// Combines `packs` packs of `Width` elements, from element `first` on.
+template <class T, int Width, bool AsVec128, bool Interleaved, class Op, class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
-                                               Peers peers, int size, Receivers receivers,
+                                               Buffers buffers, int size, Receivers receivers,
                                                std::int64_t first, std::int64_t packs) {
   const auto offset = [=](std::int64_t pack) {
     return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
@@ -135,25 +140,25 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
   if constexpr (AsVec128 && sizeof(T) > 1) {
     IRIDA_IMPL_UNROLL(1)
     for (std::int64_t i = workers.index; i < packs; i += 2 * std::int64_t{workers.count}) {
-      combine_at<T, Width, true, 2, 4>(op, peers, size, receivers, offset(i),
+      combine_at<T, Width, true, 2, 4>(op, buffers, size, receivers, offset(i),
                                        16 * std::int64_t{workers.count},
                                        i + workers.count < packs ? 2 : 1);
     }
   } else {
     constexpr int ranks = Interleaved && sizeof(T) <= 16 ? 4 : 1;
     for_each(workers, packs, [&](std::int64_t i) {
-      combine_at<T, Width, AsVec128, 1, ranks>(op, peers, size, receivers, offset(i), 0, 1);
+      combine_at<T, Width, AsVec128, 1, ranks>(op, buffers, size, receivers, offset(i), 0, 1);
     });
   }
 }
 
 /// Combines elements `first` to `first + length` of all ranks' inputs, in rank order, into the
-/// receivers' outputs; peers[r] is a Peer. An output may be an input: each element is read before
-/// it is written.
-template <class T, bool Interleaved, class Op, class Peers>
-KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op, Peers peers,
-                                         int size, Receivers receivers, std::int64_t first,
-                                         std::int64_t length) {
+/// receivers' outputs; buffers[r] is a RankBuffers. An output may be an input: each element is read
+/// before it is written.
+template <class T, bool Interleaved, class Op, class Buffers>
+KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op,
+                                         Buffers buffers, int size, Receivers receivers,
+                                         std::int64_t first, std::int64_t length) {
   constexpr int pack_bytes = Interleaved ? 16 : 64;
   std::int64_t done = 0;
   if constexpr (pack_bytes % sizeof(T) == 0) {
@@ -162,18 +167,18 @@ KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op&
     if constexpr (Interleaved) {
       misaligned = static_cast<std::uintptr_t>(first) * sizeof(T);
       IRIDA_IMPL_UNROLL(1)
-      for (int r = 0; r < size; ++r) misaligned |= address_of(peers[r].in);
+      for (int r = 0; r < size; ++r) misaligned |= address_of(buffers[r].in);
       IRIDA_IMPL_UNROLL(1)
       for (int t = 0; t < receivers.count; ++t)
-        misaligned |= address_of(peers[wrap(receivers.first + t, size)].out);
+        misaligned |= address_of(buffers[wrap(receivers.first + t, size)].out);
     }
     if (misaligned % 16 == 0) {
-      combine_packs<T, width, Interleaved>(workers, op, peers, size, receivers, first,
+      combine_packs<T, width, Interleaved>(workers, op, buffers, size, receivers, first,
                                            length / width);
       done = round_down<std::int64_t>(length, width);
     }
   }
-  combine_packs<T, 1, false>(workers, op, peers, size, receivers, first + done, length - done);
+  combine_packs<T, 1, false>(workers, op, buffers, size, receivers, first + done, length - done);
 }
 
 }  // namespace Irida::Impl

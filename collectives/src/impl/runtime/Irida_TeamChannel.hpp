@@ -1,19 +1,20 @@
 #pragma once
 
-// The one synchronisation that all collectives use.
+// The handshake: the one way in which the dense collectives and the fused GEMMs synchronise.
 //
-// In a handshake, every rank posts a header with a release and then acquires every other rank's.
+// In a handshake, every rank posts a header with a release, and then acquires every other rank's.
 // The flag in a header is the number of the handshake on that channel, so it has one writer and
-// only grows; the count lives in the channel, so a replayed graph goes on counting. A header holds
-// only the number's low half, which is enough because it is rewritten in every second handshake.
+// only grows. The count is kept in the channel's memory, so a replayed graph goes on counting. A
+// header holds only the number's low 32 bits, which is enough because every second handshake
+// rewrites it.
 //
-// Handshake k uses the staging buffer and mailboxes of k's parity. That staging buffer may be
-// written, by any rank, between finishing handshake k - 1 and posting k, and read between finishing
-// k and posting k + 1. Reads cannot meet the next writes: those follow handshake k + 1, which every
-// reader has posted.
+// A channel has two staging buffers and two sets of header inboxes, and handshake k uses those of
+// k's parity. Any rank may write that staging buffer between finishing handshake k - 1 and posting
+// its header for k, and read it between finishing k and posting k + 1. The next writes to it follow
+// handshake k + 1, for which every reader has posted, so they cannot meet those reads.
 //
-// No handshake can deadlock, for any league: a rank posts before it waits, and teams take their
-// channels in ascending order, so the lowest unfinished channel is running on every rank.
+// No handshake can deadlock, however few teams there are: a rank posts before it waits, and teams
+// take their channels in ascending order, so the lowest unfinished channel runs on every rank.
 
 #include <impl/copy/Irida_Copy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
@@ -27,24 +28,24 @@
 
 namespace Irida::Impl {
 
-/// Bits that a rank posts about itself. A handshake returns their OR over all ranks.
+/// What a rank says about itself in its header. A handshake returns the OR of all ranks' flags.
 struct HandshakeFlag {
-  static constexpr std::uint32_t tiled = 1;            ///< it stages something, a tile at a time
-  static constexpr std::uint32_t in_staged = 2;        ///< its input is in its staging buffer
-  static constexpr std::uint32_t in_zero_copy = 4;     ///< peers read its user's input in place
-  static constexpr std::uint32_t out_unreachable = 8;  ///< peers cannot write its user's output
+  static constexpr std::uint32_t tiled = 1;      ///< it stages something, so it goes tile by tile
+  static constexpr std::uint32_t in_staged = 2;  ///< its input is in its staging buffer
+  static constexpr std::uint32_t in_zero_copy = 4;     ///< peers read the user's input where it is
+  static constexpr std::uint32_t out_unreachable = 8;  ///< peers cannot write the user's output
   static constexpr std::uint32_t last_fastest = 16;    ///< the Order in which it numbers elements
   static constexpr std::uint32_t first_fastest = 32;
-  static constexpr std::uint32_t failed = 64;  ///< never posted: the handshake with it failed
+  static constexpr std::uint32_t failed = 64;  ///< set by a receiver whose wait for it has failed
   static constexpr int bits = 8;
 };
 
-/// All threads of the team make every call.
+/// A channel while a team is using it. All threads of the team make every call.
 template <class Team>
 class TeamChannel : public Channel {
  public:
   /// Includes a team barrier. Check ok() before anything else. A team that will make no handshake
-  /// can say so, which spares it a read that is slow where the workspace is host memory.
+  /// can say so, and then skips reading the channel's count, which is slow in pinned host memory.
   KOKKOS_FORCEINLINE_FUNCTION TeamChannel(const Team& team, const Workspace& workspace, int index,
                                           CallId call, bool will_handshake = true)
       : Channel(workspace, index, call),
@@ -56,7 +57,7 @@ class TeamChannel : public Channel {
     std::byte* table = Arch::team_shared_memory<table_bytes>(memory() + sizeof(ChannelHead));
     auto* count = reinterpret_cast<std::uint64_t*>(table);
     m_buffers = reinterpret_cast<RankBuffers*>(count + 1);
-    // One thread looks, so that the team cannot split over a failure that comes just now.
+    // One thread reads for all. Otherwise a failure at this moment could make only some return.
     if (workers().index == 0) {
       const std::uint64_t handshakes = will_handshake ? head().handshakes : 0;
       *count = will_handshake && is_poisoned() ? dead : handshakes;
@@ -78,23 +79,24 @@ class TeamChannel : public Channel {
   /// What each rank offered in the last handshake.
   KOKKOS_FORCEINLINE_FUNCTION const RankBuffers* buffers() const { return m_buffers; }
 
-  /// The data of this rank's staging buffer for the handshake `ahead` of the last one.
+  /// This rank's staging buffer for the last handshake (`ahead` 0), the next (1), and so on.
   KOKKOS_FORCEINLINE_FUNCTION std::byte* staging(int ahead) const {
     const auto parity = static_cast<std::int64_t>((m_handshakes + ahead) & 1);
     return memory() + workspace().staging_offset +
            parity * (Workspace::margin + workspace().staging_bytes) + Workspace::margin;
   }
 
-  /// Where to stage `bytes` for the next handshake: right behind the header if they fit there.
+  /// Where to stage `bytes` for the next handshake. On a CPU, a few bytes go right behind the
+  /// header, so that they travel in the flag's cache line.
   KOKKOS_FORCEINLINE_FUNCTION std::byte* outbox(std::int64_t bytes) const {
     constexpr auto header_bytes = static_cast<std::int64_t>(sizeof(Header));
     const bool fits = workspace().header_in_staging && bytes <= header_bytes;
     return staging(1) - (fits ? Workspace::margin - header_bytes : 0);
   }
 
-  /// Posts `offer` and fills peers(), passing each entry through adjust(rank, entry). Everything
-  /// that any rank's team did before is visible to every rank's team after. `expected_bytes` is how
-  /// much the others are likely to have staged.
+  /// Posts `offer` with a release, acquires every other rank's, and keeps them in buffers() after
+  /// calling adjust(rank, entry) on each. So all that any rank's team did before is visible to
+  /// every rank's team afterwards. `expected_bytes` of the others' staged data may be prefetched.
   template <class Adjust>
   KOKKOS_FORCEINLINE_FUNCTION std::uint32_t handshake(const RankBuffers& offer,
                                                       std::int64_t expected_bytes,
@@ -135,7 +137,7 @@ class TeamChannel : public Channel {
             HandshakeFlag::failed) == 0;
   }
 
-  /// Takes the ticket lock of `owner`'s channel for the team. False if that failed.
+  /// Acquires the ticket lock of `owner`'s channel for the team. False if that failed.
   KOKKOS_FORCEINLINE_FUNCTION bool lock(int owner) {
     m_team.team_barrier();  // all threads have read the table
     if (workers().index == 0) {
@@ -162,7 +164,8 @@ class TeamChannel : public Channel {
     return reinterpret_cast<Header*>(staging(0) - Workspace::margin);
   }
 
-  /// Addresses travel as distances from the workspace, which are the same in every process.
+  /// Each process maps a heap at another address, so addresses are sent as offsets from the
+  /// workspace. The low half of `call` is the flag, and is stored last, with a release.
   KOKKOS_FORCEINLINE_FUNCTION void post_header(Header& header, const RankBuffers& offer) const {
     const auto distance = [&](const std::byte* address) {
       return address_of(address) - address_of(workspace().base);
@@ -180,10 +183,10 @@ class TeamChannel : public Channel {
     const Header& header = workspace().header_in_staging ? *on(sender, staging_header())
                                                          : *header_inbox(sender, m_handshakes);
     // On a CPU, a few cache lines of data can be on their way together with the flag's.
-    constexpr std::int64_t most_prefetched = 512;
-    const std::int64_t prefetched =
-        outbox(expected_bytes) == staging(1) && expected_bytes <= most_prefetched ? expected_bytes
-                                                                                  : 0;
+
+    const bool prefetches =
+        outbox(expected_bytes) == staging(1) && expected_bytes <= max_prefetch_bytes;
+    const std::int64_t prefetched = prefetches ? expected_bytes : 0;
     Packet call{};
     const bool arrived = acquire(sender, m_handshakes, [&] {
       Arch::prefetch(on(sender, staging(0)), prefetched);

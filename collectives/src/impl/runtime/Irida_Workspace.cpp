@@ -49,8 +49,9 @@ Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
 }
 
 Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int channels) {
+  // Fewer channels are better than staging buffers below this size.
   constexpr std::int64_t useful_staging = 32 << 10;
-  // A rank may use a pinned heap from the host, which runs no packet kernel.
+  // A rank may use a pinned heap from the host, which does not run the low-latency protocol.
   const bool with_packets = kind == HeapKind::Device;
   const std::int64_t room = static_cast<std::int64_t>(memory.bytes) - Workspace::margin;
   const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, with_packets).channel_bytes;

@@ -1,7 +1,11 @@
 #pragma once
 
-// The memory through which collectives synchronise and stage data. It is a row of channels, each of
-// which one team uses at a time, together with the same channel of every other rank.
+// The memory through which operations synchronise and stage data. It is an array of channels. One
+// team uses a channel at a time, together with the same channel of every other rank. A channel is:
+//
+//   ChannelHead | a host team's RankBuffers | header inboxes | packets | two staging buffers
+//
+// Only a GPU's channels have header inboxes, and only those in device memory have packets.
 
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/heap/Irida_Handles.hpp>
@@ -16,36 +20,38 @@ class ContextState;
 
 /// What a rank tells another in one handshake.
 struct alignas(32) Header {
-  Packet call;  ///< its signature, numbered with the handshake; the low half is written last
-  std::int64_t in_and_flags;
-  std::int64_t out;
+  Packet call;  ///< the call's signature, with the number of the handshake as its flag
+  std::int64_t in_and_flags;  ///< the offset of the input, above the HandshakeFlags
+  std::int64_t out;           ///< the offset of the output
 };
 
-/// A team's record of a rank's last header.
+/// A header as its receiver keeps it: where that rank's input and output are mapped here.
 struct RankBuffers {
   const std::byte* in;
   std::byte* out;
   std::uint32_t flags;
 };
 
-/// The start of a channel. A table of Peers for host teams, the mailboxes, the packets and two
-/// staging buffers follow.
+/// The start of a channel.
 struct ChannelHead {
-  alignas(128) std::uint64_t handshakes;  ///< completed so far; private to this rank
-  std::uint64_t packet_rounds;            ///< how many of those sent their data in packets
-  alignas(128) std::uint64_t next_ticket;
+  alignas(128) std::uint64_t handshakes;   ///< completed so far; private to this rank
+  std::uint64_t packet_rounds;             ///< how many of those used the low-latency protocol
+  alignas(128) std::uint64_t next_ticket;  ///< a ticket lock, for Algorithm::Spinlock
   std::uint64_t now_serving;
 };
 
+/// Describes that memory to kernels, which get a copy.
 struct Workspace {
-  /// The space before the first channel, and before the data in a staging buffer.
+  /// The room before the first channel, for the poison flag, and before each staging buffer, for a
+  /// CPU's header. It is also the alignment of every part.
   static constexpr std::int64_t margin = 128;
 
-  /// The packets of one handshake on a channel. A GPU's team has a thread for one in every 4.
+  /// The packets of one round of the low-latency protocol on a channel, from all ranks together.
   static constexpr int packets = 2048;
+  /// A GPU's thread handles up to 2 to this power of them.
+  static constexpr int packets_per_thread_shift = 2;
   /// No packet's number is older than this many rounds.
   static constexpr std::uint64_t rounds_per_renumbering = 1 << 16;
-  static constexpr int packets_per_thread_shift = 2;
 
   std::byte* base;
   Region heap;  ///< where peers can reach a user's data
@@ -56,21 +62,21 @@ struct Workspace {
   std::int64_t headers_offset;
   std::int64_t packets_offset;
   std::int64_t staging_offset;
-  std::int64_t staging_bytes;  ///< for data
+  std::int64_t staging_bytes;  ///< of each staging buffer
   int rank;
   int channels;
   int xcds;
   /// Each rank has 2 to this power of a channel's packets; 0 if the channels have none.
   int packet_shift;
-  /// On a CPU a rank posts one header for all, in the cache line that starts its staging buffer, so
-  /// that a short message travels with its flag. A GPU should poll only its own memory, and gets a
-  /// header from each rank in a mailbox.
+  /// On a CPU, a rank posts one header for all to read, in the cache line before its staging
+  /// buffer. A GPU should poll only its own memory, so there each rank writes to every other's
+  /// inbox.
   bool header_in_staging;
   bool has_atomics;
   bool in_device_memory;
 };
 
-/// One without channels, among this rank's peers. A rank in it is an index among them.
+/// A workspace among this rank's peers that has no channels yet. Its ranks are the peers' indices.
 Workspace workspace_among_peers(const ContextState& state);
 
 /// Gives `space` `channels` channels that each stage `staging_bytes`, but no `base` yet.

@@ -4,6 +4,7 @@
 #include <impl/runtime/Irida_Combine.hpp>
 #include <impl/sync/Irida_Atomic.hpp>
 
+#include <bit>
 #include <cstdint>
 #include <type_traits>
 
@@ -11,9 +12,8 @@ namespace Irida::Impl {
 
 /// A partial result, padded and aligned to a word that atomics can take where it fits in one.
 template <class Partial>
-struct alignas(sizeof(Partial) <= 4   ? 4
-               : sizeof(Partial) <= 8 ? 8
-                                      : alignof(Partial)) Cell {
+struct alignas(sizeof(Partial) <= 8 ? max<std::size_t>(std::bit_ceil(sizeof(Partial)), 4)
+                                    : alignof(Partial)) Cell {
   Partial value;
 };
 
@@ -37,9 +37,10 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_atomically(Cell<Partial>& cell, const P
   }
 }
 
-/// All-reduce of a tile by Atomic or Spinlock. Each rank starts the cells of its share from its own
-/// input, so no identity is needed; the others combine theirs in as they come; then all read the
-/// same cells, and so get the same bits. A handshake ends each of the three phases.
+/// All-reduce of a tile by Atomic or Spinlock, in three phases that each end with a handshake:
+/// - Start: each rank fills the cells of its share from its own input, so `op` needs no identity.
+/// - Combine: every other rank combines its input into those cells, in whatever order they come.
+/// - Read: all ranks read the same cells, and so get the same bits.
 template <class T, class Op, class Team, class PlanType>
 KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(TeamChannel<Team>& channel,
                                                        const Tile<PlanType>& tile, const Op& op) {
@@ -53,7 +54,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(TeamChannel<Team>& channe
     for (int step = 0; step < channel.size(); ++step) {
       const int owner = channel.partner(step);
       const std::int64_t first = owner * each;
-      if (first >= tile.length || phase == (owner == channel.rank() ? Combine : Start)) continue;
+      const Phase skipped = owner == channel.rank() ? Combine : Start;
+      if (first >= tile.length || phase == skipped) continue;
       const T* in = reinterpret_cast<const T*>(tile.in(0)) + first;
       T* out = reinterpret_cast<T*>(tile.out(0)) + first;
       Cell<Partial>* cells = channel.on(owner, own_cells);

@@ -6,7 +6,7 @@
 
 namespace Irida::Impl {
 
-/// The step of every collective that copies without combining.
+/// OneShot and TwoShot for every collective that copies without combining.
 struct MoveStep {
   template <class Team, class PlanType>
   KOKKOS_FORCEINLINE_FUNCTION bool operator()(TeamChannel<Team>& channel,
@@ -20,34 +20,35 @@ struct MoveStep {
     return true;
   }
 
-  /// For a message in packets: there is nothing to combine.
+  /// For the low-latency protocol, which calls it only in reductions.
   template <bool Interleaved>
   KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved>, const RankBuffers*, int,
                                                 std::int64_t) const {}
 
  private:
-  /// One source that is read once: this rank's input, or its share of the root's.
+  /// Reads one source once and writes it to every receiver. The source is this rank's input, or in
+  /// a TwoShot broadcast this rank's share of the root's.
   template <class Team, class PlanType>
   KOKKOS_FORCEINLINE_FUNCTION static void fan_out(const TeamChannel<Team>& channel,
                                                   const Tile<PlanType>& tile) {
     const PlanType& plan = tile.plan;
-    const RankBuffers* peers = channel.buffers();
+    const RankBuffers* buffers = channel.buffers();
     const bool shared = tile.flow == Flow::Shared;
-    const std::byte* source = peers[shared ? plan.root : channel.rank()].in;
-    // The root of a broadcast offers its view as the output too, so it is passed over as in place.
+    const std::byte* source = buffers[shared ? plan.root : channel.rank()].in;
+    // In a broadcast the root's view is both source and target, and copy_to_each() skips it.
     tile.for_each_stripe(
         shared ? channel.rank() : 0, shared ? channel.size() : 1,
         [&](std::int64_t first, std::int64_t length) {
           const std::int64_t offset = first * plan.element_bytes;
           const auto target = [&](int step) {
-            return peers[plan.traits.to_root ? plan.root : channel.partner(step)].out + offset;
+            return buffers[plan.traits.to_root ? plan.root : channel.partner(step)].out + offset;
           };
           copy_to_each(channel.workers(), target, plan.traits.to_root ? 1 : channel.size(),
                        source + offset, length * plan.element_bytes);
         });
   }
 
-  /// One copy between this rank and each other, or from the root alone.
+  /// Pulls one block from each sender, or pushes one to each receiver.
   template <class Team, class PlanType>
   KOKKOS_FORCEINLINE_FUNCTION static void copy_blocks(const TeamChannel<Team>& channel,
                                                       const Tile<PlanType>& tile) {
@@ -57,10 +58,10 @@ struct MoveStep {
     for_each_piece(
         channel.workers(), from_root ? 1 : channel.size(), tile.length * plan.element_bytes,
         from_root ? 0 : channel.partner(0), [&](auto workers, int block) {
-          const RankBuffers& peer = channel.buffers()[from_root ? plan.root : block];
+          const RankBuffers& theirs = channel.buffers()[from_root ? plan.root : block];
           const std::int64_t length = plan.out_piece(block, tile.first, tile.length).length;
-          copy_bytes(workers, push ? peer.out : tile.out(block), push ? tile.in(block) : peer.in,
-                     length * plan.element_bytes);
+          copy_bytes(workers, push ? theirs.out : tile.out(block),
+                     push ? tile.in(block) : theirs.in, length * plan.element_bytes);
         });
   }
 };

@@ -19,10 +19,10 @@ struct ReduceStep {
     const PlanType& plan = tile.plan;
     const bool shared = tile.flow == Flow::Shared;
     if (!shared && !plan.out.present) return true;
-    const Receivers receivers = !shared ? Receivers{channel.rank(), 1}
-                                : plan.traits.to_root
-                                    ? Receivers{plan.root, 1}
-                                    : Receivers{channel.partner(0), channel.size()};
+    Receivers receivers{channel.rank(), 1};
+    if (shared)
+      receivers = plan.traits.to_root ? Receivers{plan.root, 1}
+                                      : Receivers{channel.partner(0), channel.size()};
     tile.for_each_stripe(shared ? channel.rank() : 0, shared ? channel.size() : 1,
                          [&](std::int64_t first, std::int64_t length) {
                            combine<T>(channel.workers(), op, channel.buffers(), channel.size(),
@@ -31,7 +31,8 @@ struct ReduceStep {
     return true;
   }
 
-  /// For a message in packets, which leaves each thread at most a few elements.
+  /// For the low-latency protocol: combines the rows that have arrived into the first. Each thread
+  /// has at most a few elements, so they are not packed into vectors.
   template <bool Interleaved>
   KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved> workers,
                                                 const RankBuffers* rows, int size,

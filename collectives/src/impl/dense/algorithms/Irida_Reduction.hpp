@@ -8,8 +8,8 @@
 
 namespace Irida::Impl {
 
-/// The algorithms that pass partial results between ranks. They are kept apart from ReduceStep so
-/// that their registers do not weigh on it.
+/// The algorithms that pass partial results between ranks. They are a step, and so a kernel, of
+/// their own, so that the registers they need do not slow ReduceStep's kernel down.
 template <class T, class Op>
 struct PartialsStep {
   Op op;
@@ -32,6 +32,7 @@ struct PartialsStep {
   }
 };
 
+/// Adds the operation to a request for elements of type T.
 template <class T, class Op, int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request) {
   static_assert(ReductionOf<Op, T>,
