@@ -4,6 +4,7 @@
 
 namespace Irida {
 
+/// The collectives, for choose_config().
 enum class Collective {
   Barrier,
   AllReduce,
@@ -17,10 +18,11 @@ enum class Collective {
   Scatter
 };
 
-/// Every collective takes Auto and OneShot; reduce and broadcast also TwoShot; all_reduce all.
+/// Every collective takes Auto and OneShot. reduce and broadcast also take TwoShot, and all_reduce
+/// takes every algorithm.
 enum class Algorithm {
   Auto,     ///< OneShot or TwoShot, by size, rank count and back end
-  OneShot,  ///< each result is made straight from the inputs
+  OneShot,  ///< each receiver reads all the inputs that it needs
   TwoShot,  ///< each rank makes a share of the result, and hands it to the others
   Ring,     ///< reduce-scatter, then all-gather, around rings
   Atomic,   ///< each rank combines its input into the shares' owners with atomics
@@ -29,7 +31,7 @@ enum class Algorithm {
 
 /// Which elements make up a rank's share in TwoShot.
 enum class Ownership {
-  Block,   ///< one run of each tile
+  Block,   ///< one contiguous part of each tile
   Strided  ///< stripes of at most 16 KiB, dealt in turn
 };
 
@@ -46,9 +48,10 @@ struct CollectiveConfig {
   int rings = 1;
 };
 
-/// The name of the function, as in "all_reduce".
+/// The name of the function, as in "all_reduce", or "unknown" for a value that is no enumerator.
+/// Like the next, it neither throws nor blocks.
 const char* to_string(Collective collective);
-/// As in "two_shot".
+/// The name of the algorithm, as in "two_shot", or "unknown".
 const char* to_string(Algorithm algorithm);
 
 }  // namespace Irida

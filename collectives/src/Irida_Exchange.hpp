@@ -2,6 +2,7 @@
 
 // Ghost entries of unstructured meshes and sparse matrices; see docs/halo.md.
 
+#include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
 #include <impl/neighbour/Irida_NeighbourCalls.hpp>
 
@@ -24,17 +25,90 @@ std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<cons
 
 /// A Halo for lists of indices. The first dimension of a field counts its entries, owned ones and
 /// ghosts in any order, and the others are components.
-class Exchange : public Impl::NeighbourCalls<1> {
+///
+/// Copies share one plan, which keeps its context alive. Destroying the last is not collective.
+class Exchange {
  public:
   /// Has no plan until one is assigned.
   Exchange() = default;
 
-  /// Collective. Throws on all ranks or on none. It keeps neither `imports` nor the fields.
+  /// Makes the plan. Collective: it fences, and blocks until all ranks have called it. It throws on
+  /// all ranks or on none.
+  /// \param ctx the context, whose heap holds the plan's inboxes
+  /// \param imports this rank's ghosts and their owners. The list is not kept.
+  /// \param fields all that will be exchanged in one call. Only their types and extents are used.
+  /// \throws InvalidArgument if a rank or an entry is out of range, two imports go to one entry, or
+  ///   an import is from a ghost
+  /// \throws Disagreement if the ranks' types of fields differ
+  /// \throws OutOfMemory if the heap has no room for the inboxes
+  /// \throws Timeout if a rank does not arrive
   template <class MemorySpace, class... Fields>
   Exchange(const Context<MemorySpace>& ctx, std::span<const Import> imports,
            const Fields&... fields)
-      : NeighbourCalls(
-            Impl::plan_exchange(ctx.impl_state(), imports, Impl::field_views<1>(fields...))) {}
+      : m_plan(Impl::plan_exchange(ctx.impl_state(), imports, Impl::field_views<1>(fields...))) {}
+
+  /// Fills the ghosts of the fields from the entries that own them.
+  ///
+  /// It is ordered on `exec`, and waits only for this rank's neighbours, which must make the same
+  /// call. With a GPU's instance it returns at once if all neighbours are peers. Otherwise it
+  /// blocks until their messages have arrived.
+  /// \param exec the execution space instance, which must be able to access the fields
+  /// \param fields one to 24 Views or SymmetricViews that reach every index of the plan, with
+  /// together
+  ///   no more bytes in an entry than those that the plan was made with.
+  /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
+  /// begun
+  ///   and not ended. The neighbours are told of a field that does not fit.
+  /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
+  /// reports
+  ///   that at the next call or Context::fence. The context is then broken.
+  template <class ExecutionSpace, class... Fields>
+  void gather(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::Whole, exec, fields...);
+  }
+
+  /// Starts a gather(), with its parameters and errors, by sending. Until the end, do not use the
+  /// ghosts; all other entries may be read and written. It waits for no other rank, but blocks
+  /// until `exec` is idle if a neighbour is not a peer.
+  template <class ExecutionSpace, class... Fields>
+  void gather_begin(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::Begin, exec, fields...);
+  }
+
+  /// Finishes a gather_begin() with the same fields, and blocks as gather() does.
+  /// \throws InvalidArgument if no call has begun, or it had other types of fields. The right end
+  ///   can still be made. Otherwise it throws as gather() does.
+  template <class ExecutionSpace, class... Fields>
+  void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::End, exec, fields...);
+  }
+
+  /// Combines each ghost into the entry that owns it, in a fixed order. The ghosts keep their
+  /// values. It takes `exec` and `fields`, blocks and throws as gather() does.
+  /// \param op a reduction such as Irida::Sum{}, called as op(entry, ghost)
+  /// \throws InvalidArgument also if two fields overlap
+  /// \throws OutOfMemory if there is no room for the tables that a plan's first scatter makes
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::Whole, exec, op, fields...);
+  }
+
+  /// Starts a scatter(), with its parameters and errors, by reading the ghosts and sending them. It
+  /// blocks as gather_begin() does.
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter_begin(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::Begin, exec, op, fields...);
+  }
+
+  /// Finishes a scatter_begin() with the same operation and fields, by updating the owned entries.
+  /// It blocks and throws as gather_end() does.
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter_end(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::End, exec, op, fields...);
+  }
+
+ private:
+  std::shared_ptr<Impl::NeighbourPlan> m_plan;
 };
 
 }  // namespace Irida

@@ -2,6 +2,7 @@
 
 // Ghost cells of structured grids; see docs/halo.md.
 
+#include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
 #include <impl/neighbour/Irida_NeighbourCalls.hpp>
 
@@ -13,11 +14,12 @@
 
 namespace Irida {
 
-/// All ranks pass the same values.
+/// The grid of ranks and the shape of the halo. All ranks pass the same values.
 template <int Dimensions>
 struct HaloConfig {
   /// How many ranks lie along each axis. As in MPI_Cart_create, the last axis runs fastest.
   std::array<int, Dimensions> ranks = {};
+  /// Whether each axis wraps around.
   std::array<bool, Dimensions> periodic = {};
   /// The layers of ghosts at each end of an axis.
   std::array<int, Dimensions> width = [] {
@@ -49,32 +51,102 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
 ///
 /// Copies share one plan, which keeps its context alive. Destroying the last is not collective.
 template <int Dimensions>
-class Halo : public Impl::NeighbourCalls<Dimensions> {
+class Halo {
   static_assert(Dimensions >= 1 && Dimensions <= 3, "Irida::Halo: a grid has 1, 2 or 3 axes");
 
  public:
   /// Has no plan until one is assigned.
   Halo() = default;
 
-  /// Collective. Throws on all ranks or on none. It looks only at the shapes of the fields.
+  /// Makes the plan. Collective: it fences, and blocks until all ranks have called it. It throws on
+  /// all ranks or on none.
+  /// \param ctx the context, whose heap holds the plan's inboxes
+  /// \param config the grid of ranks, and the width of the ghosts
+  /// \param fields all that will be exchanged in one call. Only their types and extents are used.
+  /// \throws InvalidArgument if the grid does not have the context's size, the subdomain is thinner
+  ///   than the halo, or the faces of two neighbours differ
+  /// \throws Disagreement if the ranks' configurations or types of fields differ
+  /// \throws OutOfMemory if the heap has no room for the inboxes
+  /// \throws Timeout if a rank does not arrive
   template <class MemorySpace, class... Fields>
   Halo(const Context<MemorySpace>& ctx, const HaloConfig<Dimensions>& config,
        const Fields&... fields)
       : Halo(ctx.impl_state(), std::nullopt, config, Impl::field_views<Dimensions>(fields...)) {}
 
-  /// Takes `ranks`, `periodic` and each rank's place from a Cartesian communicator of the context's
-  /// processes.
+  /// The same, with `ranks`, `periodic` and each rank's place in the grid from a communicator.
+  /// \param cartesian from MPI_Cart_create, with the context's processes and `Dimensions` axes
+  /// \throws InvalidArgument also if it is not such a communicator, or `config` contradicts it
   template <class MemorySpace, class... Fields>
   Halo(const Context<MemorySpace>& ctx, MPI_Comm cartesian, const HaloConfig<Dimensions>& config,
        const Fields&... fields)
       : Halo(ctx.impl_state(), cartesian, config, Impl::field_views<Dimensions>(fields...)) {}
 
+  /// Fills the ghosts of the fields from the cells that own them.
+  ///
+  /// It is ordered on `exec`, and waits only for this rank's neighbours, which must make the same
+  /// call. With a GPU's instance it returns at once if all neighbours are peers. Otherwise it
+  /// blocks until their messages have arrived.
+  /// \param exec the execution space instance, which must be able to access the fields
+  /// \param fields one to 24 Views or SymmetricViews. They need not be those that the plan was made
+  ///   with, but must have their extents, and together no more bytes in a cell.
+  /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
+  /// begun
+  ///   and not ended. The neighbours are told of a field that does not fit.
+  /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
+  /// reports
+  ///   that at the next call or Context::fence. The context is then broken.
+  template <class ExecutionSpace, class... Fields>
+  void gather(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<Dimensions>(m_plan.get(), Impl::Part::Whole, exec, fields...);
+  }
+
+  /// Starts a gather(), with its parameters and errors, by sending. Until the end, do not use the
+  /// ghosts; all other cells may be read and written. It waits for no other rank, but blocks
+  /// until `exec` is idle if a neighbour is not a peer.
+  template <class ExecutionSpace, class... Fields>
+  void gather_begin(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<Dimensions>(m_plan.get(), Impl::Part::Begin, exec, fields...);
+  }
+
+  /// Finishes a gather_begin() with the same fields, and blocks as gather() does.
+  /// \throws InvalidArgument if no call has begun, or it had other types of fields. The right end
+  ///   can still be made. Otherwise it throws as gather() does.
+  template <class ExecutionSpace, class... Fields>
+  void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {
+    Impl::gather_ghosts<Dimensions>(m_plan.get(), Impl::Part::End, exec, fields...);
+  }
+
+  /// Combines each ghost into the cell that owns it, in a fixed order. The ghosts keep their
+  /// values. It takes `exec` and `fields`, blocks and throws as gather() does.
+  /// \param op a reduction such as Irida::Sum{}, called as op(cell, ghost)
+  /// \throws InvalidArgument also if two fields overlap
+  /// \throws OutOfMemory if there is no room for the tables that a plan's first scatter makes
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<Dimensions>(m_plan.get(), Impl::Part::Whole, exec, op, fields...);
+  }
+
+  /// Starts a scatter(), with its parameters and errors, by reading the ghosts and sending them. It
+  /// blocks as gather_begin() does.
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter_begin(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<Dimensions>(m_plan.get(), Impl::Part::Begin, exec, op, fields...);
+  }
+
+  /// Finishes a scatter_begin() with the same operation and fields, by updating the owned cells. It
+  /// blocks and throws as gather_end() does.
+  template <class ExecutionSpace, class Op, class... Fields>
+  void scatter_end(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
+    Impl::scatter_ghosts<Dimensions>(m_plan.get(), Impl::Part::End, exec, op, fields...);
+  }
+
  private:
   Halo(Impl::ContextState& state, std::optional<MPI_Comm> cartesian,
        const HaloConfig<Dimensions>& config, std::span<const Impl::FieldView> fields)
-      : Impl::NeighbourCalls<Dimensions>(
-            Impl::plan_halo(state, Impl::HaloRequest{config.ranks, config.periodic, config.width,
-                                                     config.corners, cartesian, fields})) {}
+      : m_plan(Impl::plan_halo(state, {config.ranks, config.periodic, config.width, config.corners,
+                                       cartesian, fields})) {}
+
+  std::shared_ptr<Impl::NeighbourPlan> m_plan;
 };
 
 }  // namespace Irida

@@ -1,6 +1,19 @@
 #pragma once
 
-// Collectives that copy. docs/collectives.md has the rules that all collectives share.
+// Collectives that copy data, and the barrier.
+//
+// What all collectives share; docs/collectives.md has more.
+//
+// Every rank of the context makes the same call, in the same order. `out` and `in` are Views or
+// SymmetricViews of the same element type and rank, in any layouts, that `exec` can access.
+//
+// Blocking. A call is ordered on `exec`. With a GPU's instance, among ranks that are all peers, it
+// returns after the launch. In every other case it returns when this rank's part is complete.
+//
+// Errors. A rank whose arguments are bad throws InvalidArgument and touches nothing, and the others
+// throw Disagreement. Ranks that make different calls throw Disagreement, and a wait for a rank
+// that does not come ends in Timeout. A failure in a GPU's kernel is thrown by the next call or by
+// Context::fence. docs/errors.md says when the context can still be used.
 
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
@@ -25,6 +38,12 @@ void move(Collective collective, const ExecutionSpace& exec, const Context<Memor
 }  // namespace Impl
 
 /// Work that follows on `exec` starts after all ranks' earlier work on theirs, and sees its writes.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if `config` is invalid
 template <class ExecutionSpace, class MemorySpace>
 void barrier(const ExecutionSpace& exec, const Context<MemorySpace>& ctx,
              const CollectiveConfig& config = {}) {
@@ -32,26 +51,54 @@ void barrier(const ExecutionSpace& exec, const Context<MemorySpace>& ctx,
   Impl::run_barrier(ctx.impl_state(), Impl::instance_of(exec), config);
 }
 
-/// `out` is size() times longer than `in` along `dim`, and its block r becomes rank r's `in`.
-/// `in` may be this rank's block of `out`.
+/// Block r of every rank's `out` becomes rank r's `in`.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out one block for each rank
+/// \param in one block; it may be this rank's own block of `out`
+/// \param dim the dimension along which the blocks follow each other
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if the extents do not fit, the views overlap in any other way, or `dim`
+///   or `config` is invalid
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void all_gather(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                 const In& in, int dim = 0, const CollectiveConfig& config = {}) {
   Impl::move(Collective::AllGather, exec, ctx, out, in, dim, 0, config);
 }
 
-/// Both views are size() blocks along `dim`. Block r of `out` becomes this rank's block of rank r's
-/// `in`. `out` may be `in`.
+/// Rank a sends block b of its `in` to rank b, where it becomes block a of `out`.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out one block for each rank; it may be `in` itself
+/// \param in one block for each rank
+/// \param dim the dimension along which the blocks follow each other
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if the extents do not fit, the views overlap in any other way, or `dim`
+///   or `config` is invalid
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void all_to_all(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                 const In& in, int dim = 0, const CollectiveConfig& config = {}) {
   Impl::move(Collective::AllToAll, exec, ctx, out, in, dim, 0, config);
 }
 
-/// Sends send_counts[r] indices of dimension 0 to rank r, from blocks that follow each other in
-/// `in`, and receives into `out` likewise. The call returns with `recv_counts` set, for which it
-/// waits for the other ranks' hosts, but not for `exec`. If any rank's `out` is too short, all
-/// throw InvalidArgument with `recv_counts` set and nothing sent, and may call again.
+/// all_to_all() with blocks of different lengths along dimension 0, whose indices are called rows.
+///
+/// It always waits for the other ranks' hosts, to learn the counts. Apart from that it blocks and
+/// fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out receives the blocks in the order of the ranks, without gaps; it may have more rows
+/// \param recv_counts one entry for each rank, which is set to the rows received from it
+/// \param in the blocks for all ranks, in their order and without gaps
+/// \param send_counts the rows for each rank
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument on this rank if the counts do not fit `in`, or the views overlap. It
+///   is thrown on all ranks if any `out` is too short. Then `recv_counts` is set, nothing has been
+///   sent, and the ranks may call again.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void all_to_all_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                   std::span<std::size_t> recv_counts, const In& in,
@@ -65,35 +112,62 @@ void all_to_all_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, c
 }
 
 /// Every rank's `view` becomes the root's.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param view read on the root, and written on the other ranks
+/// \param root the rank that has the data
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if `root` is not a rank, or `config` is invalid
 template <class ExecutionSpace, class MemorySpace, class View>
 void broadcast(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const View& view,
                int root, const CollectiveConfig& config = {}) {
   Impl::move(Collective::Broadcast, exec, ctx, view, view, 0, root, config);
 }
 
-/// all_gather with the result on `root` alone. The other ranks' `out` is not looked at.
+/// all_gather() with the result on one rank only.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out one block for each rank on the root; ignored on the other ranks
+/// \param in one block; on the root it may be that rank's own block of `out`
+/// \param root the rank that gets the result
+/// \param dim the dimension along which the blocks follow each other
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument as all_gather() does, or if `root` is not a rank
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void gather(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
             const In& in, int root, int dim, const CollectiveConfig& config = {}) {
   Impl::move(Collective::Gather, exec, ctx, out, in, dim, root, config);
 }
 
-/// The same along dimension 0.
+/// gather() with `dim` 0.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void gather(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
             const In& in, int root, const CollectiveConfig& config = {}) {
   Impl::move(Collective::Gather, exec, ctx, out, in, 0, root, config);
 }
 
-/// Rank r's `out` becomes block r, along `dim`, of the root's `in`. The other ranks' `in` is not
-/// looked at, and the root's `out` may be its own block.
+/// Rank r's `out` becomes block r of the root's `in`.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out one block; on the root it may be that rank's own block of `in`
+/// \param in one block for each rank on the root; ignored on the other ranks
+/// \param root the rank that has the data
+/// \param dim the dimension along which the blocks follow each other
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument as all_gather() does, or if `root` is not a rank
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void scatter(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
              const In& in, int root, int dim, const CollectiveConfig& config = {}) {
   Impl::move(Collective::Scatter, exec, ctx, out, in, dim, root, config);
 }
 
-/// The same along dimension 0.
+/// scatter() with `dim` 0.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void scatter(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
              const In& in, int root, const CollectiveConfig& config = {}) {

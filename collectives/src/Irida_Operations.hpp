@@ -1,7 +1,8 @@
 #pragma once
 
 // The built-in reductions. Any other functor with `T operator()(const T&, const T&) const` that
-// is callable in kernels and on the host will do as well.
+// is callable in kernels and on the host will do as well. Each built-in one returns its result
+// for the two values that it is given, and neither throws nor blocks.
 
 #include <impl/sync/Irida_Atomic.hpp>
 
@@ -89,7 +90,7 @@ struct BitXor : Impl::BuiltInOperation {
   }
 };
 
-/// Keeps the later of two values: in a scatter a ghost's, and in a reduction the last rank's.
+/// Returns the second value. So a scatter leaves a ghost's value, and a reduction the last rank's.
 struct Replace {
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T operator()(const T&, const T& b) const {

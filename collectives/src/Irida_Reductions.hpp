@@ -1,6 +1,7 @@
 #pragma once
 
-// Collectives that combine. docs/collectives.md has the rules that all collectives share.
+// Collectives that combine the ranks' data. They take their views, block and fail as the top of
+// Irida_Movements.hpp describes.
 
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
@@ -11,7 +12,7 @@
 namespace Irida {
 namespace Impl {
 
-/// Adds the operation to `request` and `names`, and runs the call.
+/// Adds the operation to `request` and `names`, and runs the call with the step that it needs.
 template <Collective Kind, bool OnGpu, class T, class Op>
 void run_reduction(ContextState& state, const Instance& instance, CallRequest& request,
                    CallNames& names, const Op& op) {
@@ -41,22 +42,51 @@ void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const O
 
 }  // namespace Impl
 
-/// Every rank's `out` becomes `op` over all ranks' `in`, element by element. `out` may be `in`.
+/// Every rank's `out` becomes `op` over all ranks' `in`, element by element.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out the result, which may be `in` itself
+/// \param in this rank's contribution, with the same extents on all ranks
+/// \param op an associative operation, such as Irida::Sum{}; see Irida_Operations.hpp
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if the extents differ, the views overlap partly, or `config` is invalid
 template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
 void all_reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                 const In& in, const Op& op = {}, const CollectiveConfig& config = {}) {
   Impl::reduce<Collective::AllReduce>(exec, ctx, out, in, op, 0, 0, config);
 }
 
-/// The same with the result on `root` alone. The other ranks' `out` is not looked at.
+/// all_reduce() with the result on one rank only.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out the result on the root, where it may be `in`; ignored on the other ranks
+/// \param in this rank's contribution, with the same extents on all ranks
+/// \param op an associative operation, such as Irida::Sum{}; see Irida_Operations.hpp
+/// \param root the rank that gets the result
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument as all_reduce() does, or if `root` is not a rank
 template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
 void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
             const In& in, const Op& op, int root, const CollectiveConfig& config = {}) {
   Impl::reduce<Collective::Reduce>(exec, ctx, out, in, op, 0, root, config);
 }
 
-/// `in` is size() times longer than `out` along `dim`, and rank r gets `op` over all ranks' block
-/// r. `out` may be this rank's block of `in`.
+/// Rank r's `out` becomes `op` over block r of all ranks' `in`.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out one block; it may be this rank's own block of `in`
+/// \param in one block for each rank
+/// \param op an associative operation, such as Irida::Sum{}; see Irida_Operations.hpp
+/// \param dim the dimension along which the blocks follow each other
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument if the extents do not fit, the views overlap in any other way, or `dim`
+///   or `config` is invalid
 template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
 void reduce_scatter(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                     const In& in, const Op& op = {}, int dim = 0,

@@ -1,8 +1,13 @@
 #pragma once
 
-// Collectives on one tile, for use inside a kernel. They take the arguments of the host-level calls
-// after a team and a TeamWorkspace, or one of its slots. All threads of the team make the call,
-// which begins and ends with a team barrier. False means that it failed; Context::fence says why.
+// Collectives on one tile, for use inside a kernel.
+//
+// A call is made by one team on each rank: those that use the same slot of a TeamWorkspace. All
+// threads of the team make it. It begins and ends with a team barrier, and blocks the team until
+// its part is complete, so the teams that wait for each other must be resident at the same time.
+//
+// A call cannot throw. It returns false after a bad argument, a disagreement between the ranks or a
+// time-out. The context is then broken, and the next Context::fence throws the cause.
 
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Operations.hpp>
@@ -67,6 +72,11 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorks
 
 namespace Team {
 
+/// Irida::all_reduce() on one tile. It blocks and fails as described at the top of this file.
+/// \param team the calling team
+/// \param workspace a TeamWorkspace, or one of its slots
+/// \param out, in, op, config as for Irida::all_reduce()
+/// \return false if the call has failed
 template <Impl::TeamHandle Member, class Slot, class Out, class In, class Op = Sum>
 KOKKOS_FORCEINLINE_FUNCTION bool all_reduce(const Member& team, const Slot& workspace,
                                             const Out& out, const In& in, const Op& op = {},
@@ -80,6 +90,11 @@ KOKKOS_FORCEINLINE_FUNCTION bool all_reduce(const Member& team, const Slot& work
              : Impl::run_in_team(team, slot, request, Impl::ReduceStep<T, Op>{op});
 }
 
+/// Irida::reduce_scatter() on one tile. It blocks and fails as described at the top of this file.
+/// \param team the calling team
+/// \param workspace a TeamWorkspace, or one of its slots
+/// \param out, in, op, dim, config as for Irida::reduce_scatter()
+/// \return false if the call has failed
 template <Impl::TeamHandle Member, class Slot, class Out, class In, class Op = Sum>
 KOKKOS_FORCEINLINE_FUNCTION bool reduce_scatter(const Member& team, const Slot& workspace,
                                                 const Out& out, const In& in, const Op& op = {},
@@ -91,6 +106,11 @@ KOKKOS_FORCEINLINE_FUNCTION bool reduce_scatter(const Member& team, const Slot& 
                            Impl::ReduceStep<T, Op>{op});
 }
 
+/// Irida::all_gather() on one tile. It blocks and fails as described at the top of this file.
+/// \param team the calling team
+/// \param workspace a TeamWorkspace, or one of its slots
+/// \param out, in, dim, config as for Irida::all_gather()
+/// \return false if the call has failed
 template <Impl::TeamHandle Member, class Slot, class Out, class In>
 KOKKOS_FORCEINLINE_FUNCTION bool all_gather(const Member& team, const Slot& workspace,
                                             const Out& out, const In& in, int dim = 0,
@@ -101,6 +121,11 @@ KOKKOS_FORCEINLINE_FUNCTION bool all_gather(const Member& team, const Slot& work
       Impl::MoveStep{});
 }
 
+/// Irida::all_to_all() on one tile. It blocks and fails as described at the top of this file.
+/// \param team the calling team
+/// \param workspace a TeamWorkspace, or one of its slots
+/// \param out, in, dim, config as for Irida::all_to_all()
+/// \return false if the call has failed
 template <Impl::TeamHandle Member, class Slot, class Out, class In>
 KOKKOS_FORCEINLINE_FUNCTION bool all_to_all(const Member& team, const Slot& workspace,
                                             const Out& out, const In& in, int dim = 0,

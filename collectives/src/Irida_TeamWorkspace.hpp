@@ -11,7 +11,7 @@
 namespace Irida {
 namespace Impl {
 
-/// Collective. Sets `space`, and returns the block that holds it.
+/// Collective. Sets `workspace`, and returns the block that holds it.
 Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage_bytes,
                                Workspace& workspace);
 
@@ -25,10 +25,20 @@ class TeamWorkspace {
  public:
   static constexpr std::size_t default_stage_bytes = 32 << 10;
 
+  /// Has no slots, and must not be used until another is assigned to it.
   TeamWorkspace() = default;
 
-  /// Collective; all ranks must be peers. Each slot takes a little over twice `stage_bytes` of the
-  /// heap, and tiles that must be staged pass through it in pieces of that size.
+  /// Collective: it fences, and blocks until all ranks have called it. It throws on all ranks or on
+  /// none.
+  /// \param ctx a context whose ranks are all peers
+  /// \param slots how many teams of a rank can be in a call at the same time
+  /// \param stage_bytes from 1 KiB to 1 GiB. A tile that must be staged goes in pieces of this
+  /// size,
+  ///   and each slot takes a little over twice this much of the heap.
+  /// \throws InvalidArgument if an argument is out of range, or the ranks are not all peers
+  /// \throws Disagreement if the ranks ask for different sizes
+  /// \throws OutOfMemory if the heap has no room
+  /// \throws Timeout if a rank does not arrive
   template <class MemorySpace>
   TeamWorkspace(const Context<MemorySpace>& ctx, int slots,
                 std::size_t stage_bytes = default_stage_bytes) {
@@ -37,6 +47,7 @@ class TeamWorkspace {
         Impl::allocate_team_workspace(ctx.impl_state(), slots, stage_bytes, m_workspace));
   }
 
+  /// The number of slots. Like slot(), it neither throws nor blocks.
   KOKKOS_FUNCTION int slots() const { return m_workspace.channels; }
 
   /// One slot, chosen by the caller. A TeamWorkspace itself stands for slot league_rank().
@@ -45,6 +56,7 @@ class TeamWorkspace {
     int impl_index;
   };
 
+  /// \param index from 0 to slots() - 1. Any other makes the collective that is given it fail.
   KOKKOS_FUNCTION Slot slot(int index) const { return {m_workspace, index}; }
 
  private:

@@ -17,7 +17,8 @@ std::int64_t cell_bytes_of(const FieldView& field, int dimensions) {
   return bytes;
 }
 
-/// Joins the components' dimensions where they follow each other. False if more than two remain.
+/// Merges the component dimensions wherever one continues the other in memory. Returns false if
+/// more than two remain.
 bool set_components(Field& field, const StridedArray<max_view_rank>& view,
                     const FieldShape& shape) {
   std::array<std::int64_t, 2> extent{1, 1};
@@ -48,6 +49,7 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
                           int dimensions, std::span<const FieldView> fields) {
   FieldShape shape{.dimensions = dimensions};
   shape.extent.fill(std::numeric_limits<std::int64_t>::max());
+  // Messages follow the layout of the field with the largest cells.
   std::int64_t heaviest = -1;
   for (const FieldView& field : fields) {
     const std::int64_t bytes = cell_bytes_of(field, dimensions);
@@ -59,13 +61,14 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
     shape.order = field.array.natural_order();
   }
 
-  // An empty field has no order to speak of, and goes along with the other ranks'.
+  // The order is FirstFastest only if all ranks want that. A rank with empty fields has no
+  // preference.
   std::uint64_t first_fastest =
       shape.order == Order::FirstFastest || fields[0].array.size() == 0 ? 1 : 0;
   const std::uint64_t hash = hash_combine(hash_of(grid), hash_of(fields, dimensions));
-  comm.agree(hash, first_fastest, what, [&](std::string& words) {
-    words += grid;
-    describe(words, fields, dimensions);
+  comm.agree(hash, first_fastest, what, [&](std::string& description) {
+    description += grid;
+    describe(description, fields, dimensions);
   });
   shape.order = first_fastest != 0 ? Order::FirstFastest : Order::LastFastest;
   if (shape.cell_bytes > max_cell_bytes)
@@ -123,11 +126,11 @@ std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
   return hash;
 }
 
-void describe(std::string& words, std::span<const FieldView> fields, int dimensions) {
+void describe(std::string& description, std::span<const FieldView> fields, int dimensions) {
   for (const FieldView& field : fields) {
-    append(words, &field == fields.data() ? " of " : " and ", field.type);
+    append(description, &field == fields.data() ? " of " : " and ", field.type);
     if (field.array.rank() > dimensions)
-      append(words, " with components ", field.array.extents(dimensions));
+      append(description, " with components ", field.array.extents(dimensions));
   }
 }
 

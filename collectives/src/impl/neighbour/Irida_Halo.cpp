@@ -33,7 +33,8 @@ struct Grid {
     return {place / ranks[2] / ranks[1], place / ranks[2] % ranks[1], place % ranks[2]};
   }
 
-  /// The rank at `step` from `here`; negative if there is none, or no cells go that way.
+  /// The rank at `step` from `here`, where each entry of `step` is -1, 0 or 1. Negative if there is
+  /// none, or the halo has no cells in that direction.
   int neighbour(const Triple& here, const Triple& step) const {
     const auto axes = 3 - std::ranges::count(step, 0);
     if (axes == 0 || (axes > 1 && !corners)) return -1;
@@ -118,7 +119,7 @@ Extents owned_cells(const Grid& grid, const FieldShape& shape) {
   return owned;
 }
 
-/// The owned cells at the side `step`, or the ghosts beyond them.
+/// The owned cells at the face, edge or corner in the direction `step`, or the ghosts beyond them.
 Cells side_of(const Grid& grid, const FieldShape& shape, const Extents& owned, const Triple& step,
               bool ghosts) {
   Cells cells{{0, 0, 0}, {1, 1, 1}, Cells::box};
@@ -152,8 +153,9 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
                owned[me][d], " cells and rank ", rank, " owns ", owned[rank][d],
                ". Ranks with the same coordinate on an axis need the same extent along it"));
     }
-    // What a rank sends to itself comes in at the opposite side. Two ranks count their links in
-    // opposite orders, so that opposite directions pair up.
+    // What a rank sends to itself comes in at the opposite side. Between two ranks, a direction
+    // must
+    // pair with its opposite, so the higher rank lists its links in reverse.
     const Triple incoming = rank == me ? Triple{-step[0], -step[1], -step[2]} : step;
     keyed.emplace_back(rank < me ? directions - direction : direction,
                        NeighbourLink{rank, side_of(grid, shape, owned[me], step, false),
@@ -178,12 +180,13 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
   std::uint64_t placement = 0;
   for (const int rank : grid.rank_at)
     placement = hash_combine(placement, static_cast<std::uint64_t>(rank));
-  const std::string words =
+  const std::string description =
       text("ranks ", grid.list(grid.ranks),
            std::ranges::is_sorted(grid.rank_at) ? "" : text(" in order ", placement), ", periodic ",
            grid.list(grid.periodic), " and width ", grid.list(grid.width),
            grid.corners ? " with corners" : " without corners");
-  const FieldShape shape = agree_on_shape(comm, halo_class, words, grid.dimensions, request.fields);
+  const FieldShape shape =
+      agree_on_shape(comm, halo_class, description, grid.dimensions, request.fields);
 
   Extents mine{};
   comm.fail_together(halo_class, [&] {

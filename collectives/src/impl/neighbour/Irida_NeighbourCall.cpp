@@ -1,11 +1,10 @@
-// The life of one gather or scatter.
+// One gather or scatter, on the host: checks, kernels and MPI messages.
 
 #include <impl/neighbour/Irida_NeighbourPlan.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
-#include <new>
 
 namespace Irida::Impl {
 namespace {
@@ -29,28 +28,30 @@ class NeighbourCall {
     NeighbourJob& job = m_kernel.job;
     const FieldShape& shape = plan.shape();
     job.scatters = !request.operation.empty();
-    const std::uint64_t what =
+    const std::uint64_t call_hash =
         hash_combine(hash_of(request.fields, shape.dimensions), request.operation_hash);
     const auto check_arguments = [&] {
       set_fields(job, shape, request.fields);
-      if (request.part == Part::End && m_plan.pending_hash != what)
+      if (request.part == Part::End && m_plan.pending_hash != call_hash)
         throw InvalidArgument("its fields or its operation are not those of the call that began");
     };
-    m_scope.validate(check_arguments, [&] { withdraw(); });
+    m_scope.validate(check_arguments, [&] { refuse(); });
     try {
       plan.set_tables(job, instance.is_gpu);
     } catch (const std::exception& error) {
-      withdraw();
+      refuse();
       throw OutOfMemory(text(function, " on rank ", plan.state().rank(),
                              ": no room for its tables (", error.what(), ')'));
     }
     job.workspace = m_scope.runtime().among_peers;
-    job.call = plan.pending.value_or(m_scope.runtime().calls.id(hash_combine(what, plan.number())));
-    plan.pending_hash = what;
-    m_scope.runtime().calls.post_description(job.call, [&](std::string& words) {
-      words += std::string_view(plan.function(job.scatters, Part::Whole)).substr(sizeof "Irida:");
-      describe(words, request.fields, shape.dimensions);
-      if (job.scatters) append(words, " with ", request.operation);
+    job.call =
+        plan.pending.value_or(m_scope.runtime().calls.id(hash_combine(call_hash, plan.number())));
+    plan.pending_hash = call_hash;
+    m_scope.runtime().calls.post_description(job.call, [&](std::string& description) {
+      description += std::string_view(plan.function(job.scatters, Part::Whole))
+                         .substr(std::size("Irida::") - 1);
+      describe(description, request.fields, shape.dimensions);
+      if (job.scatters) append(description, " with ", request.operation);
     });
   }
 
@@ -62,29 +63,31 @@ class NeighbourCall {
     if (job.remote_chunks + job.own_chunks == 0) return;
 
     m_scope.before_launches();
-    const bool at_once = part == Part::Whole && !job.scatters && messages.empty();
+    // Among peers, a whole gather is one kernel. Anything else is one to send and one to receive.
+    const bool in_one_kernel = part == Part::Whole && !job.scatters && messages.empty();
     if (part != Part::End) {
-      copy(true, at_once);
+      copy(true, in_one_kernel);
       if (!messages.empty()) {
         m_scope.fence();
         messages.start(&job, m_scope.function());
       }
     }
-    if (part != Part::Begin && !at_once) {
+    if (part != Part::Begin && !in_one_kernel) {
       if (!messages.empty()) messages.finish(job, !m_scope.instance().is_gpu, m_scope.function());
       if (job.scatters) {
-        fold();
+        unpack_and_reduce();
       } else if (job.remote_chunks > 0) {
         copy(false, true);
       }
     }
     m_scope.after_launches();
-    if (!m_scope.instance().is_gpu) check();
+    if (!m_scope.instance().is_gpu) throw_if_broken();
   }
 
  private:
-  /// An end that is refused can be made again, and the neighbours have all that they need.
-  void withdraw() {
+  /// Tells the neighbours that this rank will not take part. An end has nothing to tell: its begin
+  /// has sent all that they need, and the user can call it again.
+  void refuse() {
     if (m_request.part == Part::End) return;
     m_scope.announce_refusal({});
     if (m_plan.messages().empty()) return;
@@ -97,7 +100,7 @@ class NeighbourCall {
     }
   }
 
-  void check() const {
+  void throw_if_broken() const {
     if (m_plan.state().is_broken()) m_plan.state().check();
   }
 
@@ -120,7 +123,7 @@ class NeighbourCall {
     });
   }
 
-  void fold() const {
+  void unpack_and_reduce() const {
     const NeighbourJob& job = m_kernel.job;
     const UnpackReduceRef& kernel = m_request.unpack_reduce;
     const int teams = teams_for(divide_up<std::int64_t>(
@@ -128,7 +131,7 @@ class NeighbourCall {
     if (m_scope.instance().is_gpu)
       return kernel.on_gpu(m_scope.instance(), m_scope.function(), teams, job);
     await_chunks(SingleThread{}, 0, job, 0, 1);
-    check();
+    throw_if_broken();
     m_scope.instance().run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
       kernel.on_host({team, count}, job);
     });
@@ -142,8 +145,11 @@ class NeighbourCall {
 
 }  // namespace
 
-void run_neighbour_call(NeighbourPlan& plan, const Instance& instance,
+void run_neighbour_call(NeighbourPlan* plan_or_null, const Instance& instance,
                         const NeighbourRequest& request) {
+  if (plan_or_null == nullptr)
+    throw InvalidArgument("Irida: a Halo or an Exchange without a plan was used");
+  NeighbourPlan& plan = *plan_or_null;
   const std::string& function = plan.function(!request.operation.empty(), request.part);
   if (plan.pending.has_value() != (request.part == Part::End)) {
     throw InvalidArgument(text(function, " on rank ", plan.state().rank(), ": ",

@@ -1,8 +1,7 @@
 #pragma once
 
-// The calls that Halo and Exchange share, and how they reach the library.
+// The part of a Halo's or an Exchange's calls that is compiled with the user's code.
 
-#include <Irida_Context.hpp>
 #include <Irida_Operations.hpp>
 #include <impl/neighbour/Irida_UnpackReduce.hpp>
 #include <impl/runtime/Irida_Arguments.hpp>
@@ -12,7 +11,6 @@
 #include <memory>
 #include <span>
 #include <string_view>
-#include <utility>
 
 namespace Irida::Impl {
 
@@ -40,6 +38,7 @@ std::array<FieldView, sizeof...(Fields)> field_views(const Fields&... fields) {
                     name_of_type<typename Fields::value_type>, label_of(fields)}...};
 }
 
+/// A call is made whole, or as a begin and an end.
 enum class Part { Whole, Begin, End };
 
 struct NeighbourRequest {
@@ -50,73 +49,25 @@ struct NeighbourRequest {
   UnpackReduceRef unpack_reduce = {};
 };
 
-void run_neighbour_call(NeighbourPlan& plan, const Instance& instance,
+/// `plan` is null if the Halo or Exchange was default-constructed.
+void run_neighbour_call(NeighbourPlan* plan, const Instance& instance,
                         const NeighbourRequest& request);
 
-/// Every call is ordered on `exec`, and waits only for this rank's neighbours. Its fields need not
-/// be those that the plan was made with, but must have their extents and no more bytes in a cell.
-template <int Dimensions>
-class NeighbourCalls {
- public:
-  /// Fills the ghosts from their owners.
-  template <class ExecutionSpace, class... Fields>
-  void gather(const ExecutionSpace& exec, const Fields&... fields) const {
-    run(exec, {Part::Whole, {}}, fields...);
-  }
+template <int Dimensions, class ExecutionSpace, class... Fields>
+void gather_ghosts(NeighbourPlan* plan, Part part, const ExecutionSpace& exec,
+                   const Fields&... fields) {
+  require_access<ExecutionSpace, typename Fields::memory_space...>();
+  run_neighbour_call(plan, instance_of(exec), {part, field_views<Dimensions>(fields...)});
+}
 
-  /// The same in two parts. Between them, the ghosts are not yours; all other cells are.
-  template <class ExecutionSpace, class... Fields>
-  void gather_begin(const ExecutionSpace& exec, const Fields&... fields) const {
-    run(exec, {Part::Begin, {}}, fields...);
-  }
-  template <class ExecutionSpace, class... Fields>
-  void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {
-    run(exec, {Part::End, {}}, fields...);
-  }
-
-  /// Each owned cell becomes `op` over itself and all of its ghosts, which keep their values.
-  template <class ExecutionSpace, class Op, class... Fields>
-  void scatter(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    fold(exec, Part::Whole, op, fields...);
-  }
-
-  /// The same in two parts. The first reads the ghosts, and the second changes the owned cells.
-  template <class ExecutionSpace, class Op, class... Fields>
-  void scatter_begin(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    fold(exec, Part::Begin, op, fields...);
-  }
-  template <class ExecutionSpace, class Op, class... Fields>
-  void scatter_end(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    fold(exec, Part::End, op, fields...);
-  }
-
- protected:
-  NeighbourCalls() = default;
-  explicit NeighbourCalls(std::shared_ptr<NeighbourPlan> plan) : m_plan(std::move(plan)) {}
-
- private:
-  template <class ExecutionSpace, class Op, class... Fields>
-  void fold(const ExecutionSpace& exec, Part part, const Op& op, const Fields&... fields) const {
-    run(exec,
-        {part,
-         {},
-         name_of_type<Op>,
-         type_hash<Op>,
-         unpack_reduce_ref<ExecutionBackend<ExecutionSpace>::is_gpu, Op,
-                           typename Fields::non_const_value_type...>(op)},
-        fields...);
-  }
-
-  template <class ExecutionSpace, class... Fields>
-  void run(const ExecutionSpace& exec, NeighbourRequest request, const Fields&... fields) const {
-    require_access<ExecutionSpace, typename Fields::memory_space...>();
-    if (!m_plan) throw InvalidArgument("Irida: a Halo or an Exchange without a plan was used");
-    const auto views = field_views<Dimensions>(fields...);
-    request.fields = views;
-    run_neighbour_call(*m_plan, instance_of(exec), request);
-  }
-
-  std::shared_ptr<NeighbourPlan> m_plan;
-};
+template <int Dimensions, class ExecutionSpace, class Op, class... Fields>
+void scatter_ghosts(NeighbourPlan* plan, Part part, const ExecutionSpace& exec, const Op& op,
+                    const Fields&... fields) {
+  require_access<ExecutionSpace, typename Fields::memory_space...>();
+  constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
+  run_neighbour_call(plan, instance_of(exec),
+                     {part, field_views<Dimensions>(fields...), name_of_type<Op>, type_hash<Op>,
+                      unpack_reduce_ref<on_gpu, Op, typename Fields::non_const_value_type...>(op)});
+}
 
 }  // namespace Irida::Impl

@@ -1,10 +1,10 @@
 #pragma once
 
 // The plain data from which kernels run a Halo or an Exchange.
-//
-// A link joins cells that this rank exports to a neighbour with cells that it imports from there.
-// Both ends cut it into the same number of chunks, each of which has a Signal in the link's
-// message.
+// A link joins the cells that this rank exports to a neighbour with those that it imports from
+// there. It has one message in each direction. Both ends cut it into the same number of chunks,
+// which teams copy independently. A message starts with a Signal for each chunk; then come the
+// cells of the first field, those of the second, and so on.
 
 #include <impl/runtime/Irida_Channel.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
@@ -23,24 +23,25 @@ struct Cells {
 
   std::int64_t origin[3];
   std::int32_t extent[3];
-  std::int64_t list;  ///< where it starts in the plan's indices
+  std::int64_t list;  ///< where the list starts in the plan's indices, or `box`
 
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t count() const {
     return std::int64_t{extent[0]} * extent[1] * extent[2];
   }
-  /// Room in a message, which keeps every field aligned to 16 bytes.
+  /// The cells that it has room for in a message, so that every field there is aligned to 16 bytes.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t padded() const { return align_up(count(), 16); }
 };
 
-/// A view, with its axes in the plan's order and its components as two more, the faster first.
+/// A user's View as kernels see it. Its axes are in the plan's order, and its component dimensions
+/// are merged into at most two, the faster first. Strides are in bytes.
 struct Field {
   std::byte* data;
   std::int64_t stride[3];
   std::int64_t component_stride[2];
-  std::int32_t fast_components;
+  std::int32_t fast_components;  ///< the extent of the faster of the two
   std::int32_t components;
   std::int32_t element_bytes;
-  std::int32_t bytes_before;  ///< in one cell of all earlier fields
+  std::int32_t bytes_before;  ///< the size of one cell of all the job's earlier fields together
 
   KOKKOS_FORCEINLINE_FUNCTION std::byte* component(int index) const {
     if (index < fast_components) return data + index * component_stride[0];
@@ -49,12 +50,13 @@ struct Field {
   }
 };
 
+/// Says that a chunk has arrived. `flag` is the number of the call on this plan.
 struct alignas(64) Signal {
   std::uint64_t flag;
   std::uint64_t signature;
 };
 
-/// One direction of a chunk.
+/// One direction of a chunk: cells `first` to `last` of its link's.
 struct ChunkCells {
   Cells cells;  ///< of the whole link
   std::int32_t first;
@@ -64,13 +66,13 @@ struct ChunkCells {
 struct Chunk {
   ChunkCells exports;
   ChunkCells imports;
-  std::byte* outbox;          ///< the link's message to the neighbour
-  std::byte* inbox;           ///< and the one from there
-  std::int64_t parity_bytes;  ///< to the messages of odd calls; 0 unless it is another peer
-  std::int32_t signal;        ///< which one is this chunk's
-  std::int32_t signals;       ///< the cells follow them
-  std::int32_t rank;
-  std::int32_t other;  ///< as in a Failure
+  std::byte* outbox = nullptr;    ///< the link's message to the neighbour
+  std::byte* inbox = nullptr;     ///< and the one from there
+  std::int64_t parity_bytes = 0;  ///< from the message of even calls to that of odd ones, if any
+  std::int32_t signal;            ///< the index of this chunk's Signal
+  std::int32_t signals;           ///< how many the message has
+  std::int32_t rank;              ///< the neighbour
+  std::int32_t other;             ///< its index among the peers, or ~rank if it is no peer
 
   KOKKOS_FORCEINLINE_FUNCTION Signal& signal_in(std::byte* message, std::uint64_t call) const {
     return reinterpret_cast<Signal*>(message + (call & 1) * parity_bytes)[signal];
@@ -80,17 +82,18 @@ struct Chunk {
   }
 };
 
-/// A cell to which a scatter brings values. Its sources end where those of the next target begin.
+/// An owned cell into which a scatter reduces. Its sources end where the next target's begin.
 struct ReduceTarget {
   std::int64_t index[3];
   std::int64_t first_source;
 };
 
 struct ReduceSource {
-  std::int32_t chunk;  ///< any of the link's
+  std::int32_t chunk;  ///< any chunk of the link whose inbox holds the value
   std::int32_t cell;   ///< among the link's exports
 };
 
+/// The argument of the kernels.
 struct NeighbourJob {
   Workspace workspace;  ///< among the peers; only for its waits
   CallId call;
@@ -105,7 +108,7 @@ struct NeighbourJob {
   int field_count;
   int cell_bytes;  ///< of all fields
   bool scatters;
-  bool sends;
+  bool sends;  ///< this and the next say which half of the call a kernel does
   bool receives;
   bool components_fastest;  ///< in a message; else each component of all cells lies together
   Field fields[max_fields];

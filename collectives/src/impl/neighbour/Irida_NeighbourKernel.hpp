@@ -1,41 +1,45 @@
 #pragma once
 
 // The protocol of Halo and Exchange.
+// A rank packs its cells straight into each neighbour's inbox, and then stores each chunk's flag
+// with a release. The flag is the number of the call. The neighbour acquires it and unpacks.
 //
-// A rank packs its cells straight into each neighbour's inbox and releases a flag for each chunk,
-// which is the number of the call. Calls alternate between two inboxes. Call k + 2 cannot overwrite
-// what is being read for call k: its sender has first received call k + 1, which the reader sent
-// after finishing call k. That is why a link carries flags both ways, even with no cells in one.
+// Calls alternate between two inboxes, so call k + 2 uses the same one as call k. It cannot
+// overwrite what is still being read: its sender has first received call k + 1 from the reader, who
+// sent that only after finishing call k. For this reason a link carries flags in both directions,
+// even if one of them has no cells.
 //
-// It cannot deadlock, since sending never waits and every team sends all that it has before it
-// waits. Through MPI, the host has a message complete before the kernel that reads it starts.
+// It cannot deadlock, since sending never waits, and every team sends all its chunks before it
+// waits for any. A message through MPI is complete before the kernel that reads it is launched.
 
 #include <impl/neighbour/Irida_CellCopies.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
 
 namespace Irida::Impl {
 
-/// Between them, the team's threads wait for chunks `first`, `first + step` and so on.
+/// Acquires the flags of chunks `first`, `first + step` and so on, which the team's threads share
+/// among them. It ends with a team barrier. `track` is the team's row in the trace.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const NeighbourJob& job,
                                               int first, int step) {
   const auto workers = workers_of(team);
-  const Channel site(job.workspace, 0, job.call);
+  const Channel channel(job.workspace, 0, job.call);
   begin_span(job.workspace.status_page, team, track, SpanName::Wait);
   IRIDA_IMPL_UNROLL(1)
   for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
     const Chunk& chunk = job.chunks[c];
     const std::uint64_t call = job.sent[c];
     const Signal& signal = chunk.signal_in(chunk.inbox, call);
-    const bool arrived =
-        chunk.other < 0 || site.await(chunk.other, call, [&] { return poll_flag(&signal.flag); });
+    const bool arrived = chunk.other < 0 ||
+                         channel.await(chunk.other, call, [&] { return poll_flag(&signal.flag); });
     acquire_after_polling();
-    if (!arrived || !site.agrees(chunk.other, signal.signature)) break;
+    if (!arrived || !channel.agrees(chunk.other, signal.signature)) break;
   }
   team.team_barrier();
   end_span(job.workspace.status_page, team, track, SpanName::Wait);
 }
 
+/// Releases the flags of those chunks, after all that the team has written.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const NeighbourJob& job, int first,
                                                int step) {
@@ -51,25 +55,27 @@ KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const Neighbour
   }
 }
 
-/// One team's part in all of a gather, and in the sending of a scatter. After a failure it still
-/// copies, which stays within this rank's own views and messages.
+/// The work of team `index` in a gather, or in the sending half of a scatter. After a failed wait
+/// it still copies, which is safe: it touches only this rank's own fields and inboxes.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int teams,
                                                 const NeighbourJob& job) {
-  enum Phase { Send, Own, Receive };
-  // The phases are a loop so that the kernel holds one copy of the copying.
+  // `own` is the chunks that this rank sends to itself, which it copies while the others are on
+  // their
+  // way. The phases are a loop so that the code of copy_chunk() is in the kernel only once.
+  constexpr int send = 0, own = 1, receive = 2;
   IRIDA_IMPL_UNROLL(1)
-  for (int phase = job.sends ? Send : Receive; phase <= (job.receives ? Receive : Own); ++phase) {
-    if (phase == Receive) await_chunks(team, index, job, index, teams);
-    // A GPU's teams go on with the own chunks where the others ended. A core takes a run of them,
-    // since neighbouring ones share cache lines.
+  for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {
+    if (phase == receive) await_chunks(team, index, job, index, teams);
+    // A GPU deals the own chunks to its teams in turn, starting after the team that had the last
+    // remote one. A CPU thread takes a run of them, since neighbouring chunks share cache lines.
     int first = index;
     int last = job.remote_chunks;
     int step = teams;
-    if (phase == Own && Arch::on_device) {
+    if (phase == own && Arch::on_device) {
       first = last + (index + teams - last % teams) % teams;
       last += job.own_chunks;
-    } else if (phase == Own) {
+    } else if (phase == own) {
       const Range run = run_of({index, teams}, job.own_chunks);
       first = last + static_cast<int>(run.first);
       last += static_cast<int>(run.last);
@@ -78,17 +84,17 @@ KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int
     IRIDA_IMPL_UNROLL(1)
     for (int c = first; c < last; c += step) {
       const Chunk& chunk = job.chunks[c];
-      const std::uint64_t sent = phase == Own ? 0 : job.sent[c];
-      const bool packs = phase == Send || job.scatters;
-      const ChunkCells& source = phase == Receive || job.scatters ? chunk.imports : chunk.exports;
+      const std::uint64_t sent = phase == own ? 0 : job.sent[c];
+      const bool packs = phase == send || job.scatters;
+      const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
       begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
                  std::int64_t{source.last - source.first} * job.cell_bytes);
       copy_chunk(workers_of(team), job, chunk.imports.cells,
                  packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr, source,
-                 phase == Receive ? chunk.cells_in(chunk.inbox, sent) : nullptr);
+                 phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr);
       end_span(job.workspace.status_page, team, index, SpanName::Transfer);
     }
-    if (phase == Send) signal_chunks(team, job, index, teams);
+    if (phase == send) signal_chunks(team, job, index, teams);
   }
 }
 

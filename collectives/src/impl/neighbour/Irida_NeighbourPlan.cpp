@@ -30,6 +30,9 @@ std::int64_t choose_chunk_cells(ContextState& state, std::int64_t cells, const s
                                   tuning.max_chunk_cells);
 }
 
+/// Places the links' messages. The plan's block of the heap starts with each chunk's count of
+/// calls, followed by two inboxes for each link to another peer, and one for each link to this
+/// rank. The messages of the other links lie in the buffer for MPI.
 class Layout {
  public:
   Layout(const ContextState& state, const std::vector<NeighbourLink>& links,
@@ -67,7 +70,7 @@ class Layout {
     }
   }
 
-  /// Collective.
+  /// Collective. Tells each neighbour where its links have their inboxes here, and learns the same.
   void learn_neighbours_inboxes(const std::string& name) {
     Communicator::Lists inboxes(static_cast<std::size_t>(m_state.size()));
     for (std::size_t l = 0; l < m_links.size(); ++l)
@@ -79,7 +82,8 @@ class Layout {
     }
   }
 
-  /// The links' chunks are dealt together, so that opposite faces are walked side by side.
+  /// All chunks, with those to other ranks first. They are sorted by how far into their link they
+  /// lie, so that opposite faces, which share cache lines, are copied at about the same time.
   std::vector<Chunk> chunks(std::byte* block, const NeighbourMessages& messages,
                             bool for_gpu) const {
     std::vector<std::tuple<bool, double, std::size_t, int>> order;
@@ -100,8 +104,12 @@ class Layout {
         return ChunkCells{cells, static_cast<std::int32_t>(std::min(each * index, cells.count())),
                           static_cast<std::int32_t>(std::min(each * (index + 1), cells.count()))};
       };
-      Chunk chunk{cut(link.exports), cut(link.imports), nullptr,   nullptr, 0, part,
-                  place.signals,     link.rank,         ~link.rank};
+      Chunk chunk{.exports = cut(link.exports),
+                  .imports = cut(link.imports),
+                  .signal = part,
+                  .signals = place.signals,
+                  .rank = link.rank,
+                  .other = ~link.rank};
       if (m_state.is_peer(link.rank)) {
         chunk.outbox =
             add_bytes(block + place.their_inbox, m_state.peer_table().offsets.host[link.rank]);
@@ -134,18 +142,18 @@ NeighbourPlan::NeighbourPlan(ContextState& state, const std::string& name, const
                              std::vector<std::int64_t> indices)
     : m_state(state.shared_from_this()),
       m_shape(shape),
-      m_number(state.extension<PlanCounter>().made++) {
-  m_functions = {{{name + "::gather", name + "::gather_begin", name + "::gather_end"},
-                  {name + "::scatter", name + "::scatter_begin", name + "::scatter_end"}}};
+      m_number(state.extension<PlanCounter>().made++),
+      m_gather_names{name + "::gather"},
+      m_scatter_names{name + "::scatter"} {
   m_indices.on_host = std::move(indices);
   for (const NeighbourLink& link : links)
     m_cells += std::max(link.exports.count(), link.imports.count());
 
   Layout layout(state, links, choose_chunk_cells(state, m_cells, name), shape.cell_bytes);
   m_remote_chunks = layout.remote_chunks;
-  auto most = static_cast<std::uint64_t>(layout.heap_bytes);
-  state.communicator().all_reduce({&most, 1}, MPI_MAX, name);
-  const std::array extents{static_cast<std::int64_t>(most)};
+  auto block_bytes = static_cast<std::uint64_t>(layout.heap_bytes);
+  state.communicator().all_reduce({&block_bytes, 1}, MPI_MAX, name);
+  const std::array extents{static_cast<std::int64_t>(block_bytes)};
   Kokkos::fence(name);
   m_block = BlockReference(state.allocate({"inboxes", "bytes", 1, Workspace::margin, name, extents},
                                           name.substr(name.rfind(':') + 1)));
@@ -185,7 +193,8 @@ void NeighbourPlan::make_reduce_tables() {
                          {number, cell}});
     }
   }
-  // The inboxes of one rank's links ascend.
+  // This fixes the order of the reduction: by rank, then by link, which the inboxes' addresses
+  // follow.
   std::ranges::sort(entries, {}, [](const Entry& entry) {
     return std::tie(entry.index, entry.rank, entry.link, entry.source.cell);
   });

@@ -7,7 +7,6 @@
 #include <impl/neighbour/Irida_FieldShape.hpp>
 #include <impl/neighbour/Irida_NeighbourMessages.hpp>
 
-#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,8 +14,8 @@
 
 namespace Irida::Impl {
 
-/// The n-th link of one rank to another pairs with the n-th of that rank back. A link of a rank to
-/// itself pairs with itself.
+/// Rank a's n-th link to rank b pairs with b's n-th link to a: the exports of each become the
+/// imports of the other. A rank's link to itself pairs with itself.
 struct NeighbourLink {
   int rank;
   Cells exports;
@@ -45,7 +44,8 @@ class NeighbourPlan {
   NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
                 const std::vector<NeighbourLink>& links, std::vector<std::int64_t> indices);
 
-  /// Sets what in a job comes from the plan. The first scatter makes its tables, which may throw.
+  /// Points `job` at the plan's tables. The first scatter makes its own, which may run out of
+  /// memory.
   void set_tables(NeighbourJob& job, bool for_gpu);
 
   ContextState& state() const { return *m_state; }
@@ -58,7 +58,9 @@ class NeighbourPlan {
 
   /// As in "Irida::Halo::gather_begin".
   const std::string& function(bool scatters, Part part) const {
-    return m_functions[scatters ? 1 : 0][static_cast<std::size_t>(part)];
+    const Names& names = scatters ? m_scatter_names : m_gather_names;
+    if (part == Part::Whole) return names.whole;
+    return part == Part::Begin ? names.begin : names.end;
   }
 
   /// The call that has begun and not ended, and a hash of its fields and operation.
@@ -66,12 +68,16 @@ class NeighbourPlan {
   std::uint64_t pending_hash = 0;
 
  private:
+  struct Names {
+    std::string whole, begin = whole + "_begin", end = whole + "_end";
+  };
+
   void make_reduce_tables();
 
   std::shared_ptr<ContextState> m_state;
   FieldShape m_shape;
   std::uint64_t m_number;
-  std::array<std::array<std::string, 3>, 2> m_functions;
+  Names m_gather_names, m_scatter_names;
   std::int64_t m_cells = 0;
   int m_remote_chunks = 0;
   BlockReference m_block;  ///< the chunks' counts of calls, and then the inboxes

@@ -1,6 +1,7 @@
 #pragma once
 
-// The receiving half of a scatter. Each cell is combined with its values by one thread, in an order
+// The receiving half of a scatter, which unpacks the ghosts and reduces them into the owned cells.
+// Each cell is combined with its values by one thread, in an order
 // that the plan fixes, so there are no atomics and the bits do not vary.
 
 #include <impl/neighbour/Irida_NeighbourKernel.hpp>
@@ -16,7 +17,8 @@ KOKKOS_FORCEINLINE_FUNCTION void unpack_and_reduce_field(Workers<Interleaved> wo
                                                          const NeighbourJob& job,
                                                          const Field& field, const Op& op) {
   using Partial = Accumulator<T, Op>;
-  // All chunks to other ranks have sent equally often, and the others have one inbox.
+  // The call's number selects the inbox. It is the same in all chunks to other ranks, and a rank's
+  // chunks to itself have only one inbox.
   const std::uint64_t call = job.remote_chunks > 0 ? job.sent[0] : 0;
   for_each(workers, job.target_count, [&](std::int64_t t) {
     const ReduceTarget& target = job.targets[t];
@@ -45,8 +47,8 @@ struct UnpackReduceKernel {
   Op op;
 
   template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION static void fold(Workers<Interleaved> workers,
-                                               const NeighbourJob& job, const Op& op) {
+  KOKKOS_FORCEINLINE_FUNCTION static void run(Workers<Interleaved> workers, const NeighbourJob& job,
+                                              const Op& op) {
     int field = 0;
     (unpack_and_reduce_field<T>(workers, job, job.fields[field++], op), ...);
   }
@@ -54,7 +56,7 @@ struct UnpackReduceKernel {
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
     KOKKOS_IF_ON_DEVICE(
-        (await_chunks(team, team.league_rank(), job, 0, 1); fold(all_workers_of(team), job, op);))
+        (await_chunks(team, team.league_rank(), job, 0, 1); run(all_workers_of(team), job, op);))
   }
 };
 
@@ -77,10 +79,8 @@ UnpackReduceRef unpack_reduce_ref(const Op& operation) {
                          launch_on_gpu(instance, label, teams, Kernel{job, op});
                        }}};
   } else {
-    return {
-        .on_host = {operation, [](const Op& op, Workers<false> workers, const NeighbourJob& job) {
-                      Kernel::fold(workers, job, op);
-                    }}};
+    return {.on_host = {operation, [](const Op& op, Workers<false> workers,
+                                      const NeighbourJob& job) { Kernel::run(workers, job, op); }}};
   }
 }
 
