@@ -143,8 +143,8 @@ class Halo {
  private:
   Halo(Impl::ContextState& state, std::optional<MPI_Comm> cartesian,
        const HaloConfig<Dimensions>& config, std::span<const Impl::FieldView> fields)
-      : m_plan(Impl::plan_halo(state, {config.ranks, config.periodic, config.width, config.corners,
-                                       cartesian, fields})) {}
+      : m_plan(Impl::plan_halo(state, Impl::HaloRequest{config.ranks, config.periodic, config.width,
+                                                        config.corners, cartesian, fields})) {}
 
   std::shared_ptr<Impl::NeighbourPlan> m_plan;
 };
