@@ -3,7 +3,6 @@
 // Arrays of any layout and element type, reduced to extents and strides in bytes.
 
 #include <impl/copy/Irida_Copy.hpp>
-#include <impl/copy/Irida_Workers.hpp>
 
 #include <cstddef>
 #include <cstdint>
@@ -17,21 +16,25 @@ enum class Order : std::int32_t { LastFastest, FirstFastest };
 
 inline constexpr int max_view_rank = 8;
 
-/// Host-level calls put views of any rank in a StridedArray<max_view_rank>. Kernels use the view's
-/// rank.
+/// A view without its type: an address, extents, and strides in bytes.
+///
+/// StridedArray<max_view_rank> holds a view of any rank, which it knows at run time. Calls from the
+/// host use it. With a smaller MaxRank the rank is exactly that, so loops over the dimensions
+/// unroll. Calls inside kernels use those.
 template <int MaxRank>
 struct StridedArray {
-  static constexpr int unrolled = MaxRank > 0 && MaxRank < max_view_rank ? MaxRank : 1;
+  /// Loops over the dimensions are unrolled only if the rank is a constant.
+  static constexpr int unroll_count = MaxRank > 0 && MaxRank < max_view_rank ? MaxRank : 1;
 
   std::byte* data;
   std::int64_t element_bytes;
-  int used;  ///< dimensions
+  int used;  ///< how many entries of `extent` and `stride` are in use; read it with rank()
   std::int64_t extent[MaxRank > 0 ? MaxRank : 1];
   std::int64_t stride[MaxRank > 0 ? MaxRank : 1];
 
   KOKKOS_FORCEINLINE_FUNCTION int rank() const { return MaxRank < max_view_rank ? MaxRank : used; }
 
-  /// For the host: those from dimension `first` on.
+  /// The extents from dimension `first` on. For host code only.
   std::span<const std::int64_t> extents(int first = 0) const {
     return {&extent[0] + first, &extent[0] + rank()};
   }
@@ -39,12 +42,12 @@ struct StridedArray {
   /// Calls visit(extent, stride) for each dimension, the fastest first. There are two loops so that
   /// an array made in a kernel is indexed by constants, and stays in registers.
   template <class Visit>
-  KOKKOS_FORCEINLINE_FUNCTION void each_dimension(Order order, const Visit& visit) const {
+  KOKKOS_FORCEINLINE_FUNCTION void for_each_dimension(Order order, const Visit& visit) const {
     if (order == Order::FirstFastest) {
-      IRIDA_IMPL_UNROLL(unrolled)
+      IRIDA_IMPL_UNROLL(unroll_count)
       for (int d = 0; d < rank(); ++d) visit(extent[d], stride[d]);
     } else {
-      IRIDA_IMPL_UNROLL(unrolled)
+      IRIDA_IMPL_UNROLL(unroll_count)
       for (int d = rank() - 1; d >= 0; --d) visit(extent[d], stride[d]);
     }
   }
@@ -55,46 +58,42 @@ struct StridedArray {
     return count;
   }
 
-  /// From `data` to the end of the last element.
+  /// The bytes from `data` to the end of the last element, gaps included.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t span_bytes() const {
     std::int64_t bytes = element_bytes;
     for (int d = 0; d < rank(); ++d) bytes += (extent[d] - 1) * stride[d];
     return size() == 0 ? 0 : bytes;
   }
 
-  /// Whether the elements, numbered in `order`, follow each other in memory.
+  /// Whether the elements, numbered in `order`, follow each other in memory without gaps.
   KOKKOS_FORCEINLINE_FUNCTION bool is_dense(Order order) const {
-    std::int64_t next = element_bytes;
+    std::int64_t dense_stride = element_bytes;
     bool dense = true;
-    each_dimension(order, [&](std::int64_t length, std::int64_t step) {
-      dense = dense && (length == 1 || step == next);
-      next *= length;
+    for_each_dimension(order, [&](std::int64_t length, std::int64_t step) {
+      dense = dense && (length == 1 || step == dense_stride);
+      dense_stride *= length;
     });
-    return dense || next == 0;
+    return dense || dense_stride == 0;  // an empty array is dense
   }
 
-  /// The order that follows memory best. It is LastFastest wherever the two are the same.
+  /// The order whose fastest index has the smaller stride, or LastFastest if neither has.
+  /// Dimensions of extent 1 do not count.
   KOKKOS_FORCEINLINE_FUNCTION Order natural_order() const {
-    std::int64_t first = 0;
-    std::int64_t last = 0;
+    std::int64_t first_stride = 0;
+    std::int64_t last_stride = 0;
     for (int d = 0; d < rank(); ++d) {
       if (extent[d] <= 1) continue;
-      if (first == 0) first = stride[d];
-      last = stride[d];
+      if (first_stride == 0) first_stride = stride[d];
+      last_stride = stride[d];
     }
-    return first < last ? Order::FirstFastest : Order::LastFastest;
+    return first_stride < last_stride ? Order::FirstFastest : Order::LastFastest;
   }
 
-  /// Where element `number` is, and the row of elements that starts there.
-  struct Row {
-    std::int64_t offset;
-    std::int64_t length;
-    std::int64_t stride;
-  };
-
+  /// The elements from element `number` to the end of its row. Rows run along the fastest dimension
+  /// whose extent is not 1.
   KOKKOS_FORCEINLINE_FUNCTION Row row_at(std::int64_t number, Order order) const {
     Row row{0, 0, element_bytes};
-    each_dimension(order, [&](std::int64_t length, std::int64_t step) {
+    for_each_dimension(order, [&](std::int64_t length, std::int64_t step) {
       if (length == 1) return;
       const std::int64_t rest = number < length ? 0 : number / length;
       const std::int64_t index = number - rest * length;
@@ -106,26 +105,28 @@ struct StridedArray {
     return row;
   }
 
-  /// Bits that are set in the address of some element or in its size.
+  /// The bitwise OR of the address, the strides and the element size. Every element consists of
+  /// whole, aligned units of any power of two that divides it.
   KOKKOS_FORCEINLINE_FUNCTION std::uintptr_t alignment_bits() const {
     std::int64_t bits = element_bytes;
-    IRIDA_IMPL_UNROLL(unrolled)
-    for (int d = 0; d < rank(); ++d) bits |= stride[d];
+    for_each_dimension(Order::FirstFastest, [&](std::int64_t, std::int64_t step) { bits |= step; });
     return address_of(data) | static_cast<std::uintptr_t>(bits);
   }
 
-  /// Bits that are set in the address or the size of some row; all of them if rows have gaps.
-  KOKKOS_FORCEINLINE_FUNCTION std::uintptr_t row_bits(Order order) const {
+  /// The same for rows: every row consists of whole, aligned units of any power of two that divides
+  /// the result. All bits are set if there are gaps within a row, or if there is only one element.
+  KOKKOS_FORCEINLINE_FUNCTION std::uintptr_t row_alignment_bits(Order order) const {
     std::int64_t bits = 0;
-    each_dimension(order, [&](std::int64_t length, std::int64_t step) {
-      if (length == 1) return;
-      bits |= bits != 0 ? step : step == element_bytes ? length * step : -1;
+    for_each_dimension(order, [&](std::int64_t length, std::int64_t step) {
+      // The first dimension that counts gives the size of a row, and the others where rows start.
+      const std::int64_t row_bytes = step == element_bytes ? length * step : -1;
+      if (length != 1) bits |= bits == 0 ? row_bytes : step;
     });
     return address_of(data) | static_cast<std::uintptr_t>(bits != 0 ? bits : -1);
   }
 };
 
-/// Takes a Kokkos::View or a SymmetricView.
+/// Describes a Kokkos::View or a SymmetricView.
 template <int MaxRank, class View>
 KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> strided_array_of(const View& view) {
   using Element = std::remove_const_t<typename View::value_type>;
@@ -144,6 +145,7 @@ KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> strided_array_of(const View& v
   return array;
 }
 
+/// The same array in the type that holds any rank.
 template <int Rank>
 StridedArray<max_view_rank> widened(const StridedArray<Rank>& narrow) {
   StridedArray<max_view_rank> wide{narrow.data, narrow.element_bytes, Rank, {}, {}};
@@ -164,6 +166,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool same_strides(const StridedArray<MaxRank>& a,
   return same;
 }
 
+/// Whether the address ranges of two arrays intersect. They may still share no element, if one lies
+/// in the gaps of the other.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION bool spans_meet(const StridedArray<MaxRank>& a,
                                             const StridedArray<MaxRank>& b) {
@@ -171,8 +175,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool spans_meet(const StridedArray<MaxRank>& a,
   return a.size() > 0 && b.size() > 0 && distance < a.span_bytes() && -distance < b.span_bytes();
 }
 
-/// Whether two arrays are sure to share memory, by a test that is cheap enough for a kernel: it
-/// sees arrays that start together, and those of which neither has gaps.
+/// Whether two arrays are sure to share memory, by a test that is cheap enough for a kernel. It
+/// finds an overlap only if they start at the same address, or if neither has gaps.
 template <int MaxRank>
 KOKKOS_FORCEINLINE_FUNCTION bool plainly_overlap(const StridedArray<MaxRank>& a,
                                                  const StridedArray<MaxRank>& b) {
