@@ -75,21 +75,20 @@ struct CopyItem {
 /// The GPU's loop. A thread loads `InFlight` items before it stores the first, which hides the
 /// latency of memory at the cost of registers. It reads the source once for all targets.
 ///
-/// \param first,step,end This thread's items are numbered first, first + step, ... below `end`,
-/// whose
-///   type is that of the caller's index arithmetic.
+/// \param first,step,end This thread's items are numbered first, first + step, ... below `end`.
+///   The type of `end` is that of the caller's index arithmetic.
 /// \param for_each_target for_each_target(store) calls store(address) for each target.
 /// \param locate locate(number) gives a CopyItem. It is called once for each of this thread's
-/// items,
-///   in order, so it may step a position of its own instead of dividing `number`. It is also called
-///   up to InFlight - 1 times past the end, where it gives an item that does not exist, or repeats
-///   one of this thread's.
+///   items, in order, so it may step a position of its own instead of dividing `number`. It is
+///   also called up to InFlight - 1 times past the end, where it gives an item that does not
+///   exist, or repeats one of this thread's.
 /// \param item_bytes is needed only if an item can be several consecutive units.
 template <int InFlight, unsigned... Sizes, class Index, class ForEachTarget, class Locate>
 KOKKOS_FORCEINLINE_FUNCTION void copy_items(int first, std::type_identity_t<Index> step, Index end,
                                             const ForEachTarget& for_each_target,
                                             const std::byte* from, std::uintptr_t alignment_bits,
                                             const Locate& locate, std::int64_t item_bytes = 1) {
+  // opaque() keeps AMD's compiler from making a counter, in registers, for each access.
   IRIDA_IMPL_UNROLL(1)
   for (Index number = first; number < end; number = Arch::opaque(number + InFlight * step)) {
     CopyItem items[InFlight];

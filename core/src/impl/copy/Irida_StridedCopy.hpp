@@ -25,6 +25,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_elements(Workers<Interleaved> workers, std
       const RowPair rows = rows_at(i << shift);
       return CopyItem{rows.to.offset, rows.from.offset};
     };
+    // `| 8` keeps the units of a single element at 8 bytes or less.
     copy_items<1, 16, 8, 4, 1>(
         workers.index, workers.count, count >> shift, [&](const auto& store) { store(to); }, from,
         vectors ? 16 : element_bits | 8, locate, element_bytes);
