@@ -117,7 +117,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_items(int first, std::type_identity_t<Inde
 }
 
 /// `length` elements, `stride` bytes apart, the first of them `offset` bytes into an array.
-struct Row {
+struct StridedRow {
   std::int64_t offset;
   std::int64_t length;
   std::int64_t stride;
@@ -125,8 +125,8 @@ struct Row {
 
 /// The same elements in the target and in the source.
 struct RowPair {
-  Row to;
-  Row from;
+  StridedRow to;
+  StridedRow from;
 };
 
 /// The CPU's loop. It copies the elements whose numbers are in `run`, a row at a time.

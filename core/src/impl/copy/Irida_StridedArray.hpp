@@ -91,8 +91,8 @@ struct StridedArray {
 
   /// The elements from element `number` to the end of its row. Rows run along the fastest dimension
   /// whose extent is not 1.
-  KOKKOS_FORCEINLINE_FUNCTION Row row_at(std::int64_t number, Order order) const {
-    Row row{0, 0, element_bytes};
+  KOKKOS_FORCEINLINE_FUNCTION StridedRow row_at(std::int64_t number, Order order) const {
+    StridedRow row{0, 0, element_bytes};
     for_each_dimension(order, [&](std::int64_t length, std::int64_t step) {
       if (length == 1) return;
       const std::int64_t rest = number < length ? 0 : number / length;

@@ -75,8 +75,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_piece(Workers<Interleaved> workers,
   const auto cut_bits = static_cast<std::uintptr_t>(piece.first * size | piece.length * size);
   copy_elements(workers, to, from, piece.length, size, block.alignment_bits() | start_bits,
                 block.row_alignment_bits(order) | start_bits | cut_bits, [&](std::int64_t i) {
-                  const Row in_block = block.row_at(piece.first + i, order);
-                  const Row in_buffer{i * size, in_block.length, size};
+                  const StridedRow in_block = block.row_at(piece.first + i, order);
+                  const StridedRow in_buffer{i * size, in_block.length, size};
                   return pack ? RowPair{in_buffer, in_block} : RowPair{in_block, in_buffer};
                 });
 }
