@@ -2,14 +2,19 @@
 
 #include <Irida.hpp>
 
+#include <fcntl.h>
 #include <linux/capability.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
+#include <string>
 #include <string_view>
 
 namespace {
@@ -56,7 +61,49 @@ bool shares_host_memory() {
   return peers > 1;
 }
 
-bool run(std::string_view what, int seed) {
+void save_mappings(const std::string& path) {
+  std::ofstream(path) << std::ifstream("/proc/self/maps").rdbuf();
+}
+
+/// Leaks shared memory in both possible ways: in a file with a name, and in a process that has the
+/// heaps mapped and outlives the job by a minute.
+void leak_on_purpose(const std::string& path) {
+  constexpr int bytes = 4096;
+  const int file = open(path.c_str(), O_RDWR | O_CREAT, S_IRUSR | S_IWUSR);
+  if (ftruncate(file, bytes) != 0 ||
+      mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file, 0) == MAP_FAILED)
+    std::abort();
+  const pid_t child = fork();
+  if (child != 0) {
+    waitpid(child, nullptr, 0);
+    return;
+  }
+  // The launcher kills the rank's process group, and waits for its output to be closed.
+  setsid();
+  for (int descriptor = 0; descriptor < 1024; ++descriptor) close(descriptor);
+  if (fork() == 0) sleep(60);
+  _exit(0);
+}
+
+/// Dies with two contexts open. First it writes to `folder` what the one in host memory has mapped,
+/// and the address of a view in its heap.
+void die_with_heaps(const std::string& folder, bool leaks) {
+  const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 128 << 20});
+  const Irida::SymmetricView<int*> u(ctx, "u", 24 << 20);
+  const std::string stem = folder + "/" + std::to_string(ctx.rank());
+  save_mappings(stem + ".before");
+  const Irida::Context<Kokkos::HostSpace> host(MPI_COMM_WORLD,
+                                               {.heap_bytes = 1 << 20, .max_peers = 0});
+  const Irida::SymmetricView<int*, Kokkos::HostSpace> v(host, "v", 1000);
+  if (leaks) leak_on_purpose(stem + ".leak");
+  save_mappings(stem + ".after");
+  std::ofstream(stem + ".address") << static_cast<const void*>(v.data());
+  MPI_Barrier(MPI_COMM_WORLD);
+  std::raise(SIGKILL);
+}
+
+bool run(std::string_view what, int seed, const std::string& folder) {
+  if (what == "killed" || what == "killed-leaking") die_with_heaps(folder, what != "killed");
   if (what == "undumpable") return become_undumpable() && shares_host_memory();
   if (what == "host") return shares_host_memory();
   const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 128 << 20});
@@ -67,8 +114,6 @@ bool run(std::string_view what, int seed) {
   } else if (what == "bad-rank") {
     Kokkos::parallel_for(1, KOKKOS_LAMBDA(int) { u.remote(dev.size())(0) = 1; });
     Kokkos::fence();
-  } else if (what == "killed") {
-    std::raise(SIGKILL);
   } else {
     return keeps_its_data(ctx, seed);
   }
@@ -80,7 +125,9 @@ bool run(std::string_view what, int seed) {
 int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   Kokkos::initialize(argc, argv);
-  const bool right = argc > 1 && run(argv[1], static_cast<int>(std::string_view(argv[1]).size()));
+  const std::string folder = argc > 2 ? argv[2] : ".";
+  const bool right =
+      argc > 1 && run(argv[1], static_cast<int>(std::string_view(argv[1]).size()), folder);
   Kokkos::finalize();
   MPI_Finalize();
   std::puts(right ? "finished" : "WRONG");

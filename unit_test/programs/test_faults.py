@@ -1,9 +1,8 @@
 """A rank is absent, stopped or killed inside every operation. Program: irida_test_faults."""
 
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-from launching import PROGRAMS, Case, is_open_mpi, main, run
+from launching import PROGRAMS, Case, holders_of_shared_memory, is_open_mpi, main, run
 
 # The time-out is a quarter of a second. This only tells it from waiting for something else.
 PATIENCE = 20
@@ -62,12 +61,13 @@ class Faults(Case):
             }
             return run(3, PROGRAMS[0], "killed", operation, TMPDIR=folder, **settings)
 
-        before = set(Path("/dev/shm").iterdir())
+        self.adopt_orphans()
         with ThreadPoolExecutor(2) as pool:
             results = pool.map(kill_in, self.operations)
         for operation, result in zip(self.operations, results, strict=True):
             self.check(result, [operation], [0, 1])
-        self.assertLessEqual(set(Path("/dev/shm").iterdir()), before)
+        self.require_visible_ranks()
+        self.assertEqual(holders_of_shared_memory(), [])
 
 
 if __name__ == "__main__":

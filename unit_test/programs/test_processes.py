@@ -1,9 +1,19 @@
 """Faults that end a process or involve several jobs. Program: irida_test_misbehave."""
 
+import os
 import subprocess
 from pathlib import Path
 
-from launching import LAUNCH, PROGRAMS, Case, is_open_mpi, main, run
+from launching import (
+    LAUNCH,
+    PROGRAMS,
+    SHARED_MEMORY,
+    Case,
+    holders_of_shared_memory,
+    is_open_mpi,
+    main,
+    run,
+)
 
 PROGRAM = PROGRAMS[0]
 
@@ -18,9 +28,15 @@ def finish(job):
     return job.returncode, output
 
 
-def files_in_shared_memory():
-    """Those of at least the size of the program's view, which leaves out MPI's own."""
-    return {path for path in Path("/dev/shm").iterdir() if path.stat().st_size >= 96 << 20}
+def shared_mappings(path):
+    """From a copy of /proc/PID/maps, the file behind each shared range of addresses."""
+    files = {}
+    for line in path.read_text().splitlines():
+        addresses, permissions, _, _, _, *file = line.split(maxsplit=5)
+        if permissions.endswith("s"):
+            begin, end = (int(address, 16) for address in addresses.split("-"))
+            files[range(begin, end)] = "".join(file)
+    return files
 
 
 class Processes(Case):
@@ -35,11 +51,40 @@ class Processes(Case):
         self.assertNotEqual(status, 0)
         self.assertRegex(output, "SymmetricView::remote.*out of range")
 
+    def files_left_by(self, what):
+        """Runs a job that is killed. Returns the files that its context mapped and that remain."""
+        self.adopt_orphans()
+        self.assertNotEqual(run(2, PROGRAM, what, self.folder).returncode, 0)
+        files = set()
+        for rank in range(2):
+            before = shared_mappings(self.folder / f"{rank}.before")
+            after = shared_mappings(self.folder / f"{rank}.after")
+            view = int((self.folder / f"{rank}.address").read_text(), 16)
+            # The heap is where holders_of_shared_memory() looks.
+            heap = [file for addresses, file in after.items() if view in addresses]
+            self.assertEqual(heap, [SHARED_MEMORY])
+            files |= set(after.values()) - set(before.values())
+        return {Path(file).name for file in files if Path(file).is_file()}
+
     def test_killed_ranks_leave_nothing_behind(self):
-        before = files_in_shared_memory()
-        status, _ = finish(start("killed"))
-        self.assertNotEqual(status, 0)
-        self.assertLessEqual(files_in_shared_memory(), before)
+        self.assertEqual(self.files_left_by("killed"), set())
+        self.require_visible_ranks()
+        self.assertEqual(holders_of_shared_memory(), [])
+
+    def test_a_file_or_a_mapping_that_killed_ranks_leave_is_noticed(self):
+        self.assertEqual(self.files_left_by("killed-leaking"), {"0.leak", "1.leak"})
+        self.require_visible_ranks()
+        self.assertEqual(len(holders_of_shared_memory(patience=2)), 2)
+
+    def test_a_descriptor_that_is_left_open_is_noticed(self):
+        self.require_visible_ranks()
+        self.adopt_orphans()
+        with os.fdopen(os.memfd_create("irida")) as memory:
+            holder = subprocess.Popen(["sleep", "60"], stdin=memory)
+        self.assertEqual(holders_of_shared_memory(patience=0), [holder.pid])
+        holder.kill()
+        holder.wait()
+        self.assertEqual(holders_of_shared_memory(patience=0), [])
 
     def test_two_jobs_at_once_have_separate_heaps(self):
         for status, output in [finish(job) for job in [start("one"), start("another")]]:

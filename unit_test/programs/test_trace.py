@@ -54,13 +54,13 @@ class Trace(Case):
 
     def test_a_bad_path_fails_at_once_and_another_file_is_spared(self):
         self.path.write_text("results")
-        for path, words in [
+        for path, expected_text in [
             (self.path, "not a trace"),
             (self.folder / "no/x", "cannot be written"),
         ]:
             result = run(2, SOAK, "-n", "1", IRIDA_TRACE=path)
             self.assertEqual(result.returncode, 2)
-            self.assertIn(words, result.stderr)
+            self.assertIn(expected_text, result.stderr)
         self.assertEqual(self.path.read_text(), "results")
 
     @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
