@@ -17,12 +17,12 @@ TEST_CASE("data that is put before a signal is there after the wait") {
   Kokkos::parallel_for(
       Teams(1, on_gpu ? 64 : 1), KOKKOS_LAMBDA(const Member& team) {
         for (int round = 1; round <= rounds; ++round) {
-          const auto words = Kokkos::TeamThreadRange(team, 64);
-          Kokkos::parallel_for(words, [&](int i) { outbox(i) = noise(dev.rank(), i, round); });
+          const auto elements = Kokkos::TeamThreadRange(team, 64);
+          Kokkos::parallel_for(elements, [&](int i) { outbox(i) = noise(dev.rank(), i, round); });
           dev.put_signal(team, inbox, outbox, &flags(0), round, next);
           if (!dev.wait_until(team, &flags(0), Compare::Equal, round)) return;
           Kokkos::parallel_for(
-              words, [&](int i) { wrong.count_if(inbox(i) != noise(previous, i, round)); });
+              elements, [&](int i) { wrong.count_if(inbox(i) != noise(previous, i, round)); });
           dev.signal(team, &flags(1), round, previous);
           if (!dev.wait_until(team, &flags(1), Compare::GreaterEqual, round)) return;
         }
@@ -87,18 +87,46 @@ TEST_CASE("a wait ends when its comparison holds, and otherwise times out with t
 }
 
 TEST_CASE("after one time-out, a kernel's other waits give up too") {
+  constexpr double timeout_seconds = 1.5;
   const int waits = sized(500, 40);
   const double began = MPI_Wtime();
-  const Context ctx(MPI_COMM_SELF, {.heap_bytes = mebibyte, .timeout_seconds = 1.5});
+  const Context ctx(MPI_COMM_SELF, {.heap_bytes = mebibyte, .timeout_seconds = timeout_seconds});
+  const Flags flag(ctx, "flag", 1);
+  const auto dev = ctx.device();
+  const std::uint64_t clock_khz = ctx.impl_state().status().gpu_clock_khz;
+  const auto timeout_nanoseconds = static_cast<std::uint64_t>(timeout_seconds * 1e9);
+  const Tally failed, timed_out;
+  Kokkos::parallel_for(
+      Range(0, 1), KOKKOS_LAMBDA(int) {
+        // A wait returns false whether it gives up or times out, so only the clock tells which.
+        for (int i = 0; i < waits; ++i) {
+          const std::uint64_t start = Irida::Impl::Arch::nanoseconds(clock_khz);
+          failed.count_if(!dev.wait_until(&flag(0), Compare::Equal, 1));
+          const bool took_full_time =
+              Irida::Impl::Arch::nanoseconds(clock_khz) - start >= timeout_nanoseconds;
+          timed_out.count_if(took_full_time);
+          if (took_full_time && i > 0) return;  // the test has failed; the rest would take minutes
+        }
+      });
+  CHECK_THROWS_AS(ctx.fence(), Irida::Timeout);
+  CHECK(timed_out.total() == 1);
+  CHECK(failed.total() == waits);
+  CHECK(MPI_Wtime() - began < timeout_seconds * waits);
+}
+
+TEST_CASE("after an access has failed, a wait gives up before its time-out") {
+  constexpr double timeout_seconds = 20;
+  const Context ctx(MPI_COMM_SELF, {.heap_bytes = mebibyte, .timeout_seconds = timeout_seconds});
   const Flags flag(ctx, "flag", 1);
   const auto dev = ctx.device();
   const Tally failed;
+  const double began = MPI_Wtime();
   Kokkos::parallel_for(
       Range(0, 1), KOKKOS_LAMBDA(int) {
-        for (int i = 0; i < waits; ++i)
-          failed.count_if(!dev.wait_until(&flag(0), Compare::Equal, 1));
+        dev.signal(&flag(0), 1, dev.size());
+        failed.count_if(!dev.wait_until(&flag(0), Compare::Equal, 1));
       });
-  CHECK_THROWS_AS(ctx.fence(), Irida::Timeout);
-  CHECK(failed.total() == waits);
-  CHECK(MPI_Wtime() - began < 1.5 * waits);  // which they would take if each timed out
+  check_mentions(error_of<Irida::InvalidArgument>([&] { ctx.fence(); }), {"out of range"});
+  CHECK(failed.total() == 1);
+  CHECK(MPI_Wtime() - began < timeout_seconds);
 }
