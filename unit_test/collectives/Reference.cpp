@@ -27,9 +27,13 @@ void run_in_mpi(const Case& c, void* out, void* in, int count, MPI_Datatype type
     case Collective::Scatter:
       MPI_Scatter(in, count, type, out, count, type, c.root, world);
       break;
-    default:
+    case Collective::Broadcast:
       MPI_Sendrecv(in, count, type, 0, 0, out, count, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
       MPI_Bcast(out, count, type, c.root, world);
+      break;
+    case Collective::Barrier:
+    case Collective::AllToAllV:
+      throw std::logic_error("a Case describes only collectives with blocks of a fixed size");
   }
 }
 

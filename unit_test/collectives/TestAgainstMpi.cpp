@@ -28,8 +28,9 @@ void check_bit_exact(const Context& ctx, const typename Checker<T>::Values& valu
   MPI_Type_contiguous(sizeof(T), MPI_BYTE, &type);
   MPI_Type_commit(&type);
   Checker<T> checker(ctx, case_capacity());
-  CaseMaker cases(sizeof(T));
-  for (const Collective collective : movements) {
+  CaseMaker cases(Irida::Impl::type_hash<T>);
+  for (const Collective collective : fixed_size_collectives()) {
+    if (Irida::Impl::traits_of(collective).reduces) continue;
     for (int repeat = 0; repeat < sized(8, 2); ++repeat)
       checker.check(cases.next(collective, Algorithm::Auto), moving(ctx), values, type,
                     MPI_OP_NULL);
@@ -56,8 +57,12 @@ void check_counts(const Context& ctx, const std::vector<std::int64_t>& counts,
     if (!every_algorithm && algorithm != Algorithm::Auto) return;
     for (const std::int64_t count : counts) {
       for (const bool symmetric : {true, false}) {
-        const Case c{collective,  {1, 1, count}, 2,           ctx.size() / 2,
-                     {algorithm}, false,         {symmetric}, {symmetric}};
+        const Case c{.collective = collective,
+                     .block = {1, 1, count},
+                     .root = ctx.size() / 2,
+                     .config = {algorithm},
+                     .in = {symmetric},
+                     .out = {symmetric}};
         checker.check(c, summing_or_moving(ctx), samples<float>, MPI_FLOAT, MPI_SUM);
       }
     }
@@ -106,7 +111,7 @@ TEST_CASE("counts around every threshold are exact") {
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }
-  // The most that goes in packets: on one channel, and on all.
+  // The longest message of the low-latency protocol: on one channel, and on all.
   for (int shift = workspace.packet_shift; shift > std::max(workspace.packet_shift - 3, 0);
        --shift) {
     for (const std::int64_t channels : {1, workspace.tuning.max_channels}) {

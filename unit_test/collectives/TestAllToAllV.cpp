@@ -19,15 +19,15 @@ void check_random_calls(const Context& ctx, int rounds) {
         pick(shared, std::int64_t{2} * ctx.size());  // sends and receives nothing, if it is a rank
     const Irida::CollectiveConfig config{.tile_bytes = round % 3 == 0 ? 700U : 0U};
 
+    int max_rows = round % 2 == 0 ? 4 : 400;
+    if (large) max_rows = sized(30'000, 3000);
+
     Counts send(size), receive(size, 99);
     std::vector<int> sent, received(size), sent_at{0}, received_at{0};
     for (std::size_t r = 0; r < size; ++r) {
       const bool nothing =
           ctx.rank() == silent || static_cast<int>(r) == silent || pick(own, 4) == 0;
-      send[r] = nothing ? 0
-                        : static_cast<std::size_t>(pick(own, large            ? sized(30'000, 3000)
-                                                             : round % 2 == 0 ? 4
-                                                                              : 400));
+      send[r] = nothing ? 0 : static_cast<std::size_t>(pick(own, max_rows));
       sent.push_back(static_cast<int>(send[r]) * width);
     }
     MPI_Alltoall(sent.data(), 1, MPI_INT, received.data(), 1, MPI_INT, MPI_COMM_WORLD);
@@ -38,12 +38,12 @@ void check_random_calls(const Context& ctx, int rounds) {
     MPI_Alltoallv(input.data(), sent.data(), sent_at.data(), MPI_DOUBLE, result.data(),
                   received.data(), received_at.data(), MPI_DOUBLE, MPI_COMM_WORLD);
 
-    const bool direct = pick(shared, 2) == 0;
+    const bool zero_copy = pick(shared, 2) == 0;
     const int spare = pick(own, 3);
     const Geometry from = in.place({sent_at.back() / width, row[1], row[2]},
-                                   direct ? Placement{} : random_placement(own));
+                                   zero_copy ? Placement{} : random_placement(own));
     Geometry to = out.place({received_at.back() / width + spare, row[1], row[2]},
-                            direct ? Placement{} : random_placement(own));
+                            zero_copy ? Placement{} : random_placement(own));
     in.expect(from, input.data());
     in.upload();
     out.upload();

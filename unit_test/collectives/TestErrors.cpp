@@ -26,13 +26,94 @@ std::string disagreement(const Context& ctx, const Usual& usual, const Odd& odd)
   });
 }
 
+// What the manual says of each collective and algorithm, written apart from the library's tables.
+
+struct DocumentedCollective {
+  std::string name;  ///< empty for a value that is no enumerator
+  std::set<Algorithm> algorithms;
+};
+
+DocumentedCollective documented(Collective collective) {
+  using enum Algorithm;
+  // clang-format off
+  switch (collective) {
+    case Collective::Barrier:       return {"barrier", {Auto, OneShot}};
+    case Collective::AllReduce:     return {"all_reduce", {Auto, OneShot, TwoShot, Ring, Atomic, Spinlock}};
+    case Collective::Reduce:        return {"reduce", {Auto, OneShot, TwoShot}};
+    case Collective::ReduceScatter: return {"reduce_scatter", {Auto, OneShot}};
+    case Collective::AllGather:     return {"all_gather", {Auto, OneShot}};
+    case Collective::AllToAll:      return {"all_to_all", {Auto, OneShot}};
+    case Collective::AllToAllV:     return {"all_to_all_v", {Auto, OneShot}};
+    case Collective::Broadcast:     return {"broadcast", {Auto, OneShot, TwoShot}};
+    case Collective::Gather:        return {"gather", {Auto, OneShot}};
+    case Collective::Scatter:       return {"scatter", {Auto, OneShot}};
+  }
+  // clang-format on
+  return {};
+}
+
+/// Empty for a value that is no enumerator.
+std::string documented_name(Algorithm algorithm) {
+  // clang-format off
+  switch (algorithm) {
+    case Algorithm::Auto:     return "auto";
+    case Algorithm::OneShot:  return "one_shot";
+    case Algorithm::TwoShot:  return "two_shot";
+    case Algorithm::Ring:     return "ring";
+    case Algorithm::Atomic:   return "atomic";
+    case Algorithm::Spinlock: return "spinlock";
+  }
+  // clang-format on
+  return {};
+}
+
+Algorithm unknown_algorithm() {
+  int value = 0;
+  while (!documented_name(static_cast<Algorithm>(value)).empty()) ++value;
+  return static_cast<Algorithm>(value);
+}
+
 }  // namespace
+
+TEST_CASE("the tables list every collective and algorithm once, under its documented name") {
+  for (int value = 0; value < Irida::Impl::enumerator_limit; ++value) {
+    CAPTURE(value);
+    const auto collective = static_cast<Collective>(value);
+    const std::string collective_name = documented(collective).name;
+    CHECK(std::ranges::count(all_collectives, collective) == (collective_name.empty() ? 0 : 1));
+    if (!collective_name.empty()) CHECK(Irida::to_string(collective) == collective_name);
+
+    const auto algorithm = static_cast<Algorithm>(value);
+    const std::string algorithm_name = documented_name(algorithm);
+    CHECK(std::ranges::count(all_algorithms, algorithm) == (algorithm_name.empty() ? 0 : 1));
+    if (!algorithm_name.empty()) CHECK(Irida::to_string(algorithm) == algorithm_name);
+  }
+}
+
+TEST_CASE("each collective takes its documented algorithms, and refuses the others") {
+  const Context ctx = make_context();
+  const Exercise exercise(ctx, 8);
+  for (const Collective collective : all_collectives) {
+    const DocumentedCollective expected = documented(collective);
+    for (const Algorithm algorithm : all_algorithms) {
+      const std::string name = documented_name(algorithm);
+      CAPTURE(expected.name, name);
+      const bool is_taken = expected.algorithms.contains(algorithm);
+      REQUIRE(Irida::Impl::supports(collective, algorithm) == is_taken);
+      if (is_taken || !Irida::Impl::traits_of(collective).has_views) continue;
+      check_mentions(error_of<Irida::InvalidArgument>(
+                         [&] { exercise.run(Exec(), collective, {.config = {algorithm}}); }),
+                     {expected.name, "no algorithm \"" + name + '"'});
+    }
+  }
+  synchronize(ctx);
+}
 
 TEST_CASE("counts that differ are an error on every rank, in every collective") {
   require_ranks(2);
   int round = 0;
   for (const auto& [collective, algorithm] : all_calls()) {
-    if (collective == Collective::AllToAllV) continue;
+    if (Irida::Impl::traits_of(collective).uneven) continue;
     const Context ctx = make_context();
     const Exercise exercise(ctx, 70'000);
     const int usual = sized(4096, 96);
@@ -59,9 +140,9 @@ TEST_CASE("another count, type, operation, root, algorithm or collective is name
   const Kokkos::View<unsigned*> n("n", 4096);
   for (const int max_peers : {0, 1}) {
     const auto check = [&](const auto& usual, const auto& odd,
-                           std::initializer_list<std::string_view> words) {
+                           std::initializer_list<std::string_view> expected_text) {
       const Context ctx(MPI_COMM_WORLD, {mebibyte, 60, max_peers});
-      check_mentions(disagreement(ctx, [&] { usual(ctx); }, [&] { odd(ctx); }), words);
+      check_mentions(disagreement(ctx, [&] { usual(ctx); }, [&] { odd(ctx); }), expected_text);
     };
     const auto sum = [&](const Context& ctx) { Irida::all_reduce(exec, ctx, x, x); };
     check(sum, [&](const Context& ctx) { Irida::all_reduce(exec, ctx, shorter, shorter); },
@@ -127,8 +208,8 @@ TEST_CASE("bad arguments on all ranks are explained, and the context goes on") {
   const Context ctx = make_context();
   const Exec exec;
   const Floats u(ctx, "u", 100), v(ctx, "v", 101);
-  const auto refused = [](const auto& call, std::initializer_list<std::string_view> words) {
-    check_mentions(error_of<Irida::InvalidArgument>(call), words);
+  const auto refused = [](const auto& call, std::initializer_list<std::string_view> expected_text) {
+    check_mentions(error_of<Irida::InvalidArgument>(call), expected_text);
   };
   refused([&] { Irida::all_reduce(exec, ctx, u, v); },
           {"Irida::all_reduce on rank", "\"u\" (100)", "\"v\" (101)"});
@@ -138,7 +219,7 @@ TEST_CASE("bad arguments on all ranks are explained, and the context goes on") {
   refused([&] { Irida::reduce(exec, ctx, u, u, Irida::Sum{}, ctx.size()); }, {"the root is"});
   refused([&] { Irida::all_to_all(exec, ctx, u, u, 0, {Algorithm::Ring}); },
           {"no algorithm \"ring\""});
-  refused([&] { Irida::all_reduce(exec, ctx, u, u, Irida::Sum{}, {static_cast<Algorithm>(7)}); },
+  refused([&] { Irida::all_reduce(exec, ctx, u, u, Irida::Sum{}, {unknown_algorithm()}); },
           {"unknown"});
   refused([&] { Irida::all_reduce(exec, ctx, u, u, Irida::Sum{}, {.teams = -1}); }, {"teams -1"});
   refused([&] { Irida::all_reduce(exec, ctx, u, u, Irida::Sum{}, {.rings = 0}); }, {"rings 0"});
@@ -162,8 +243,8 @@ TEST_CASE("a host instance is refused a heap in device memory, by every kind of 
   ContextState state(MPI_COMM_WORLD, {mebibyte, 60, 0, mebibyte},
                      {HeapKind::Device, std::make_shared<FakeGpu>(world_rank())});
   const Kokkos::DefaultHostExecutionSpace exec;
-  const auto refused = [](const auto& call, std::string_view words) {
-    check_mentions(error_of<Irida::InvalidArgument>(call), {words});
+  const auto refused = [](const auto& call, std::string_view expected_text) {
+    check_mentions(error_of<Irida::InvalidArgument>(call), {expected_text});
   };
   refused([&] { run_barrier(state, instance_of(exec), {}); }, "cannot access the context's heap");
   GemmRequest product{};

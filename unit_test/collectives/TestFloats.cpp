@@ -30,6 +30,31 @@ float reduce_two_values(const Context& ctx, Algorithm algorithm, float first, fl
   return static_cast<float>(on_host(u)(u.size() - 1));
 }
 
+/// Without a GPU, Kokkos defines its two 16-bit types as float.
+template <class T>
+constexpr bool is_really_float = std::is_same_v<T, float>;
+
+#if defined(__FLT16_MANT_DIG__) && !defined(__NVCC__)
+#define IRIDA_TEST_FLOAT16
+using RealHalf = std::conditional_t<is_really_float<half_t>, _Float16, half_t>;
+#else
+using RealHalf = half_t;
+#endif
+
+/// `limit` is the power of two from which T is too coarse to add 1. Rank 0 gives that, and the
+/// others give 1. From 3 ranks on, the sum exceeds `limit` only if partial results are wider than
+/// T.
+template <class T>
+void check_accumulates_in_float(const Context& ctx, float limit) {
+  REQUIRE(static_cast<float>(static_cast<T>(limit + 1)) == limit);
+  const auto ones = static_cast<float>(ctx.size() - 1);
+  for (const Algorithm algorithm : algorithms_of(Collective::AllReduce)) {
+    CAPTURE(algorithm);
+    CHECK(reduce_two_values<T>(ctx, algorithm, limit, 1) ==
+          static_cast<float>(static_cast<T>(limit + ones)));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("floating-point numbers reduce as in MPI") {
@@ -38,26 +63,26 @@ TEST_CASE("floating-point numbers reduce as in MPI") {
   check_reductions<double>(ctx, Irida::Prod{}, digits<double>, MPI_DOUBLE, MPI_PROD);
   check_reductions<double>(ctx, Irida::Max{}, samples<double>, MPI_DOUBLE, MPI_MAX);
   check_reductions<float>(ctx, Irida::Min{}, samples<float>, MPI_FLOAT, MPI_MIN);
-  check_reductions<half_t, float>(ctx, Irida::Sum{}, samples<float>, MPI_FLOAT, MPI_SUM);
-  check_reductions<bhalf_t, float>(ctx, Irida::Sum{}, digits<float>, MPI_FLOAT, MPI_SUM);
-  check_reductions<bhalf_t, float>(ctx, Irida::Prod{}, digits<float>, MPI_FLOAT, MPI_PROD);
+  check_reductions<float>(ctx, Irida::Sum{}, samples<float>, MPI_FLOAT, MPI_SUM);
+  check_reductions<float>(ctx, Irida::Prod{}, digits<float>, MPI_FLOAT, MPI_PROD);
 }
 
-TEST_CASE("16-bit numbers accumulate in float, in every algorithm") {
+TEST_CASE("fp16 numbers reduce as floats do in MPI, and accumulate in float in every algorithm") {
+  if (is_really_float<RealHalf>) SKIP("half_t is float here, and the compiler has no _Float16");
   const Context ctx = make_context();
-  const auto ones = static_cast<float>(ctx.size() - 1);
-  for (const Algorithm algorithm : algorithms_of(Collective::AllReduce)) {
-    // On 5 ranks these are 260 and 2052, where adding in 16 bits would stay at 256 and 2048.
-    CHECK(reduce_two_values<bhalf_t>(ctx, algorithm, 256, 1) ==
-          static_cast<float>(static_cast<bhalf_t>(256 + ones)));
-    CHECK(reduce_two_values<half_t>(ctx, algorithm, 2048, 1) ==
-          static_cast<float>(static_cast<half_t>(2048 + ones)));
-#if defined(__FLT16_MANT_DIG__) && !defined(__NVCC__)
-    // Without a GPU, Kokkos's two are float.
-    CHECK(reduce_two_values<_Float16>(ctx, algorithm, 2048, 1) ==
-          static_cast<float>(static_cast<_Float16>(2048 + ones)));
+  check_reductions<RealHalf, float>(ctx, Irida::Sum{}, samples<float>, MPI_FLOAT, MPI_SUM);
+  check_accumulates_in_float<RealHalf>(ctx, 2048);
+#if defined(IRIDA_TEST_FLOAT16)
+  if (!std::is_same_v<RealHalf, _Float16>) check_accumulates_in_float<_Float16>(ctx, 2048);
 #endif
-  }
+}
+
+TEST_CASE("bf16 numbers reduce as floats do in MPI, and accumulate in float in every algorithm") {
+  if (is_really_float<bhalf_t>) SKIP("bhalf_t is float here");
+  const Context ctx = make_context();
+  check_reductions<bhalf_t, float>(ctx, Irida::Sum{}, digits<float>, MPI_FLOAT, MPI_SUM);
+  check_reductions<bhalf_t, float>(ctx, Irida::Prod{}, digits<float>, MPI_FLOAT, MPI_PROD);
+  check_accumulates_in_float<bhalf_t>(ctx, 256);
 }
 
 TEST_CASE("zeros, subnormals, infinities and NaN reduce as they should") {
@@ -105,7 +130,7 @@ TEST_CASE("sums are taken in rank order, whatever the size, algorithm or path",
         const auto found = on_host(out.local());
         check_same_on_all_ranks(
             {reinterpret_cast<const char*>(found.data()), count * sizeof(float)});
-        if (algorithm <= Algorithm::TwoShot)
+        if (keeps_rank_order(algorithm))
           CHECK(std::equal(found.data(), found.data() + count, expected.begin()));
       }
     }

@@ -31,7 +31,36 @@ TEST_CASE("buffers are the user's again as soon as a call has completed") {
   CHECK(exercise.rounds() == rounds);
 }
 
+TEST_CASE("a call waits for the input of a rank that comes late") {
+  const Context ctx = make_context();
+  const Exercise exercise(ctx, 20'000);
+  int round = 0;
+  for (const auto& [collective, algorithm] : all_calls()) {
+    skew(++round, 20'000);
+    exercise.run(Exec(), collective, {.count = sized(20'000, 500), .config = {algorithm}});
+  }
+  CHECK(exercise.wrong() == 0);
+}
+
+TEST_CASE("a call on the host first finishes the work that is queued on its instance",
+          "[sets_max_peers]") {
+  const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD,
+                                              {.heap_bytes = mebibyte, .max_peers = 0});
+  const Irida::SymmetricView<int, Kokkos::HostSpace> u(ctx, "u");
+  // An instance that runs its one queued kernel only when it is fenced.
+  const Kokkos::DefaultHostExecutionSpace exec;
+  const auto run_queued_kernel = [&](const std::string&) { u() = sample(ctx.rank(), 0); };
+  Irida::Impl::Instance instance = Irida::Impl::instance_of(exec);
+  instance.wait = run_queued_kernel;
+
+  Irida::Impl::run_barrier(ctx.impl_state(), instance, {});
+  for (int rank = 0; rank < ctx.size(); ++rank) {
+    if (ctx.is_peer(rank)) CHECK(u.remote(rank)() == sample(rank, 0));
+  }
+}
+
 TEST_CASE("a call waits for a slow kernel before it on the instance") {
+  require_asynchronous_launches();
   const Context ctx = make_context();
   const Exercise exercise(ctx, 20'000);
   int round = 0;
@@ -61,18 +90,19 @@ TEST_CASE("a captured graph gives fresh results on every replay", "[first_call]"
   if (!can_replay) SKIP("graphs are captured from GPU streams");
   const Context ctx = make_peer_context();
   const Exercise exercise(ctx, 100'000 / static_cast<std::size_t>(ctx.size()));
-  const auto calls = all_calls();
+  auto calls = all_calls();
+  // The counts of all_to_all_v come from the host.
+  std::erase_if(calls, [](const auto& call) { return Irida::Impl::traits_of(call.first).uneven; });
   const int replays = sized(100, 3);
   replay(replays, [&](const Exec& exec) {
     for (const auto& [collective, algorithm] : calls) {
-      if (collective == Collective::AllToAllV) continue;  // its counts come from the host
       exercise.run(exec, collective, {.count = 7, .config = {algorithm}});
       exercise.run(exec, collective,
                    {.count = sized(100'000, 2000) / ctx.size(), .config = {algorithm}});
     }
   });
   CHECK(exercise.wrong() == 0);
-  CHECK(exercise.rounds() == (std::ssize(calls) - 1) * 2 * replays);
+  CHECK(exercise.rounds() == std::ssize(calls) * 2 * replays);
 }
 
 TEST_CASE("one team, and ten times more than fit, both finish") {
@@ -89,6 +119,7 @@ TEST_CASE("one team, and ten times more than fit, both finish") {
 }
 
 TEST_CASE("calls from two instances keep their order") {
+  require_asynchronous_launches();
   const Context ctx = make_context();
   std::vector<Exec> instances{Exec(), Exec()};
   if (on_gpu) instances = Kokkos::Experimental::partition_space(Exec(), std::vector{1, 1});
@@ -113,8 +144,9 @@ TEST_CASE("a GPU stream waits for the last call's stream, and never the host") {
   CallRequest request{};
   request.in.element_bytes = request.out.element_bytes = 1;
   const CallNames names;
+  const auto fence = [&](const std::string&) { gpu->stream_calls.push_back("fence"); };
   for (std::string* stream : {&usual, &usual, &other, &capturing, &usual, &usual}) {
-    const Instance instance{.is_gpu = true, .stream = stream};
+    const Instance instance{.is_gpu = true, .stream = stream, .wait = fence};
     Call call(state, instance, request, names);
     call.launch(
         call.plan(), [&](const std::string&, int) { gpu->stream_calls.push_back("launch"); },

@@ -28,6 +28,7 @@ struct TeamCall {
     } else if constexpr (Kind == Collective::AllGather) {
       Irida::Team::all_gather(team, workspace, out, in, dim, config);
     } else {
+      static_assert(Kind == Collective::AllToAll);
       Irida::Team::all_to_all(team, workspace, out, in, dim, config);
     }
   }
@@ -36,7 +37,7 @@ struct TeamCall {
 template <Collective Kind>
 void check_random_calls(const Context& ctx, const Irida::TeamWorkspace& workspace) {
   Checker<float> checker(ctx, case_capacity());
-  CaseMaker cases(static_cast<std::uint64_t>(Kind));
+  CaseMaker cases(Irida::Impl::hash_of(Irida::to_string(Kind)));
   const auto call = [&](const Case& c, const View& out, const View& in) {
     Kokkos::parallel_for(team_policy(1), TeamCall<Kind>{workspace, out, in, c.dim, c.config});
   };
@@ -61,13 +62,32 @@ int reduce_in_teams(const Irida::TeamWorkspace& workspace, int league, const Flo
 
 }  // namespace
 
-TEST_CASE("team collectives agree with MPI, with one small workspace that is never reset") {
+TEST_CASE("team collectives agree with MPI, with one small TeamWorkspace that is never reset") {
   const Context ctx = make_peer_context();
   const Irida::TeamWorkspace workspace(ctx, 1, 8192);
-  check_random_calls<Collective::AllReduce>(ctx, workspace);
-  check_random_calls<Collective::ReduceScatter>(ctx, workspace);
-  check_random_calls<Collective::AllGather>(ctx, workspace);
-  check_random_calls<Collective::AllToAll>(ctx, workspace);
+  for (const Collective collective : all_collectives) {
+    switch (collective) {
+      case Collective::AllReduce:
+        check_random_calls<Collective::AllReduce>(ctx, workspace);
+        break;
+      case Collective::ReduceScatter:
+        check_random_calls<Collective::ReduceScatter>(ctx, workspace);
+        break;
+      case Collective::AllGather:
+        check_random_calls<Collective::AllGather>(ctx, workspace);
+        break;
+      case Collective::AllToAll:
+        check_random_calls<Collective::AllToAll>(ctx, workspace);
+        break;
+      case Collective::Barrier:
+      case Collective::Reduce:
+      case Collective::AllToAllV:
+      case Collective::Broadcast:
+      case Collective::Gather:
+      case Collective::Scatter:
+        break;  // these have no team version
+    }
+  }
 }
 
 TEST_CASE("many teams reduce tile after tile from scratch memory, in slots that they choose") {
@@ -101,7 +121,7 @@ TEST_CASE("many teams reduce tile after tile from scratch memory, in slots that 
   ctx.fence(Exec());
 }
 
-TEST_CASE("a workspace with too few slots, and views that do not fit, are errors") {
+TEST_CASE("a TeamWorkspace with too few slots, and views that do not fit, are errors") {
   const auto failure = [](int league, Kokkos::pair<int, int> out, Kokkos::pair<int, int> in) {
     const Context ctx = make_peer_context();
     const Irida::TeamWorkspace workspace(ctx, 1);

@@ -53,7 +53,8 @@ TEST_CASE("complex numbers reduce as in MPI") {
   check_reductions<Kokkos::complex<float>>(ctx, Irida::Sum{}, primes<float>, MPI_C_FLOAT_COMPLEX,
                                            MPI_SUM);
   check_reductions<Kokkos::complex<double>>(ctx, Irida::Prod{}, primes<double>,
-                                            MPI_C_DOUBLE_COMPLEX, MPI_PROD);
+                                            MPI_C_DOUBLE_COMPLEX, MPI_PROD,
+                                            {.fits_in_an_atomic = false});
 }
 
 TEST_CASE("a user's struct reduces with a user's functor") {
@@ -78,7 +79,8 @@ TEST_CASE("a user's struct reduces with a user's functor") {
                        Compose{});
       },
       0, &op);
-  check_reductions<Affine>(ctx, Compose{}, noisy_values<Affine>, type, op, false);
+  check_reductions<Affine>(ctx, Compose{}, noisy_values<Affine>, type, op,
+                           {.commutes = false, .fits_in_an_atomic = false});
   MPI_Op_free(&op);
   MPI_Type_free(&type);
 

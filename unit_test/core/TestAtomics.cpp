@@ -10,11 +10,11 @@ namespace {
 
 template <class T>
 void check_contention(const Context& ctx) {
-  const int each = sized(100'000, 200), maxima = sized(1000, 100);
+  const int per_rank = sized(100'000, 200), maxima = sized(1000, 100);
   const Irida::SymmetricView<T*> u(ctx, "u", 4);
   const auto dev = ctx.device();
   Kokkos::parallel_for(
-      Range(0, each), KOKKOS_LAMBDA(int i) {
+      Range(0, per_rank), KOKKOS_LAMBDA(int i) {
         dev.atomic_fetch_add(&u(0), 1, 0);
         dev.atomic_fetch_add(&u(1), 3, 0, MemoryOrder::Relaxed);
         dev.atomic_fetch_sub(&u(1), 1, 0, MemoryOrder::Relaxed, MemoryScope::System);
@@ -23,8 +23,8 @@ void check_contention(const Context& ctx) {
       });
   synchronize(ctx);
   const auto found = on_host(u.remote(0));
-  CHECK(found(0) == static_cast<T>(each * ctx.size()));
-  CHECK(found(1) == static_cast<T>(2 * each * ctx.size()));
+  CHECK(found(0) == static_cast<T>(per_rank * ctx.size()));
+  CHECK(found(1) == static_cast<T>(2 * per_rank * ctx.size()));
   CHECK(found(2) == static_cast<T>(1000 * (ctx.size() - 1) + maxima - 1));
   synchronize(ctx);
 }

@@ -69,13 +69,13 @@ TEST_CASE("a context knows its ranks and their placement") {
 }
 
 TEST_CASE("max_peers divides a node into groups") {
-  for (const int most : {1, 2, 3}) {
-    const Context ctx(MPI_COMM_WORLD, {.heap_bytes = mebibyte, .max_peers = most});
+  for (const int max_peers : {1, 2, 3}) {
+    const Context ctx(MPI_COMM_WORLD, {.heap_bytes = mebibyte, .max_peers = max_peers});
     const Irida::SymmetricView<int*> u(ctx, "u", 100);
     fill(u, ctx.rank());
     Irida::barrier(Exec(), ctx);
     for (int r = 0; r < ctx.size(); ++r) {
-      REQUIRE(ctx.is_peer(r) == (r / most == ctx.rank() / most));
+      REQUIRE(ctx.is_peer(r) == (r / max_peers == ctx.rank() / max_peers));
       if (ctx.is_peer(r)) {
         CHECK(wrong_samples(u.remote(r), r) == 0);
       } else {
@@ -99,7 +99,28 @@ TEST_CASE("contexts on any communicators coexist") {
   }
 }
 
+TEST_CASE("after a barrier, the host reads a peer's result from a heap in host memory") {
+  const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD,
+                                              {.heap_bytes = mebibyte, .max_peers = 0});
+  const Irida::SymmetricView<int*, Kokkos::HostSpace> u(ctx, "u", sized(50'000, 3000));
+  const Kokkos::DefaultHostExecutionSpace exec;
+  const int count = u.extent_int(0);
+  for (int i = 0; i < count; ++i) u(i) = sample(ctx.rank(), i);
+  Irida::all_reduce(exec, ctx, u, u, Irida::Max{});
+  for (int i = 0; i < count; ++i) u(i) = sample(ctx.rank(), i, 1);
+  Irida::all_reduce(exec, ctx, u, u);
+  Irida::barrier(exec, ctx);
+  for (const int rank : {ctx.rank(), next_rank()}) {
+    const auto result = u.remote(rank);
+    int wrong = 0;
+    for (int i = 0; i < count; ++i) wrong += result(i) == sample_sum(ctx.size(), i, 1) ? 0 : 1;
+    CHECK(wrong == 0);
+  }
+}
+
 TEST_CASE("a heap can be in pinned host memory") {
+  if (std::is_same_v<Kokkos::SharedHostPinnedSpace, Kokkos::HostSpace>)
+    SKIP("without a GPU, SharedHostPinnedSpace is HostSpace and nothing is pinned");
   const Irida::Context<Kokkos::SharedHostPinnedSpace> ctx(MPI_COMM_WORLD,
                                                           {.heap_bytes = mebibyte, .max_peers = 0});
   pass_data_around(ctx, 1);

@@ -142,6 +142,18 @@ TEST_CASE("one link without atomics takes them from all peers") {
   CHECK(make_state(std::make_shared<FakeGpu>(0), HeapKind::Pinned)->peers().has_atomics);
 }
 
+TEST_CASE("a rank pins every peer's pinned heap, for as long as the context lives") {
+  const auto gpu = std::make_shared<FakeGpu>(world_rank());
+  auto state = make_state(gpu, HeapKind::Device);
+  const int pinned_besides_heaps = gpu->pinned;
+  state.reset();
+  sweep();
+  state = make_state(gpu, HeapKind::Pinned);
+  CHECK(gpu->pinned == pinned_besides_heaps + state->peers().size());
+  state.reset();
+  CHECK(gpu->pinned == 0);
+}
+
 TEST_CASE("pinned memory that the GPU sees elsewhere is refused") {
   const auto gpu = std::make_shared<FakeGpu>(0);
   gpu->pins_elsewhere = true;

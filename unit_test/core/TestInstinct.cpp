@@ -10,7 +10,7 @@ namespace Instinct {
 
 using namespace Irida::Impl;
 
-TEST_CASE("the dies of an Instinct GPU follow from its compute units") {
+TEST_CASE("the XCDs of an Instinct GPU follow from its compute units") {
   CHECK(instinct_xcds("gfx942:sramecc+:xnack-", 304) == 8);  // MI300X
   CHECK(instinct_xcds("gfx942", 228) == 6);                  // MI300A
   CHECK(instinct_xcds("gfx942", 38) == 1);                   // one partition

@@ -9,6 +9,8 @@ struct Triple {
 };
 
 enum class Transfer { Put, Get, Copy, PutByOneThread, GetByOneThread };
+constexpr std::array all_transfers{Transfer::Put, Transfer::Get, Transfer::Copy,
+                                   Transfer::PutByOneThread, Transfer::GetByOneThread};
 
 template <class View>
 void transfer(const Irida::DeviceContext& dev, Transfer how, const View& to, const View& from) {
@@ -29,9 +31,9 @@ void transfer(const Irida::DeviceContext& dev, Transfer how, const View& to, con
 template <class T>
 void check_random_transfers(const Context& ctx) {
   Arena<T> source(ctx, 100'000), target(ctx, 100'000);
-  Random random(sizeof(T));
+  Random random(Irida::Impl::type_hash<T>);
   for (int round = 0; round < sized(60, 10); ++round) {
-    const auto how = static_cast<Transfer>(round % 5);
+    const Transfer how = all_transfers[static_cast<std::size_t>(round) % all_transfers.size()];
     const Extents extents =
         round % 2 == 0 ? Extents{1, 1, pick(random, sized(20'000, 1000))}
                        : Extents{pick(random, 9), 1 + pick(random, 9), 1 + pick(random, 70)};

@@ -88,12 +88,12 @@ TEST_CASE("a scatter combines the owner's value and then its ghosts', by rank") 
 TEST_CASE("imports that one rank gets wrong are an error on all") {
   const Context ctx = make_context();
   const Kokkos::View<double*, Memory> x("x", 10);
-  const auto check = [&](std::vector<Irida::Import> wrong, std::string_view words) {
+  const auto check = [&](std::vector<Irida::Import> wrong, std::string_view expected_text) {
     if (ctx.rank() != ctx.size() - 1) wrong.clear();
     wrong.push_back({0, 2, 9});
     const std::string message =
         error_of<Irida::InvalidArgument>([&] { Irida::Exchange(ctx, wrong, x); });
-    check_mentions(message, {"Irida::Exchange", words});
+    check_mentions(message, {"Irida::Exchange", expected_text});
     check_same_on_all_ranks(message);
   };
   check({{ctx.size(), 0, 1}}, "but the context has");

@@ -80,18 +80,18 @@ std::string error_of_gather(const Context& ctx, const Irida::Halo<2>& halo,
   });
 }
 
-int launches = 0;
-int fences = 0;
+/// What holds a rank back: its host thread, or the kernel that writes its cells.
+enum class Slow { Host, Kernel };
 
-}  // namespace
-
-TEST_CASE("exchanges in a row are ordered on the instance, and plans overlap", "[sets_max_peers]") {
+void check_exchanges_in_a_row(Slow slow) {
   for (const int max_peers : peer_limits()) {
     const Context ctx = context_with(max_peers);
     const Ring small(ctx, 7), large(ctx, sized(40'001, 3001));
     for (int round = 0; round < sized(100, 10); ++round) {
       skew(round);
-      small.step(Exec(), round == 5 + ctx.rank() ? 20'000 : 0);
+      const int microseconds = round == 5 + ctx.rank() ? 20'000 : 0;
+      if (slow == Slow::Host) delay(microseconds);
+      small.step(Exec(), slow == Slow::Kernel ? microseconds : 0);
       for (const Ring* ring : {&small, &large}) {
         ring->write(Exec());
         ring->halo.gather_begin(Exec(), ring->u);
@@ -108,6 +108,45 @@ TEST_CASE("exchanges in a row are ordered on the instance, and plans overlap", "
   }
 }
 
+/// What Kokkos Tools has reported.
+struct ToolCounts {
+  int halo_launches = 0;
+  int other_launches = 0;
+  int fences = 0;  ///< Irida's only, since Kokkos adds its own while a tool is attached
+};
+ToolCounts tool_counts;
+
+template <class Action>
+ToolCounts count_during(const Action& action) {
+  namespace Tools = Kokkos::Tools::Experimental;
+  tool_counts = {};
+  Tools::set_begin_parallel_for_callback([](const char* name, std::uint32_t, std::uint64_t*) {
+    if (std::string_view(name).starts_with("Irida::Halo::")) {
+      ++tool_counts.halo_launches;
+    } else {
+      ++tool_counts.other_launches;
+    }
+  });
+  Tools::set_begin_fence_callback([](const char* name, std::uint32_t, std::uint64_t*) {
+    if (std::string_view(name).starts_with("Irida")) ++tool_counts.fences;
+  });
+  action();
+  Tools::set_begin_parallel_for_callback(nullptr);
+  Tools::set_begin_fence_callback(nullptr);
+  return tool_counts;
+}
+
+}  // namespace
+
+TEST_CASE("exchanges in a row wait for a late rank, and plans overlap", "[sets_max_peers]") {
+  check_exchanges_in_a_row(Slow::Host);
+}
+
+TEST_CASE("exchanges in a row are ordered on the instance", "[sets_max_peers]") {
+  require_asynchronous_launches();
+  check_exchanges_in_a_row(Slow::Kernel);
+}
+
 TEST_CASE("a rank waits for its neighbours only", "[sets_max_peers]") {
   require_ranks(4);
   for (const int max_peers : peer_limits()) {
@@ -121,29 +160,41 @@ TEST_CASE("a rank waits for its neighbours only", "[sets_max_peers]") {
   }
 }
 
-TEST_CASE("among peers, an exchange is at most two labelled launches and no fence") {
-  namespace Tools = Kokkos::Tools::Experimental;
+TEST_CASE("among peers, a gather is one labelled launch, and a scatter is two") {
   const Context ctx = make_peer_context();
   const Ring ring(ctx, sized(100'000, on_gpu ? 1000 : 100'000));
   ring.write(Exec());
   ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
-  Tools::set_begin_parallel_for_callback([](const char* name, std::uint32_t, std::uint64_t*) {
-    launches += std::string_view(name).starts_with("Irida::Halo::") ? 1 : 100;
-  });
-  Tools::set_begin_fence_callback([](const char* name, std::uint32_t, std::uint64_t*) {
-    fences += std::string_view(name).starts_with("Irida") ? 1 : 0;
-  });
-  ring.halo.gather(Exec(), ring.u);
-  const int for_gather = launches;
-  ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
-  Tools::set_begin_parallel_for_callback(nullptr);
-  Tools::set_begin_fence_callback(nullptr);
-  CHECK(std::array{for_gather, launches - for_gather, fences} == std::array{1, 2, 0});
-  ctx.fence();
+  const ToolCounts gather = count_during([&] { ring.halo.gather(Exec(), ring.u); });
+  const ToolCounts scatter = count_during([&] { ring.halo.scatter(Exec(), Irida::Max{}, ring.u); });
+  CHECK(gather.halo_launches == 1);
+  CHECK(scatter.halo_launches == 2);
+  CHECK(gather.other_launches + scatter.other_launches == 0);
+  // On a host this catches only a fence that goes straight to Kokkos, such as a global one.
+  CHECK(gather.fences + scatter.fences == 0);
+  CHECK(count_during([&] { ctx.fence(); }).fences > 0);
+}
+
+TEST_CASE("an exchange fences its GPU only if data goes through MPI", "[sets_max_peers]") {
+  if (!on_gpu)
+    SKIP("Irida leaves out the fences of a host instance, which has nothing to wait for");
+  for (const int max_peers : {0, 1}) {
+    const Context ctx = context_with(max_peers);
+    const Ring ring(ctx, 1000);
+    ring.step(Exec());
+    const int fences = count_during([&] {
+                         ring.halo.gather(Exec(), ring.u);
+                         ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
+                       }).fences;
+    const bool neighbours_are_peers = ctx.is_peer(next_rank()) && ctx.is_peer(next_rank(-1));
+    CAPTURE(max_peers, fences);
+    CHECK((fences == 0) == neighbours_are_peers);
+    ctx.fence();
+  }
 }
 
 TEST_CASE("a captured exchange gives fresh ghosts on every replay", "[first_call]") {
-  if (!can_replay) SKIP("needs a GPU");
+  if (!can_replay) SKIP("graphs are captured from GPU streams");
   const Context ctx = make_peer_context();
   const Ring ring(ctx, 5000);
   const int replays = sized(100, 5);
@@ -174,11 +225,11 @@ TEST_CASE("grids and fields that do not fit are the same error on all ranks") {
   const int n = ctx.size();
   const bool odd = ctx.rank() == n - 1;
   const auto check = [&](const Irida::HaloConfig<2>& config, int rows, int columns,
-                         std::string_view words) {
+                         std::string_view expected_text) {
     const Ring::Rows u("u", odd ? rows : 8, odd ? columns : 8),
         v("v", u.extent(0), columns == 0 && odd ? 1 : u.extent(1));
     const std::string message = error_of([&] { Irida::Halo<2>(ctx, config, u, v); });
-    check_mentions(message, {"Irida::Halo", words});
+    check_mentions(message, {"Irida::Halo", expected_text});
     check_same_on_all_ranks(message);
   };
   check({}, 8, 8, "ranks is (0, 0)");

@@ -18,11 +18,30 @@ inline int pick(Random& random, std::int64_t count) {
   return static_cast<int>(random() % static_cast<std::uint64_t>(count));
 }
 
+template <class T, std::size_t Count>
+T pick_from(Random& random, const std::array<T, Count>& choices) {
+  return choices[static_cast<std::size_t>(pick(random, Count))];
+}
+
 inline std::int64_t size_of(const Extents& extents) {
   return extents[0] * extents[1] * extents[2];
 }
 
 enum class Layout { Right, Left, PaddedRight, PaddedLeft, Strided };
+
+inline Layout random_layout(Random& random) {
+  return pick_from(random, std::array{Layout::Right, Layout::Left, Layout::PaddedRight,
+                                      Layout::PaddedLeft, Layout::Strided});
+}
+
+inline bool is_left(Layout layout) {
+  return layout == Layout::Left || layout == Layout::PaddedLeft;
+}
+
+/// Whether an unused element follows each run along the fastest dimension.
+inline bool is_padded(Layout layout) {
+  return layout == Layout::PaddedLeft || layout == Layout::PaddedRight;
+}
 
 struct Placement {
   bool symmetric = true;
@@ -31,8 +50,9 @@ struct Placement {
 };
 
 inline Placement random_placement(Random& random) {
-  return {pick(random, 2) == 0, static_cast<Layout>(pick(random, 5)),
-          pick(random, 2) * pick(random, 8)};
+  return {.symmetric = pick(random, 2) == 0,
+          .layout = random_layout(random),
+          .misalignment = pick(random, 2) * pick(random, 8)};
 }
 
 /// Where the elements of an array are in its arena.
@@ -64,17 +84,14 @@ class Arena {
   Geometry place(const Extents& extents, const Placement& placement) {
     constexpr std::int64_t guard = 64;
     const Layout layout = placement.layout;
-    const bool left = layout == Layout::Left || layout == Layout::PaddedLeft;
-    const std::array<std::size_t, 3> fastest_first = layout == Layout::Strided
-                                                         ? std::array<std::size_t, 3>{1, 2, 0}
-                                                     : left ? std::array<std::size_t, 3>{0, 1, 2}
-                                                            : std::array<std::size_t, 3>{2, 1, 0};
+    std::array<std::size_t, 3> fastest_first{2, 1, 0};
+    if (is_left(layout)) fastest_first = {0, 1, 2};
+    if (layout == Layout::Strided) fastest_first = {1, 2, 0};
     Geometry geometry{guard + placement.misalignment, extents, {}};
     std::int64_t stride = layout == Layout::Strided ? 2 : 1;
     for (const std::size_t d : fastest_first) {
       geometry.strides[d] = stride;
-      const bool pads =
-          (layout == Layout::PaddedLeft || layout == Layout::PaddedRight) && d == fastest_first[0];
+      const bool pads = is_padded(layout) && d == fastest_first[0];
       stride *= std::max<std::int64_t>(extents[d], 1) + (pads ? 1 : 0);
     }
     m_image.resize(static_cast<std::size_t>(geometry.origin + stride + guard));

@@ -4,12 +4,16 @@
 
 #include <support/Arena.hpp>
 
+#include <impl/dense/Irida_Traits.hpp>
+
 #include <functional>
 
 namespace Test {
 
 using Irida::Algorithm;
 using Irida::Collective;
+using Irida::Impl::all_algorithms;
+using Irida::Impl::all_collectives;
 
 struct Case {
   Collective collective = Collective::AllReduce;
@@ -23,19 +27,39 @@ struct Case {
   Placement out;
 };
 
-inline constexpr std::array reductions{Collective::AllReduce, Collective::Reduce,
-                                       Collective::ReduceScatter};
-inline constexpr std::array movements{Collective::AllGather, Collective::AllToAll,
-                                      Collective::Broadcast, Collective::Gather,
-                                      Collective::Scatter};
+/// The collectives that a Case can describe: those whose blocks all have the same extents.
+inline std::vector<Collective> fixed_size_collectives() {
+  std::vector<Collective> collectives;
+  for (const Collective collective : all_collectives) {
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
+    if (traits.has_views && !traits.uneven) collectives.push_back(collective);
+  }
+  return collectives;
+}
 
-/// Auto, then the others that the collective has.
+/// The algorithms that a collective takes, Auto included. TestErrors.cpp checks the library's table
+/// against a list of its own, so a wrong entry cannot quietly leave an algorithm untested.
 inline std::vector<Algorithm> algorithms_of(Collective collective) {
-  using enum Algorithm;
-  if (collective == Collective::AllReduce) return {Auto, OneShot, TwoShot, Ring, Atomic, Spinlock};
-  if (collective == Collective::Reduce || collective == Collective::Broadcast)
-    return {Auto, OneShot, TwoShot};
-  return {Auto, OneShot};
+  std::vector<Algorithm> algorithms;
+  for (const Algorithm algorithm : all_algorithms) {
+    if (Irida::Impl::supports(collective, algorithm)) algorithms.push_back(algorithm);
+  }
+  return algorithms;
+}
+
+/// Whether an algorithm promises to combine the ranks' values in the order of the ranks.
+inline bool keeps_rank_order(Algorithm algorithm) {
+  switch (algorithm) {
+    case Algorithm::Auto:
+    case Algorithm::OneShot:
+    case Algorithm::TwoShot:
+      return true;
+    case Algorithm::Ring:
+    case Algorithm::Atomic:
+    case Algorithm::Spinlock:
+      break;
+  }
+  return false;
 }
 
 /// Draws what the ranks must agree on from one sequence, and the rest from a rank's own.
@@ -57,11 +81,14 @@ class CaseMaker {
     } else {
       c.block = {1 + pick(m_shared, 12), pick(m_shared, 12), 1 + pick(m_shared, 30)};
     }
-    c.config = {algorithm, pick(m_own, 3),
-                pick(m_shared, 2) == 0 ? 0U : 1000U + pick(m_shared, 9000),
-                static_cast<Irida::Ownership>(pick(m_shared, 2)), 1 + pick(m_shared, 3)};
+    c.config = {.algorithm = algorithm,
+                .teams = pick(m_own, 3),
+                .tile_bytes = pick(m_shared, 2) == 0 ? 0U : 1000U + pick(m_shared, 9000),
+                .ownership = pick_from(
+                    m_shared, std::array{Irida::Ownership::Block, Irida::Ownership::Strided}),
+                .rings = 1 + pick(m_shared, 3)};
 
-    // Half of the cases are alike on all ranks, since that is what takes the direct paths.
+    // Half of the cases are alike on all ranks, since that is what takes the zero-copy paths.
     const int mode = pick(m_shared, 4);
     Random& random = mode < 2 ? m_shared : m_own;
     c.in_place = pick(random, 4) == 0;
@@ -96,7 +123,7 @@ class Checker {
   void check(const Case& c, const Call& call, const Values& values, MPI_Datatype type, MPI_Op op) {
     const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(c.collective);
     const bool is_root = m_ctx.rank() == c.root;
-    const bool has_in = !traits.from_root || is_root || c.collective == Collective::Broadcast;
+    const bool has_in = !traits.from_root || is_root || traits.one_view;
     const bool has_out = !traits.to_root || is_root;
     const int in_blocks = traits.split_in ? m_ctx.size() : 1;
     const int out_blocks = traits.split_out ? m_ctx.size() : 1;
@@ -106,8 +133,7 @@ class Checker {
     std::vector<Reference> result(static_cast<std::size_t>(count * out_blocks));
     run_in_mpi(c, result.data(), input.data(), static_cast<int>(count), type, op);
 
-    const bool in_place =
-        (c.in_place && has_in && has_out) || c.collective == Collective::Broadcast;
+    const bool in_place = (c.in_place && has_in && has_out) || traits.one_view;
     Arena<T>& out_arena = in_place ? m_in : m_out;
     Geometry in =
         m_in.place(widened(c, in_place ? std::max(in_blocks, out_blocks) : in_blocks), c.in);
@@ -170,27 +196,46 @@ std::vector<T> samples(std::int64_t count, int rank, int round) {
 template <class Op>
 auto reducing(const Context& ctx, Op op = {}) {
   return [ctx, op](const Case& c, const auto& out, const auto& in) {
-    if (c.collective == Collective::AllReduce)
-      Irida::all_reduce(Exec(), ctx, out, in, op, c.config);
-    if (c.collective == Collective::Reduce)
-      Irida::reduce(Exec(), ctx, out, in, op, c.root, c.config);
-    if (c.collective == Collective::ReduceScatter)
-      Irida::reduce_scatter(Exec(), ctx, out, in, op, c.dim, c.config);
+    switch (c.collective) {
+      case Collective::AllReduce:
+        return Irida::all_reduce(Exec(), ctx, out, in, op, c.config);
+      case Collective::Reduce:
+        return Irida::reduce(Exec(), ctx, out, in, op, c.root, c.config);
+      case Collective::ReduceScatter:
+        return Irida::reduce_scatter(Exec(), ctx, out, in, op, c.dim, c.config);
+      case Collective::Barrier:
+      case Collective::AllGather:
+      case Collective::AllToAll:
+      case Collective::AllToAllV:
+      case Collective::Broadcast:
+      case Collective::Gather:
+      case Collective::Scatter:
+        throw std::logic_error("not a collective that reduces");
+    }
   };
 }
 
 /// The same for a collective that copies.
 inline auto moving(const Context& ctx) {
   return [ctx](const Case& c, const auto& out, const auto& in) {
-    if (c.collective == Collective::AllGather)
-      Irida::all_gather(Exec(), ctx, out, in, c.dim, c.config);
-    if (c.collective == Collective::AllToAll)
-      Irida::all_to_all(Exec(), ctx, out, in, c.dim, c.config);
-    if (c.collective == Collective::Broadcast) Irida::broadcast(Exec(), ctx, out, c.root, c.config);
-    if (c.collective == Collective::Gather)
-      Irida::gather(Exec(), ctx, out, in, c.root, c.dim, c.config);
-    if (c.collective == Collective::Scatter)
-      Irida::scatter(Exec(), ctx, out, in, c.root, c.dim, c.config);
+    switch (c.collective) {
+      case Collective::AllGather:
+        return Irida::all_gather(Exec(), ctx, out, in, c.dim, c.config);
+      case Collective::AllToAll:
+        return Irida::all_to_all(Exec(), ctx, out, in, c.dim, c.config);
+      case Collective::Broadcast:
+        return Irida::broadcast(Exec(), ctx, out, c.root, c.config);
+      case Collective::Gather:
+        return Irida::gather(Exec(), ctx, out, in, c.root, c.dim, c.config);
+      case Collective::Scatter:
+        return Irida::scatter(Exec(), ctx, out, in, c.root, c.dim, c.config);
+      case Collective::Barrier:
+      case Collective::AllReduce:
+      case Collective::Reduce:
+      case Collective::ReduceScatter:
+      case Collective::AllToAllV:
+        throw std::logic_error("not a collective that copies blocks of a fixed size");
+    }
   };
 }
 
@@ -198,35 +243,40 @@ inline auto moving(const Context& ctx) {
 inline auto summing_or_moving(const Context& ctx) {
   return [reduce = reducing<Irida::Sum>(ctx), move = moving(ctx)](const Case& c, const auto& out,
                                                                   const auto& in) {
-    reduce(c, out, in);
-    move(c, out, in);
+    if (Irida::Impl::traits_of(c.collective).reduces) {
+      reduce(c, out, in);
+    } else {
+      move(c, out, in);
+    }
   };
 }
 
-/// Calls action(collective, algorithm) for each pair that exists.
+/// Calls action(collective, algorithm) for each fixed-size collective and each of its algorithms.
 template <class Action>
 void for_each_algorithm(const Action& action) {
-  for (const std::span<const Collective> group :
-       {std::span<const Collective>(reductions), std::span<const Collective>(movements)}) {
-    for (const Collective collective : group) {
-      for (const Algorithm algorithm : algorithms_of(collective)) action(collective, algorithm);
-    }
+  for (const Collective collective : fixed_size_collectives()) {
+    for (const Algorithm algorithm : algorithms_of(collective)) action(collective, algorithm);
   }
 }
+
+/// The properties of a type and an operation that some algorithms need.
+struct ReductionProperties {
+  bool commutes = true;
+  bool fits_in_an_atomic = true;
+};
 
 /// Random reductions, with every algorithm that can take the type and the operation.
 template <class T, class Reference = T, class Op>
 void check_reductions(const Context& ctx, Op op,
                       const typename Checker<T, Reference>::Values& values, MPI_Datatype type,
-                      MPI_Op mpi_op, bool commutes = true) {
+                      MPI_Op mpi_op, ReductionProperties properties = {}) {
   Checker<T, Reference> checker(ctx, case_capacity());
   CaseMaker cases(Irida::Impl::type_hash<std::pair<T, Op>>);
   for_each_algorithm([&](Collective collective, Algorithm algorithm) {
-    if (!Irida::Impl::traits_of(collective).reduces ||
-        (algorithm == Algorithm::Atomic && sizeof(T) > 8) ||
-        (algorithm > Algorithm::TwoShot && !commutes)) {
+    if (!Irida::Impl::traits_of(collective).reduces) return;
+    if (Irida::Impl::traits_of(algorithm).needs_atomic_element && !properties.fits_in_an_atomic)
       return;
-    }
+    if (!keeps_rank_order(algorithm) && !properties.commutes) return;
     for (int repeat = 0; repeat < sized(2, 1); ++repeat)
       checker.check(cases.next(collective, algorithm), reducing(ctx, op), values, type, mpi_op);
   });

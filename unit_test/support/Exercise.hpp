@@ -29,10 +29,9 @@ class Exercise {
     const int rank = m_ctx.rank(), size = m_ctx.size(), count = options.count, root = options.root;
     float* memory = options.symmetric ? m_symmetric.data() : m_ordinary.data();
     const Flat in(memory, traits.split_in ? count * size : count);
-    const Flat out =
-        collective == Collective::Broadcast
-            ? in
-            : Flat(memory + m_ordinary.size() / 2, traits.split_out ? count * size : count);
+    const Flat out = traits.one_view ? in
+                                     : Flat(memory + m_ordinary.size() / 2,
+                                            traits.split_out ? count * size : count);
 
     const Kokkos::View<int> round = m_round;
     const int slow = options.slow_microseconds;
@@ -45,7 +44,7 @@ class Exercise {
         Range(exec, 0, in.size()),
         KOKKOS_LAMBDA(int i) { in(i) = static_cast<float>(sample(rank, i, round())); });
     call(exec, collective, out, in, options);
-    if (collective != Collective::Broadcast) spoil(exec, in);
+    if (!traits.one_view) spoil(exec, in);
 
     const Tally wrong = m_wrong;
     Kokkos::parallel_for(
@@ -94,13 +93,15 @@ class Exercise {
         return Irida::gather(exec, m_ctx, out, in, options.root, config);
       case Collective::Scatter:
         return Irida::scatter(exec, m_ctx, out, in, options.root, config);
-      default:
-        break;
+      case Collective::AllToAllV: {
+        const std::vector<std::size_t> send(static_cast<std::size_t>(m_ctx.size()),
+                                            static_cast<std::size_t>(options.count));
+        std::vector<std::size_t> receive(send.size());
+        return Irida::all_to_all_v(exec, m_ctx, out, receive, in, send, config);
+      }
+      case Collective::Barrier:
+        throw std::logic_error("a barrier has no output to check");
     }
-    const std::vector<std::size_t> send(static_cast<std::size_t>(m_ctx.size()),
-                                        static_cast<std::size_t>(options.count));
-    std::vector<std::size_t> receive(send.size());
-    Irida::all_to_all_v(exec, m_ctx, out, receive, in, send, config);
   }
 
   Context m_ctx;
@@ -112,10 +113,12 @@ class Exercise {
 
 /// Every collective that takes views, with every algorithm.
 inline std::vector<std::pair<Collective, Algorithm>> all_calls() {
-  std::vector<std::pair<Collective, Algorithm>> calls{{Collective::AllToAllV, Algorithm::Auto}};
-  for_each_algorithm([&](Collective collective, Algorithm algorithm) {
-    calls.emplace_back(collective, algorithm);
-  });
+  std::vector<std::pair<Collective, Algorithm>> calls;
+  for (const Collective collective : all_collectives) {
+    if (!Irida::Impl::traits_of(collective).has_views) continue;
+    for (const Algorithm algorithm : algorithms_of(collective))
+      calls.emplace_back(collective, algorithm);
+  }
   return calls;
 }
 

@@ -26,14 +26,14 @@ class Field {
   /// `extents` may go on with ones past the rank.
   Field(const std::vector<std::int64_t>& extents, Layout layout)
       : m_extents(extents.begin(), extents.begin() + Rank) {
-    const bool left = layout == Layout::Left || layout == Layout::PaddedLeft;
+    const bool left = is_left(layout);
+    const bool has_gaps = is_padded(layout) || layout == Layout::Strided;
     std::int64_t stride = layout == Layout::Strided ? 2 : 1;
     for (int step = 0; step < Rank; ++step) {
       const int d = left ? step : Rank - 1 - step;
       m_layout.dimension[d] = static_cast<std::size_t>(m_extents[d]);
       m_layout.stride[d] = static_cast<std::size_t>(stride);
-      stride *=
-          std::max<std::int64_t>(m_extents[d], 1) + (layout > Layout::Left && step == 0 ? 1 : 0);
+      stride *= std::max<std::int64_t>(m_extents[d], 1) + (has_gaps && step == 0 ? 1 : 0);
     }
     m_image.resize(static_cast<std::size_t>(stride + 2 * guard));
     std::memset(static_cast<void*>(m_image.data()), 0xA5, m_image.size() * sizeof(T));
@@ -181,11 +181,10 @@ class Mesh {
 
 /// In half of the cases, all fields of all ranks have one layout.
 inline std::array<Layout, 3> random_layouts(Random& shared) {
-  const auto common = static_cast<Layout>(pick(shared, 5));
+  const Layout common = random_layout(shared);
   Random own(noise(world_rank(), pick(shared, 1 << 30)));
   if (pick(shared, 2) == 0) return {common, common, common};
-  return {static_cast<Layout>(pick(own, 5)), static_cast<Layout>(pick(own, 5)),
-          static_cast<Layout>(pick(own, 5))};
+  return {random_layout(own), random_layout(own), random_layout(own)};
 }
 
 }  // namespace Test

@@ -51,8 +51,14 @@ inline int world_rank() {
   return rank;
 }
 
-inline void require_ranks(int least) {
-  if (world_size() < least) SKIP("needs " << least << " ranks");
+inline void require_ranks(int min_ranks) {
+  if (world_size() < min_ranks) SKIP("needs " << min_ranks << " ranks");
+}
+
+/// Skips a test of the order of kernels where a launch returns only when its kernel has finished.
+inline void require_asynchronous_launches() {
+  if (Irida::Impl::ExecutionBackend<Exec>::is_synchronous)
+    SKIP("a kernel on the host has finished when its launch returns, so none can be overtaken");
 }
 
 inline int next_rank(int steps = 1) {
