@@ -7,6 +7,7 @@
 #include <impl/neighbour/Irida_NeighbourCalls.hpp>
 
 #include <cstdint>
+#include <memory>
 #include <span>
 
 namespace Irida {

@@ -9,6 +9,7 @@
 #include <mpi.h>
 
 #include <array>
+#include <memory>
 #include <optional>
 #include <span>
 

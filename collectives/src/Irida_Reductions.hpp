@@ -20,7 +20,7 @@ void run_reduction(ContextState& state, const Instance& instance, CallRequest& r
   names.operation = name_of_type<Op>;
   const auto run = [&](const auto& step) {
     run_collective(state, instance, request, names, step_ref<OnGpu>(step),
-                   combiner_ref<OnGpu, T>(op));
+                   reduction_kernel_ref<OnGpu, CombineKernel<T, Op>, GroupRows>(op));
   };
   if constexpr (traits_of(Kind).has_partial_results) {
     if (traits_of(request.config.algorithm).passes_partial_results && state.all_are_peers())

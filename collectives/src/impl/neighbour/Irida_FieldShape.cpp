@@ -1,5 +1,6 @@
 #include <impl/neighbour/Irida_FieldShape.hpp>
 
+#include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>

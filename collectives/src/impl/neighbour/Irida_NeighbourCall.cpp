@@ -125,7 +125,7 @@ class NeighbourCall {
 
   void unpack_and_reduce() const {
     const NeighbourJob& job = m_kernel.job;
-    const UnpackReduceRef& kernel = m_request.unpack_reduce;
+    const auto& kernel = m_request.unpack_reduce;
     const int teams = teams_for(divide_up<std::int64_t>(
         job.target_count, m_plan.state().platform().tuning().reduced_cells_per_team));
     if (m_scope.instance().is_gpu)

@@ -8,7 +8,6 @@
 #include <impl/util/Irida_Identity.hpp>
 
 #include <array>
-#include <memory>
 #include <span>
 #include <string_view>
 
@@ -46,7 +45,7 @@ struct NeighbourRequest {
   std::span<const FieldView> fields;
   std::string_view operation = {};  ///< empty for a gather
   std::uint64_t operation_hash = 0;
-  UnpackReduceRef unpack_reduce = {};
+  ReductionKernelRef<NeighbourJob> unpack_reduce = {};
 };
 
 /// `plan` is null if the Halo or Exchange was default-constructed.
@@ -64,10 +63,11 @@ template <int Dimensions, class ExecutionSpace, class Op, class... Fields>
 void scatter_ghosts(NeighbourPlan* plan, Part part, const ExecutionSpace& exec, const Op& op,
                     const Fields&... fields) {
   require_access<ExecutionSpace, typename Fields::memory_space...>();
+  using Kernel = UnpackReduceKernel<Op, typename Fields::non_const_value_type...>;
   constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
   run_neighbour_call(plan, instance_of(exec),
                      {part, field_views<Dimensions>(fields...), name_of_type<Op>, type_hash<Op>,
-                      unpack_reduce_ref<on_gpu, Op, typename Fields::non_const_value_type...>(op)});
+                      reduction_kernel_ref<on_gpu, Kernel, NeighbourJob>(op)});
 }
 
 }  // namespace Irida::Impl

@@ -8,8 +8,6 @@
 #include <impl/runtime/Irida_Combine.hpp>
 #include <impl/runtime/Irida_Instance.hpp>
 
-#include <string>
-
 namespace Irida::Impl {
 
 template <class T, bool Interleaved, class Op>
@@ -43,9 +41,14 @@ KOKKOS_FORCEINLINE_FUNCTION void unpack_and_reduce_field(Workers<Interleaved> wo
 
 template <class Op, class... T>
 struct UnpackReduceKernel {
+  static_assert((ReductionOf<Op, T> && ...) && ((alignof(T) <= 16) && ...),
+                "Irida: the operation of a scatter must take two elements of each field and return "
+                "one, and they must be default-constructible and aligned to at most 16 bytes");
+
   NeighbourJob job;
   Op op;
 
+  /// The messages must have arrived.
   template <bool Interleaved>
   KOKKOS_FORCEINLINE_FUNCTION static void run(Workers<Interleaved> workers, const NeighbourJob& job,
                                               const Op& op) {
@@ -59,29 +62,5 @@ struct UnpackReduceKernel {
         (await_chunks(team, team.league_rank(), job, 0, 1); run(all_workers_of(team), job, op);))
   }
 };
-
-/// The kernel as the library sees it. Only the member for the caller's kind of instance is set.
-struct UnpackReduceRef {
-  /// The caller has already waited for the messages.
-  FunctionRef<void(Workers<false>, const NeighbourJob&)> on_host = {};
-  GpuLauncher<NeighbourJob> on_gpu = {};
-};
-
-template <bool OnGpu, class Op, class... T>
-UnpackReduceRef unpack_reduce_ref(const Op& operation) {
-  static_assert((ReductionOf<Op, T> && ...) && ((alignof(T) <= 16) && ...),
-                "Irida: the operation of a scatter must take two elements of each field and return "
-                "one, and they must be default-constructible and aligned to at most 16 bytes");
-  using Kernel = UnpackReduceKernel<Op, T...>;
-  if constexpr (OnGpu) {
-    return {.on_gpu = {operation, [](const Op& op, const Instance& instance,
-                                     const std::string& label, int teams, const NeighbourJob& job) {
-                         launch_on_gpu(instance, label, teams, Kernel{job, op});
-                       }}};
-  } else {
-    return {.on_host = {operation, [](const Op& op, Workers<false> workers,
-                                      const NeighbourJob& job) { Kernel::run(workers, job, op); }}};
-  }
-}
 
 }  // namespace Irida::Impl

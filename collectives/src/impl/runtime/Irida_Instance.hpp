@@ -92,6 +92,28 @@ template <class... Arguments>
 using GpuLauncher =
     FunctionRef<void(const Instance&, const std::string& label, int teams, const Arguments&...)>;
 
+/// A kernel that applies the user's reduction operation to a `Job`, as the library sees it.
+template <class Job>
+struct ReductionKernelRef {
+  FunctionRef<void(Workers<false>, const Job&)> on_host = {};
+  GpuLauncher<Job> on_gpu = {};  ///< empty unless the caller's instance is a GPU's
+};
+
+/// Kernel{job, op} is the GPU's functor, and Kernel::run(workers, job, op) a host thread's work.
+template <bool OnGpu, class Kernel, class Job, class Op>
+ReductionKernelRef<Job> reduction_kernel_ref(const Op& operation) {
+  ReductionKernelRef<Job> kernel;
+  kernel.on_host = {operation, [](const Op& op, Workers<false> workers, const Job& job) {
+                      Kernel::run(workers, job, op);
+                    }};
+  if constexpr (OnGpu) {
+    kernel.on_gpu = {
+        operation, [](const Op& op, const Instance& instance, const std::string& label, int teams,
+                      const Job& job) { launch_on_gpu(instance, label, teams, Kernel{job, op}); }};
+  }
+  return kernel;
+}
+
 /// A GPU kernel in which every thread of every team calls work(workers).
 template <class Work>
 struct AllWorkersKernel {

@@ -134,7 +134,7 @@ void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const 
                  .count = m_groups.count(),
                  .length = std::ssize(own) / m_plan.element_bytes};
   if (!m_call.instance().is_gpu || !m_call.state().mpi_reaches_gpu())
-    return m_combiner.on_host(rows);
+    return m_combiner.on_host({0, 1}, rows);
   for (std::byte** address : {&rows.received, &rows.own, &rows.result})
     *address = m_tiles.for_kernels(*address);
   static const std::string label = "Irida::mpi_stage::combine";
