@@ -152,9 +152,9 @@ TEST_CASE("a GPU stream waits for the last call's stream, and never the host") {
         call.plan(), [&](const std::string&, int) { gpu->stream_calls.push_back("launch"); },
         [](int, int) {});
   }
-  const std::vector<std::string> expected{"launch", "launch",     "mark default", "await other",
-                                          "launch", "mark other", "launch",       "await default",
-                                          "launch", "launch"};
+  const std::vector<std::string> expected{
+      "launch",       "launch", "record default", "wait other", "launch",
+      "record other", "launch", "wait default",   "launch",     "launch"};
   CHECK(gpu->stream_calls == expected);
 }
 

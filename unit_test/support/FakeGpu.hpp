@@ -96,11 +96,11 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }
   void record_event(void* stream) override {
     has_events = true;
-    stream_calls.push_back("mark " + name_of(stream));
+    stream_calls.push_back("record " + name_of(stream));
   }
-  void wait_event(void* stream) override { stream_calls.push_back("await " + name_of(stream)); }
+  void wait_event(void* stream) override { stream_calls.push_back("wait " + name_of(stream)); }
   void order_streams(void* leader, void* follower) override {
-    stream_calls.push_back("link " + name_of(leader) + " " + name_of(follower));
+    stream_calls.push_back("order " + name_of(leader) + " " + name_of(follower));
   }
   void destroy_events() noexcept override { has_events = false; }
 
