@@ -2,9 +2,9 @@ irida_add_headers(gemm src)
 target_sources(
   irida
   PRIVATE src/Host/Irida_Blas.cpp
-          src/Host/Irida_ColdCopy.cpp
+          src/Host/Irida_NonTemporalCopy.cpp
           src/Host/Irida_GemmKernels.cpp
-          src/impl/Irida_GemmChecks.cpp
+          src/impl/Irida_GemmValidation.cpp
           src/impl/Irida_GemmChoices.cpp
           src/impl/Irida_GemmDispatch.cpp
           src/impl/Irida_GemmScratch.cpp)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <impl/Irida_MainLoop.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 
 #include <functional>
 

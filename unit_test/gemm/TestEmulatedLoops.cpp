@@ -4,7 +4,7 @@
 #include <support/Workgroup.hpp>
 
 #include <HIP/Irida_PipelinedLoop.hpp>
-#include <impl/Irida_TiledLoop.hpp>
+#include <impl/mainloop/Irida_TiledLoop.hpp>
 
 namespace EmulatedLoops {
 

@@ -1,6 +1,6 @@
 #include <support/Arena.hpp>
 
-#include <impl/Irida_GemmJob.hpp>
+#include <impl/kernel/Irida_GemmPlan.hpp>
 
 #include <set>
 

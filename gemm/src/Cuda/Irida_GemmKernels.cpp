@@ -1,7 +1,7 @@
 // For NVIDIA GPUs other than Hopper, whose build takes Irida_HopperKernel.cpp instead.
 
-#include <impl/Irida_GemmDriver.hpp>
-#include <impl/Irida_TiledLoop.hpp>
+#include <impl/kernel/Irida_GemmTeamLoop.hpp>
+#include <impl/mainloop/Irida_TiledLoop.hpp>
 
 namespace Irida::Impl {
 

@@ -2,7 +2,7 @@
 
 // The instructions of sm_90a that the Hopper loop uses. Addresses in team memory are 32-bit.
 
-#include <impl/Irida_Precision.hpp>
+#include <impl/Irida_ElementTypes.hpp>
 
 #include <cuda.h>
 

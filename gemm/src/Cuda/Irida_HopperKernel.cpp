@@ -5,7 +5,7 @@
 #include <Cuda/Irida_HopperDoubles.hpp>
 #include <Cuda/Irida_HopperFloats.hpp>
 #include <Cuda/Irida_HopperHalves.hpp>
-#include <impl/Irida_GemmDriver.hpp>
+#include <impl/kernel/Irida_GemmTeamLoop.hpp>
 
 #include <string>
 

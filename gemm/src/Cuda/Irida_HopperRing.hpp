@@ -8,7 +8,7 @@
 // conflicts.
 
 #include <Cuda/Irida_HopperInstructions.hpp>
-#include <impl/Irida_MainLoop.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 
 namespace Irida::Impl::Hopper {
 

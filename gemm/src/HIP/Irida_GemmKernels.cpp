@@ -1,7 +1,7 @@
 #include <HIP/Irida_PipelinedLoop.hpp>
 #include <HIP/Irida_Wave.hpp>
-#include <impl/Irida_GemmDriver.hpp>
-#include <impl/Irida_TiledLoop.hpp>
+#include <impl/kernel/Irida_GemmTeamLoop.hpp>
+#include <impl/mainloop/Irida_TiledLoop.hpp>
 
 namespace Irida::Impl {
 namespace {

@@ -16,7 +16,7 @@
 //
 // `Wave` supplies the instructions, so that the tests can run this source on a CPU.
 
-#include <impl/Irida_PanelReader.hpp>
+#include <impl/mainloop/Irida_PanelReader.hpp>
 
 namespace Irida::Impl {
 

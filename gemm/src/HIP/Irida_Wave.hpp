@@ -2,7 +2,7 @@
 
 // The instructions of a wave on gfx90a, gfx942 and gfx950 that PipelinedLoop uses.
 
-#include <impl/Irida_Precision.hpp>
+#include <impl/Irida_ElementTypes.hpp>
 
 namespace Irida::Impl {
 

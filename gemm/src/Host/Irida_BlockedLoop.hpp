@@ -2,7 +2,7 @@
 
 // The portable main loop for a CPU, for one thread. It takes any strides.
 
-#include <impl/Irida_MainLoop.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 
 #include <algorithm>
 

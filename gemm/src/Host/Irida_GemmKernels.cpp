@@ -1,6 +1,6 @@
 #include <Host/Irida_Blas.hpp>
 #include <Host/Irida_BlockedLoop.hpp>
-#include <impl/Irida_GemmDriver.hpp>
+#include <impl/kernel/Irida_GemmTeamLoop.hpp>
 
 namespace Irida::Impl {
 namespace {

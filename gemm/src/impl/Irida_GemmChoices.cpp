@@ -1,6 +1,6 @@
 #include <impl/Irida_GemmChoices.hpp>
 
-#include <Host/Irida_ColdCopy.hpp>
+#include <Host/Irida_NonTemporalCopy.hpp>
 
 #include <algorithm>
 #include <cmath>

@@ -3,7 +3,7 @@
 // From a checked call to its pattern, tiles and teams. What steers the exchanges follows only from
 // the call's signature and from what the ranks have told each other.
 
-#include <impl/Irida_GemmJob.hpp>
+#include <impl/kernel/Irida_GemmPlan.hpp>
 
 namespace Irida::Impl {
 

@@ -1,9 +1,9 @@
 // The life of one fused GEMM. The hosts meet twice, without waiting for their instances: to learn
 // where each other's matrices lie, and to hear that all of them got their scratch memory.
 
-#include <impl/Irida_GemmChecks.hpp>
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/Irida_GemmScratch.hpp>
+#include <impl/Irida_GemmValidation.hpp>
 #include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/util/Irida_Text.hpp>
 

@@ -5,8 +5,8 @@
 
 #include <Irida_GemmConfig.hpp>
 #include <Irida_Reductions.hpp>
+#include <impl/Irida_ElementTypes.hpp>
 #include <impl/Irida_Matrix.hpp>
-#include <impl/Irida_Precision.hpp>
 
 #include <array>
 #include <functional>

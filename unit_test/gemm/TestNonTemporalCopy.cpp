@@ -1,6 +1,6 @@
 #include <support/Arena.hpp>
 
-#include <Host/Irida_ColdCopy.hpp>
+#include <Host/Irida_NonTemporalCopy.hpp>
 
 TEST_CASE("both kinds of stores copy a tile at any alignment, and nothing beside it") {
   using namespace Irida::Impl;

@@ -3,7 +3,7 @@
 // The portable main loop for a GPU. While a team multiplies one pair of panels from team memory,
 // the next pair is on its way to registers.
 
-#include <impl/Irida_PanelReader.hpp>
+#include <impl/mainloop/Irida_PanelReader.hpp>
 
 namespace Irida::Impl {
 

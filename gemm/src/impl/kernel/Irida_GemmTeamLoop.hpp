@@ -8,7 +8,7 @@
 // gathers its pieces for a round before it waits for anyone's. After a failure, waits and transfers
 // are left out but tiles are still computed, so the threads of a team stay in step.
 
-#include <impl/Irida_TileTransfers.hpp>
+#include <impl/kernel/Irida_TileTransfers.hpp>
 
 namespace Irida::Impl {
 

@@ -1,4 +1,4 @@
-#include <Host/Irida_ColdCopy.hpp>
+#include <Host/Irida_NonTemporalCopy.hpp>
 
 #if defined(__x86_64__)
 #include <emmintrin.h>

@@ -4,8 +4,8 @@
 // been transposed, so blocks are always made of rows.
 
 #include <impl/Irida_GemmDispatch.hpp>
-#include <impl/Irida_MainLoop.hpp>
-#include <impl/Irida_TileOrder.hpp>
+#include <impl/kernel/Irida_TileOrder.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 #include <impl/runtime/Irida_Channel.hpp>
 
 #include <cstdint>

@@ -2,7 +2,7 @@
 
 // One thread's part in bringing an operand from memory, through its registers, into team memory.
 
-#include <impl/Irida_MainLoop.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
 
 namespace Irida::Impl {

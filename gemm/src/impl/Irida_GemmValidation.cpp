@@ -1,4 +1,4 @@
-#include <impl/Irida_GemmChecks.hpp>
+#include <impl/Irida_GemmValidation.hpp>
 
 #include <impl/dense/Irida_Validation.hpp>
 #include <impl/runtime/Irida_Labels.hpp>

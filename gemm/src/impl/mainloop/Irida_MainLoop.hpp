@@ -6,8 +6,8 @@
 // stores alpha times the product of rows `top` on of x and rows `left` on of y in `out`, whose
 // extents are at most the loop's tile's. It need not end with a barrier.
 
+#include <impl/Irida_ElementTypes.hpp>
 #include <impl/Irida_Matrix.hpp>
-#include <impl/Irida_Precision.hpp>
 #include <impl/runtime/Irida_Instance.hpp>
 
 #include <string>
