@@ -28,13 +28,67 @@ elseif(Kokkos_ENABLE_HIP)
   set(Irida_GPU_BACKEND HIP)
 endif()
 
+# Sets `result` to the CBLAS header of the BLAS in `libraries`, if a program built from the two gets
+# a product right. Otherwise it is empty, and Irida calls that BLAS through its Fortran interface.
+function(irida_find_cblas_header result libraries)
+  set(name cblas.h)
+  if(libraries MATCHES "mkl")
+    set(name mkl_cblas.h)
+  endif()
+  set(hints "")
+  foreach(library IN LISTS libraries)
+    if(IS_ABSOLUTE "${library}")
+      cmake_path(GET library PARENT_PATH directory)
+      list(APPEND hints "${directory}/../include" "${directory}/../../include")
+    endif()
+  endforeach()
+  find_path(Irida_CBLAS_INCLUDE_DIR ${name} HINTS ${hints} ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES}
+            PATH_SUFFIXES openblas blis flexiblas mkl)
+  mark_as_advanced(Irida_CBLAS_INCLUDE_DIR)
+  set(${result} "" PARENT_SCOPE)
+  if(NOT Irida_CBLAS_INCLUDE_DIR)
+    return()
+  endif()
+
+  set(program "#include <${name}>
+    int main() {
+      const float x[] = {2, 3};
+      const double y[] = {4, 5};
+      float xx = 0;
+      double yy = 0;
+      cblas_sgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 2, 1, x, 2, x, 2, 0, &xx, 1);
+      cblas_dgemm(CblasColMajor, CblasTrans, CblasNoTrans, 1, 1, 2, 1, y, 2, y, 2, 0, &yy, 1);
+      return xx == 13 && yy == 41 ? 0 : 1;
+    }")
+  set(CMAKE_REQUIRED_INCLUDES ${Irida_CBLAS_INCLUDE_DIR})
+  set(CMAKE_REQUIRED_LIBRARIES ${libraries})
+  set(CMAKE_REQUIRED_QUIET ON)
+  # The answer is cached, so its name depends on what was asked.
+  string(MD5 key "${Irida_CBLAS_INCLUDE_DIR};${libraries}")
+  if(CMAKE_CROSSCOMPILING)
+    include(CheckSourceCompiles)
+    check_source_compiles(CXX "${program}" Irida_CBLAS_WORKS_${key})
+  else()
+    include(CheckSourceRuns)
+    check_source_runs(CXX "${program}" Irida_CBLAS_WORKS_${key})
+  endif()
+  if(Irida_CBLAS_WORKS_${key})
+    set(${result} "${Irida_CBLAS_INCLUDE_DIR}/${name}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(Irida_BLAS_FOUND OFF)
 set(Irida_BLAS_LIBRARIES "")
+set(Irida_CBLAS_HEADER "")
 if(Irida_ENABLE_BLAS)
-  block(PROPAGATE Irida_BLAS_LIBRARIES)
+  block(PROPAGATE Irida_BLAS_FOUND Irida_BLAS_LIBRARIES Irida_CBLAS_HEADER)
     set(BLA_SIZEOF_INTEGER 4)
     find_package(BLAS QUIET)
     if(BLAS_FOUND)
+      # The list is empty where the compiler links BLAS by itself, as Cray's does.
+      set(Irida_BLAS_FOUND ON)
       set(Irida_BLAS_LIBRARIES ${BLAS_LIBRARIES} ${BLAS_LINKER_FLAGS})
+      irida_find_cblas_header(Irida_CBLAS_HEADER "${Irida_BLAS_LIBRARIES}")
     endif()
   endblock()
 endif()
@@ -50,4 +104,5 @@ if(Irida_ENABLE_KOKKOS_KERNELS)
     endif()
   endforeach()
 endif()
-message(STATUS "Irida: BLAS is '${Irida_BLAS_LIBRARIES}', Kokkos Kernels is '${Irida_KOKKOS_KERNELS_TARGET}'")
+message(STATUS "Irida: BLAS is '${Irida_BLAS_LIBRARIES}', its CBLAS header is '${Irida_CBLAS_HEADER}', "
+               "Kokkos Kernels is '${Irida_KOKKOS_KERNELS_TARGET}'")

@@ -2,20 +2,32 @@ irida_add_headers(gemm src)
 target_sources(
   irida
   PRIVATE src/Host/Irida_Blas.cpp
-          src/Host/Irida_NonTemporalCopy.cpp
           src/Host/Irida_GemmKernels.cpp
-          src/impl/Irida_GemmValidation.cpp
+          src/Host/Irida_KokkosKernels.cpp
+          src/Host/Irida_NonTemporalCopy.cpp
           src/impl/Irida_GemmChoices.cpp
           src/impl/Irida_GemmDispatch.cpp
-          src/impl/Irida_GemmScratch.cpp)
+          src/impl/Irida_GemmScratch.cpp
+          src/impl/Irida_GemmValidation.cpp)
 
-if(Irida_BLAS_LIBRARIES)
+set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+if(Irida_BLAS_FOUND)
   target_link_libraries(irida PRIVATE ${Irida_BLAS_LIBRARIES})
-  set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_BLAS)
+  set_property(SOURCE src/Host/Irida_Blas.cpp src/Host/Irida_KokkosKernels.cpp TARGET_DIRECTORY irida
+               APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_BLAS)
+endif()
+if(Irida_CBLAS_HEADER)
+  cmake_path(GET Irida_CBLAS_HEADER PARENT_PATH cblas_directory)
+  cmake_path(GET Irida_CBLAS_HEADER FILENAME cblas_name)
+  target_include_directories(irida SYSTEM PRIVATE ${cblas_directory})
+  set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_CBLAS)
+  if(cblas_name STREQUAL "mkl_cblas.h")
+    set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_MKL)
+  endif()
 endif()
 if(Irida_KOKKOS_KERNELS_TARGET)
   target_link_libraries(irida PRIVATE ${Irida_KOKKOS_KERNELS_TARGET})
-  set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_KOKKOS_KERNELS)
+  set_property(SOURCE src/Host/Irida_KokkosKernels.cpp TARGET_DIRECTORY irida APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_KOKKOS_KERNELS)
 endif()
 
 # wgmma needs sm_90a where Kokkos asks for sm_90, and nvcc_wrapper takes one architecture. So this

@@ -26,10 +26,11 @@ struct GemmConfig {
   Transfer transfer = Transfer::Auto;
   /// For gemm_all_reduce, which takes every algorithm of all_reduce.
   Algorithm algorithm = Algorithm::Auto;
-  /// The tile of C. A GPU's main loop has one shape, and these choose only which way it lies.
+  /// The tile of C. A GPU's tile has a fixed size, and these only choose between wide and tall.
   int tile_rows = 0;
   int tile_columns = 0;
-  /// The most teams to launch. Teams that wait are never more than are resident on any rank.
+  /// A limit on the number of teams. A kernel whose teams wait for each other never has more of
+  /// them than can run at once on every rank.
   int teams = 0;
   /// How many of them only communicate, in ProducerConsumer and TeamSpecialized.
   int communication_teams = 0;
@@ -52,9 +53,14 @@ Update(double, double) -> Update<>;
 template <class Epilogue>
 Update(double, double, Epilogue) -> Update<Epilogue>;
 
-/// As in "fused_sequential".
+/// The name of a pattern. Does not block or throw.
+/// \param overlap any value
+/// \return a static string, as in "fused_sequential", or "unknown" if it is no enumerator
 const char* to_string(Overlap overlap);
-/// As in "push".
+
+/// The name of a kind of transfer. Does not block or throw.
+/// \param transfer any value
+/// \return a static string, as in "push", or "unknown" if it is no enumerator
 const char* to_string(Transfer transfer);
 
 }  // namespace Irida

@@ -9,13 +9,13 @@
 #include <rocblas/rocblas.h>
 #endif
 
-#include <array>
 #include <memory>
 
 namespace Perf {
 namespace {
 
 using Irida::Impl::BlasCall;
+using Irida::Impl::Precision;
 
 void check(int status) {
   if (status != 0)
@@ -31,15 +31,27 @@ auto make_handle(void* stream) {
   return std::shared_ptr<cublasContext>(handle, cublasDestroy);
 }
 
-int multiply(cublasHandle_t handle, std::size_t precision, const BlasCall& call, const void* one,
+cudaDataType data_type(Precision precision) {
+  switch (precision) {
+    case Precision::Half:
+      return CUDA_R_16F;
+    case Precision::BFloat:
+      return CUDA_R_16BF;
+    case Precision::Float:
+      return CUDA_R_32F;
+    case Precision::Double:
+      return CUDA_R_64F;
+  }
+  throw Irida::Error("no such element type");
+}
+
+int multiply(cublasHandle_t handle, Precision precision, const BlasCall& call, const void* one,
              const void* zero) {
-  const cudaDataType type = std::array{CUDA_R_16F, CUDA_R_16BF, CUDA_R_32F, CUDA_R_64F}[precision];
-  const auto operation = [](const auto& m) {
-    return m.operation == 'N' ? CUBLAS_OP_N : CUBLAS_OP_T;
-  };
-  const auto& [a, b, c, depth] = call;
-  return cublasGemmEx(handle, operation(a), operation(b), c.rows, c.columns, depth, one, a.data,
-                      type, a.pitch, b.data, type, b.pitch, zero, c.data, type, c.pitch,
+  const cudaDataType type = data_type(precision);
+  const auto operation = [](const auto& m) { return m.transpose ? CUBLAS_OP_T : CUBLAS_OP_N; };
+  const auto& [a, b, c, k] = call;
+  return cublasGemmEx(handle, operation(a), operation(b), c.rows, c.columns, k, one, a.data, type,
+                      a.pitch, b.data, type, b.pitch, zero, c.data, type, c.pitch,
                       type == CUDA_R_64F ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
                       CUBLAS_GEMM_DEFAULT);
 }
@@ -53,16 +65,28 @@ auto make_handle(void* stream) {
   return std::shared_ptr<std::remove_pointer_t<rocblas_handle> >(handle, rocblas_destroy_handle);
 }
 
-int multiply(rocblas_handle handle, std::size_t precision, const BlasCall& call, const void* one,
+rocblas_datatype data_type(Precision precision) {
+  switch (precision) {
+    case Precision::Half:
+      return rocblas_datatype_f16_r;
+    case Precision::BFloat:
+      return rocblas_datatype_bf16_r;
+    case Precision::Float:
+      return rocblas_datatype_f32_r;
+    case Precision::Double:
+      return rocblas_datatype_f64_r;
+  }
+  throw Irida::Error("no such element type");
+}
+
+int multiply(rocblas_handle handle, Precision precision, const BlasCall& call, const void* one,
              const void* zero) {
-  const rocblas_datatype type =
-      std::array{rocblas_datatype_f16_r, rocblas_datatype_bf16_r, rocblas_datatype_f32_r,
-                 rocblas_datatype_f64_r}[precision];
+  const rocblas_datatype type = data_type(precision);
   const auto operation = [](const auto& m) {
-    return m.operation == 'N' ? rocblas_operation_none : rocblas_operation_transpose;
+    return m.transpose ? rocblas_operation_transpose : rocblas_operation_none;
   };
-  const auto& [a, b, c, depth] = call;
-  return rocblas_gemm_ex(handle, operation(a), operation(b), c.rows, c.columns, depth, one, a.data,
+  const auto& [a, b, c, k] = call;
+  return rocblas_gemm_ex(handle, operation(a), operation(b), c.rows, c.columns, k, one, a.data,
                          type, a.pitch, b.data, type, b.pitch, zero, c.data, type, c.pitch, c.data,
                          type, c.pitch,
                          type == rocblas_datatype_f64_r ? type : rocblas_datatype_f32_r,
@@ -79,12 +103,11 @@ VendorGemm make_gpu_blas(void* stream) {
                                         const Matrix& b) {
     const std::optional call = as_blas_call({a, transposed(b), 1}, c);
     if (!call) return false;
-    constexpr std::array doubles{1.0, 0.0};
-    constexpr std::array floats{1.0F, 0.0F};
-    const auto index = static_cast<std::size_t>(precision);
-    check(precision == Precision::Double
-              ? multiply(handle.get(), index, *call, &doubles[0], &doubles[1])
-              : multiply(handle.get(), index, *call, &floats[0], &floats[1]));
+    check(visit_precision<int>(precision, [&]<class Types>(Types) {
+      const typename Types::Accumulator one = 1;
+      const typename Types::Accumulator zero = 0;
+      return multiply(handle.get(), precision, *call, &one, &zero);
+    }));
     return true;
   };
 }

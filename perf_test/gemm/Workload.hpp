@@ -16,6 +16,9 @@ using Exec = Kokkos::DefaultExecutionSpace;
 using Irida::Impl::Fusion;
 using Irida::Impl::Order;
 
+template <class T>
+using AccumulatorOf = typename Irida::Impl::TypesOf<T>::Accumulator;
+
 /// The whole product is m by n by k. The ranks split m or n in gemm_all_scatter, k in the sums, and
 /// n as well as A in all_gather_gemm.
 struct Task {
@@ -33,8 +36,7 @@ template <class T>
 KOKKOS_INLINE_FUNCTION T element(int which, std::int64_t i, std::int64_t j) {
   using Irida::Impl::hash_combine;
   const std::uint64_t bits = hash_combine(hash_combine(hash_combine(1, which), i), j) >> 11;
-  return static_cast<T>(
-      static_cast<Irida::Impl::SumOf<T>>(static_cast<double>(bits) * 0x1p-52 - 1));
+  return static_cast<T>(static_cast<AccumulatorOf<T>>(static_cast<double>(bits) * 0x1p-52 - 1));
 }
 
 /// A part of the whole A, B or C, which starts at (top, left) in it.
@@ -56,7 +58,7 @@ struct Part {
 
   /// For a part of C: the relative error of a sample of its elements, against sums of doubles.
   double error(std::int64_t depth) const {
-    using Sum = Irida::Impl::SumOf<T>;
+    using Sum = AccumulatorOf<T>;
     double differences = 0;
     double squares = 0;
     Kokkos::parallel_reduce(
@@ -80,8 +82,7 @@ struct Part {
   }
 };
 
-/// Layouts are such that the baseline's collective has blocks without gaps, in the heap. The heap
-/// has room to spare for as much again.
+/// Layouts are such that the baseline's collective has blocks without gaps, in the heap.
 template <class T, class Space>
 class Workload {
  public:
@@ -97,7 +98,7 @@ class Workload {
       return split ? Span{rank * extent / size, extent / size} : Span{0, extent};
     };
     const bool scatters = fusion == Fusion::AllScatter;
-    const bool sums = !scatters && !gathers();
+    const bool sums = traits_of(fusion).sums;
     const Span rows = own(m, !sums && dim == 0);
     const Span columns = own(n, gathers() || (scatters && dim == 1));
     const Span depth = own(k, sums);
@@ -106,9 +107,10 @@ class Workload {
     m_b = in_memory(depth, columns, b_order);
     m_c = in_heap(own(m, fusion == Fusion::ReduceScatter), own(n, gathers()),
                   scatters ? blocks : Order::LastFastest);
-    if (scatters) m_between = in_memory(rows, columns, blocks);
-    if (gathers()) m_between = in_heap({0, m}, {0, k}, blocks);
-    if (fusion == Fusion::ReduceScatter) m_between = in_heap({0, m}, {0, n}, Order::LastFastest);
+    if (scatters) m_intermediate = in_memory(rows, columns, blocks);
+    if (gathers()) m_intermediate = in_heap({0, m}, {0, k}, blocks);
+    if (fusion == Fusion::ReduceScatter)
+      m_intermediate = in_heap({0, m}, {0, n}, Order::LastFastest);
     m_a.fill(0);
     m_b.fill(1);
   }
@@ -122,30 +124,32 @@ class Workload {
         return Irida::gemm_all_reduce(m_exec, m_ctx, c, a, b, config);
       case Fusion::ReduceScatter:
         return Irida::gemm_reduce_scatter(m_exec, m_ctx, c, a, b, config);
-      default:
+      case Fusion::AllGather:
         return Irida::all_gather_gemm(m_exec, m_ctx, c, a, b, m_task.dim, config);
     }
+    return config;
   }
 
-  /// `peer` is blas, blas_mpi or blas_copy. False if it cannot do this task.
-  bool run_peer(const std::string& peer, const VendorGemm& blas) const {
+  /// `baseline` is blas, blas_mpi or blas_copy. False if it cannot do this task.
+  bool run_baseline(const std::string& baseline, const VendorGemm& blas) const {
     constexpr bool on_host = std::is_same_v<Exec::memory_space, Kokkos::HostSpace>;
-    const bool by_mpi = peer == "blas_mpi";
-    const bool by_copies = peer == "blas_copy";
-    if (!blas || (by_mpi && (!on_host || sizeof(T) == 2)) ||
+    const bool by_mpi = baseline == "blas_mpi";
+    const bool by_copies = baseline == "blas_copy";
+    if (!blas || (by_mpi && (!on_host || !std::is_same_v<T, AccumulatorOf<T>>)) ||
         (by_copies && m_task.fusion != Fusion::AllScatter))
       return false;
     const auto multiply = [&](const Part<T>& c, const Part<T>& a) {
-      return blas(Irida::Impl::precision_of<T>, c.matrix(), a.matrix(), m_b.matrix());
+      return blas(Irida::Impl::element_traits<T>().precision, c.matrix(), a.matrix(), m_b.matrix());
     };
 
     if (gathers()) {
-      if (m_ctx.size() > 1) communicate(by_mpi, m_between, m_a);
-      return multiply(m_c, m_ctx.size() > 1 ? m_between : m_a);
+      if (m_ctx.size() > 1) communicate(by_mpi, m_intermediate, m_a);
+      return multiply(m_c, m_ctx.size() > 1 ? m_intermediate : m_a);
     }
-    Part<T> product = m_task.fusion == Fusion::AllReduce || m_ctx.size() == 1 ? m_c : m_between;
+    Part<T> product =
+        m_task.fusion == Fusion::AllReduce || m_ctx.size() == 1 ? m_c : m_intermediate;
     if (m_task.fusion == Fusion::AllScatter) {
-      product = m_between;
+      product = m_intermediate;
       if (!by_copies)
         product.view.assign_data(m_c.view.data() + m_ctx.rank() * product.view.size());
     }
@@ -200,28 +204,33 @@ class Workload {
   }
 
   void communicate(bool by_mpi, const Part<T>& out, const Part<T>& in) const {
-    MPI_Datatype type = sizeof(T) == 8 ? MPI_DOUBLE : MPI_FLOAT;
+    MPI_Datatype type = std::is_same_v<T, double> ? MPI_DOUBLE : MPI_FLOAT;
     const auto count = static_cast<int>(std::min(in.view.size(), out.view.size()));
     T* to = out.view.data();
     const T* from = in.view.data();
-    if (m_task.fusion == Fusion::AllReduce) {
-      if (!by_mpi) return Irida::all_reduce(m_exec, m_ctx, out.view, in.view);
-      MPI_Allreduce(MPI_IN_PLACE, to, count, type, MPI_SUM, MPI_COMM_WORLD);
-    } else if (m_task.fusion == Fusion::ReduceScatter) {
-      if (!by_mpi) return Irida::reduce_scatter(m_exec, m_ctx, out.view, in.view);
-      MPI_Reduce_scatter_block(from, to, count, type, MPI_SUM, MPI_COMM_WORLD);
-    } else {
-      if (!by_mpi) return Irida::all_gather(m_exec, m_ctx, out.view, in.view, m_task.dim);
-      MPI_Allgather(gathers() ? from : MPI_IN_PLACE, count, type, to, count, type, MPI_COMM_WORLD);
+    switch (m_task.fusion) {
+      case Fusion::AllReduce:
+        if (!by_mpi) return Irida::all_reduce(m_exec, m_ctx, out.view, in.view);
+        MPI_Allreduce(MPI_IN_PLACE, to, count, type, MPI_SUM, MPI_COMM_WORLD);
+        return;
+      case Fusion::ReduceScatter:
+        if (!by_mpi) return Irida::reduce_scatter(m_exec, m_ctx, out.view, in.view);
+        MPI_Reduce_scatter_block(from, to, count, type, MPI_SUM, MPI_COMM_WORLD);
+        return;
+      case Fusion::AllScatter:
+      case Fusion::AllGather:
+        if (!by_mpi) return Irida::all_gather(m_exec, m_ctx, out.view, in.view, m_task.dim);
+        MPI_Allgather(gathers() ? from : MPI_IN_PLACE, count, type, to, count, type,
+                      MPI_COMM_WORLD);
     }
   }
 
   /// The copy engines put this rank's block in every C, and a barrier says that all are there.
   void copy_to_all() const {
-    const std::size_t count = m_between.view.size();
+    const std::size_t count = m_intermediate.view.size();
     const std::size_t first = static_cast<std::size_t>(m_ctx.rank()) * count;
     const Kokkos::View<const T*, Kokkos::MemoryTraits<Kokkos::Unmanaged>> block(
-        m_between.view.data(), count);
+        m_intermediate.view.data(), count);
     for (int step = 0; step < m_ctx.size(); ++step) {
       const auto theirs = m_symmetric.front().remote((m_ctx.rank() + step) % m_ctx.size());
       Kokkos::deep_copy(m_exec, Kokkos::subview(theirs, Kokkos::pair(first, first + count)), block);
@@ -237,7 +246,7 @@ class Workload {
   Part<T> m_a;
   Part<T> m_b;
   Part<T> m_c;
-  Part<T> m_between;  ///< what the baseline's product and its collective pass to each other
+  Part<T> m_intermediate;  ///< what the baseline's product and its collective pass to each other
 };
 
 }  // namespace Perf

@@ -25,53 +25,30 @@ Irida's collective (blas), with MPI's (blas_mpi), or followed by asynchronous co
 vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster.
 )";
 
-constexpr std::array all_fusions{Fusion::AllScatter, Fusion::AllReduce, Fusion::ReduceScatter,
-                                 Fusion::AllGather};
-constexpr std::array all_overlaps{Irida::Overlap::Auto, Irida::Overlap::BulkSynchronous,
-                                  Irida::Overlap::ProducerConsumer, Irida::Overlap::FusedSequential,
-                                  Irida::Overlap::TeamSpecialized};
-constexpr std::array all_transfers{Irida::Transfer::Auto, Irida::Transfer::Pull,
-                                   Irida::Transfer::Push};
 using Irida::Impl::all_algorithms;
-
+using Irida::Impl::all_fusions;
+using Irida::Impl::all_overlaps;
+using Irida::Impl::all_transfers;
 using Irida::Impl::Precision;
 
-/// What the benchmark knows of an element type.
-struct TypeInfo {
-  const char* name;
-  double tolerance;  ///< of the relative error
-};
-
-constexpr TypeInfo info_of(Precision precision) {
+/// The largest relative error that counts as a right result.
+constexpr double tolerance_of(Precision precision) {
   switch (precision) {
     case Precision::Half:
-      return {"half", 0.02};
     case Precision::BFloat:
-      return {"bfloat16", 0.02};
+      return 0.02;
     case Precision::Float:
-      return {"float", 1e-4};
+      return 1e-4;
     case Precision::Double:
-      return {"double", 1e-12};
+      return 1e-12;
   }
-  return {};
+  return 0;
 }
-
-constexpr bool has_info(Precision precision) {
-  return info_of(precision).name != nullptr;
-}
-
-constexpr auto all_precisions = Irida::Impl::enumerators<Precision, has_info>;
 
 Names type_names() {
   Names names;
-  for (const Precision precision : all_precisions) names.emplace_back(info_of(precision).name);
+  Irida::Impl::for_each_element_type([&](auto row) { names.emplace_back(row.name); });
   return names;
-}
-
-/// `name` is one of type_names().
-Precision precision_named(const std::string& name) {
-  return *std::ranges::find(all_precisions, name,
-                            [](Precision precision) { return info_of(precision).name; });
 }
 
 using Extents = std::array<std::int64_t, 3>;
@@ -173,7 +150,7 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   const Workload<T, Space> workload(task, rank, size);
-  const double tolerance = info_of(Irida::Impl::precision_of<T>).tolerance;
+  const double tolerance = tolerance_of(Irida::Impl::element_traits<T>().precision);
   const auto repeated = [&](const auto& action) {
     return [&workload, action](int times) {
       while (times-- > 0) action();
@@ -187,9 +164,9 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   for (const std::string& overlap : options.overlaps) {
     Irida::GemmConfig config = options.config;
     config.overlap = Cli::named(all_overlaps, overlap);
-    if (task.fusion == Fusion::AllReduce) {
+    if (traits_of(task.fusion).takes_algorithm) {
       config.algorithm = Cli::named(all_algorithms, options.algorithm);
-    } else if (task.fusion == Fusion::AllScatter || task.fusion == Fusion::AllGather) {
+    } else if (!traits_of(task.fusion).sums) {
       config.transfer = Cli::named(all_transfers, options.transfer);
     }
     auto& [chosen, error] = outcomes.emplace_back();
@@ -200,11 +177,11 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   for (const std::string& baseline : options.baselines) {
     if (baseline == "none") continue;
     bool able = false;
-    const double error = workload.error_of([&] { able = workload.run_peer(baseline, blas); });
+    const double error = workload.error_of([&] { able = workload.run_baseline(baseline, blas); });
     if (able && error >= tolerance)
       throw Irida::Error(text("the baseline ", baseline, " is off by ", error));
     contestants.push_back({baseline, {}});
-    if (able) contestants.back().run = repeated([&] { workload.run_peer(baseline, blas); });
+    if (able) contestants.back().run = repeated([&] { workload.run_baseline(baseline, blas); });
   }
 
   const std::vector<double> times = measure(contestants, options);
@@ -253,10 +230,9 @@ bool run(const Options& options, int argc, char** argv) {
   bool right = true;
   for (const std::string& operation : options.operations) {
     for (const std::string& type : options.types) {
-      const Precision precision = precision_named(type);
-      Irida::Impl::visit_precision(precision, [&]<class T>(std::type_identity<T>) {
-        // Where Kokkos lacks a 16-bit type, its name for it means float. Such a type is skipped.
-        if (Irida::Impl::precision_of<T> != precision) return;
+      Irida::Impl::for_each_element_type([&]<class Types>(Types row) {
+        using T = typename Types::Input;
+        if (row.name != type || !row.is_available) return;
         report.begin_table(operation,
                            text(type, ", layouts ", options.layouts, ", dim ", options.dim));
         const auto run_one =

@@ -1,6 +1,5 @@
 #include <soak/Mix.hpp>
 
-#include <Irida_Gemm.hpp>
 #include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
@@ -46,10 +45,10 @@ std::vector<Operation> list_operations() {
       {"halo_scatter", 40, with(halo_call, Direction::Scatter)},
       {"exchange_gather", 80, with(exchange_call, Direction::Gather)},
       {"exchange_scatter", 40, with(exchange_call, Direction::Scatter)},
-      {"gemm_all_scatter", 20, with(product, static_cast<int>(Fusion::AllScatter))},
-      {"gemm_all_reduce", 20, with(product, static_cast<int>(Fusion::AllReduce))},
-      {"gemm_reduce_scatter", 20, with(product, static_cast<int>(Fusion::ReduceScatter))},
-      {"all_gather_gemm", 20, with(product, static_cast<int>(Fusion::AllGather))},
+      {"gemm_all_scatter", 20, with(product, Fusion::AllScatter)},
+      {"gemm_all_reduce", 20, with(product, Fusion::AllReduce)},
+      {"gemm_reduce_scatter", 20, with(product, Fusion::ReduceScatter)},
+      {"all_gather_gemm", 20, with(product, Fusion::AllGather)},
       {"allocate", 20, allocate},
       {"release", 20, release},
       {"context", 1, second_context}};

@@ -8,6 +8,7 @@
 #include <Irida_Exchange.hpp>
 #include <Irida_Halo.hpp>
 #include <Irida_TeamWorkspace.hpp>
+#include <impl/Irida_GemmTraits.hpp>
 
 #include <deque>
 #include <functional>
@@ -121,7 +122,7 @@ void release(Mix& mix);
 void halo_call(Mix& mix, Direction direction);
 void exchange_call(Mix& mix, Direction direction);
 
-/// Products.cpp; the variant is an Irida::Impl::Fusion.
-void product(Mix& mix, int variant);
+/// Products.cpp
+void product(Mix& mix, Irida::Impl::Fusion fusion);
 
 }  // namespace Soak

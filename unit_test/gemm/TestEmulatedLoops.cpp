@@ -4,6 +4,7 @@
 #include <support/Workgroup.hpp>
 
 #include <HIP/Irida_PipelinedLoop.hpp>
+#include <impl/Irida_MatrixCopy.hpp>
 #include <impl/mainloop/Irida_TiledLoop.hpp>
 
 namespace EmulatedLoops {
@@ -23,35 +24,38 @@ struct Brain {
   explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
 };
 
+using BrainTypes = ElementTraits<Brain, float, Brain>;
+
 /// The 16x16 MFMA instructions, with the register layouts that AMD's Matrix Instruction Calculator
 /// gives for CDNA 2 and 3. With S values for each lane, A[i][k] is value k % S of lane
 /// 16 * (k / S) + i, and B[k][j] likewise. D[i][j] is value i % 4 of lane 16 * (i / 4) + j, but for
 /// fp64 value i / 4 of lane 16 * (i % 4) + j. gfx950 has twice the S for 16-bit types.
 template <int Halves, bool WithBarriers = true>
 struct EmulatedWave {
-  template <class T>
-  using Sums = std::array<SumOf<T>, 4>;
-  template <class T>
-  static constexpr int operand_size = sizeof(T) == 2 ? Halves : 1;
+  template <class Types>
+  using Accumulators = std::array<typename Types::Accumulator, 4>;
+  template <class Types>
+  static constexpr int operand_size = Types::is_mixed_precision ? Halves : 1;
 
-  template <class T, class Operand>
-  static void mfma(const Operand& a, const Operand& b, Sums<T>& sums) {
-    constexpr int size = operand_size<T>;
+  template <class Types, class Operand>
+  static void mfma(const Operand& a, const Operand& b, Accumulators<Types>& sums) {
+    using Sum = typename Types::Accumulator;
+    constexpr bool is_fp64 = std::is_same_v<Sum, double>;
+    constexpr int size = operand_size<Types>;
     // Two sets, since a lane may bring its next operands before the others have read these.
-    static SumOf<T> registers[2][2][16][4 * size];
+    static Sum registers[2][2][16][4 * size];
     static int count[512];
     const int lane = Workgroup::thread() % 64;
     auto& [of_a, of_b] = registers[++count[Workgroup::thread()] % 2];
     for (int v = 0; v < size; ++v) {
-      of_a[lane % 16][lane / 16 * size + v] = static_cast<SumOf<T>>(a.at[v]);
-      of_b[lane % 16][lane / 16 * size + v] = static_cast<SumOf<T>>(b.at[v]);
+      of_a[lane % 16][lane / 16 * size + v] = static_cast<Sum>(a.at[v]);
+      of_b[lane % 16][lane / 16 * size + v] = static_cast<Sum>(b.at[v]);
     }
     Workgroup::meet_wave();
     for (int i = 0; i < 16; ++i) {
-      if ((sizeof(T) == 8 ? i % 4 : i / 4) != lane / 16) continue;
+      if ((is_fp64 ? i % 4 : i / 4) != lane / 16) continue;
       for (int k = 0; k < 4 * size; ++k)
-        sums[static_cast<std::size_t>(sizeof(T) == 8 ? i / 4 : i % 4)] +=
-            of_a[i][k] * of_b[lane % 16][k];
+        sums[static_cast<std::size_t>(is_fp64 ? i / 4 : i % 4)] += of_a[i][k] * of_b[lane % 16][k];
     }
   }
 
@@ -65,24 +69,25 @@ struct EmulatedWave {
 };
 
 /// How many elements are wrong after a team has computed a whole tile and a ragged one in a row.
-template <class T, class Loop>
-int wrong_elements(Order x_order, Order y_order, int depth) {
+template <class Types, class Loop>
+int wrong_elements(Order a_order, Order b_order, int depth) {
+  using T = typename Types::Input;
+  using Sum = typename Types::Accumulator;
   constexpr int rows = Loop::tile_rows + 21, columns = Loop::tile_columns + 43;
-  Operands operands = make_operands({Fused::AllGather}, {rows, columns, depth}, 0, small_integer);
-  const auto element = [](const Matrix& m, std::int64_t i, std::int64_t j) -> T& {
-    return *reinterpret_cast<T*>(m.data + i * m.stride[0] + j * m.stride[1]);
-  };
+  Operands operands = make_operands({Fusion::AllGather}, {rows, columns, depth}, 0, small_integer);
+
   std::array<std::vector<Vec128>, 4> memory;
-  for (std::vector<Vec128>& quads : memory) quads.resize(rows * columns);
+  for (std::vector<Vec128>& vectors : memory) vectors.resize(rows * columns);
   const auto bytes = [&](std::size_t which) {
     return reinterpret_cast<std::byte*>(memory[which].data());
   };
-  const Matrix x = packed_matrix(bytes(0), sizeof(T), rows, depth, x_order, 16);
-  const Matrix y = packed_matrix(bytes(1), sizeof(T), columns, depth, y_order, 16);
-  const Matrix c = packed_matrix(bytes(2), sizeof(T), rows, columns, x_order);
+  const Matrix a = packed_matrix(bytes(0), sizeof(T), rows, depth, a_order, 16);
+  const Matrix b = packed_matrix(bytes(1), sizeof(T), columns, depth, b_order, 16);
+  const Matrix c = packed_matrix(bytes(2), sizeof(T), rows, columns, a_order);
   for (int k = 0; k < depth; ++k) {
-    for (int i = 0; i < rows; ++i) element(x, i, k) = rounded<T>(operands.a(i, k));
-    for (int j = 0; j < columns; ++j) element(y, j, k) = rounded<T>(operands.b(k, j));
+    for (int i = 0; i < rows; ++i) element_at<T>(a, i, k) = T(static_cast<Sum>(operands.a(i, k)));
+    for (int j = 0; j < columns; ++j)
+      element_at<T>(b, j, k) = T(static_cast<Sum>(operands.b(k, j)));
   }
   std::memset(bytes(3), 0xFF, Loop::memory_bytes);
 
@@ -90,7 +95,7 @@ int wrong_elements(Order x_order, Order y_order, int depth) {
                          Rectangle{Loop::tile_rows, Loop::tile_columns, 21, 43}};
   Workgroup::run(Loop::threads, [&] {
     for (const Rectangle& tile : tiles)
-      Loop{bytes(3)}.multiply(EmulatedTeam{}, {x, y, -2}, tile.top, tile.left, part_of(c, tile));
+      Loop{bytes(3)}.multiply(EmulatedTeam{}, {a, b, -2}, tile.top, tile.left, part_of(c, tile));
   });
 
   int wrong = 0;
@@ -98,7 +103,7 @@ int wrong_elements(Order x_order, Order y_order, int depth) {
     for (int j = 0; j < columns; ++j) {
       const bool in_tile = (i < Loop::tile_rows) == (j < Loop::tile_columns);
       wrong +=
-          static_cast<SumOf<T>>(element(c, i, j)) == (in_tile ? -2 * operands.product(i, j) : 0)
+          static_cast<Sum>(element_at<T>(c, i, j)) == (in_tile ? -2 * operands.product(i, j) : 0)
               ? 0
               : 1;
     }
@@ -107,15 +112,16 @@ int wrong_elements(Order x_order, Order y_order, int depth) {
 }
 
 /// An odd and an even number of steps, neither of them whole.
-template <class T, class Loop>
+template <class Types, class Loop>
 void check_loop() {
+  using T = typename Types::Input;
   int steps = 2;
-  for (const Order x_order : {Order::LastFastest, Order::FirstFastest}) {
-    for (const Order y_order : {Order::LastFastest, Order::FirstFastest}) {
+  for (const Order a_order : {Order::LastFastest, Order::FirstFastest}) {
+    for (const Order b_order : {Order::LastFastest, Order::FirstFastest}) {
       steps = 5 - steps;
-      CAPTURE(sizeof(T), x_order, y_order);
-      CHECK(wrong_elements<T, Loop>(x_order, y_order,
-                                    steps * 64 / static_cast<int>(sizeof(T)) - 3) == 0);
+      CAPTURE(sizeof(T), a_order, b_order);
+      CHECK(wrong_elements<Types, Loop>(a_order, b_order,
+                                        steps * 64 / static_cast<int>(sizeof(T)) - 3) == 0);
     }
   }
 }
@@ -128,19 +134,19 @@ void require_one_rank() {
 
 TEST_CASE("the AMD loop gives the product on an emulated workgroup") {
   require_one_rank();
-  check_loop<Half, PipelinedLoop<Half, EmulatedWave<4>>>();
-  check_loop<Brain, PipelinedLoop<Brain, EmulatedWave<8>>>();
-  check_loop<float, PipelinedLoop<float, EmulatedWave<4>>>();
-  check_loop<double, PipelinedLoop<double, EmulatedWave<4>>>();
-  CHECK(wrong_elements<Half, PipelinedLoop<Half, EmulatedWave<4, false>>>(
+  check_loop<TypesOf<Half>, PipelinedLoop<TypesOf<Half>, EmulatedWave<4>>>();
+  check_loop<BrainTypes, PipelinedLoop<BrainTypes, EmulatedWave<8>>>();
+  check_loop<TypesOf<float>, PipelinedLoop<TypesOf<float>, EmulatedWave<4>>>();
+  check_loop<TypesOf<double>, PipelinedLoop<TypesOf<double>, EmulatedWave<4>>>();
+  CHECK(wrong_elements<TypesOf<Half>, PipelinedLoop<TypesOf<Half>, EmulatedWave<4, false>>>(
             Order::LastFastest, Order::LastFastest, 96) > 0);
 }
 
 TEST_CASE("the portable GPU loop gives the product on an emulated workgroup") {
   require_one_rank();
-  check_loop<Half, TiledLoop<Half>>();
-  check_loop<float, TiledLoop<float>>();
-  check_loop<double, TiledLoop<double>>();
+  check_loop<TypesOf<Half>, TiledLoop<TypesOf<Half>>>();
+  check_loop<TypesOf<float>, TiledLoop<TypesOf<float>>>();
+  check_loop<TypesOf<double>, TiledLoop<TypesOf<double>>>();
 }
 
 TEST_CASE("interleaved workers copy matrices of any layout and alignment to several targets") {
@@ -153,7 +159,8 @@ TEST_CASE("interleaved workers copy matrices of any layout and alignment to seve
     const auto place = [&](const std::uint16_t* data) {
       return packed_matrix(
           reinterpret_cast<std::byte*>(const_cast<std::uint16_t*>(data + unit * pick(random, 3))),
-          2, rows, columns, static_cast<Order>(pick(random, 2)), 2 << pick(random, 6));
+          2, rows, columns, pick(random, 2) == 0 ? Order::LastFastest : Order::FirstFastest,
+          2 << pick(random, 6));
     };
     std::vector<std::uint16_t> found = noisy_values<std::uint16_t>(4096, 1, round);
     std::vector<std::uint16_t> expected = found;

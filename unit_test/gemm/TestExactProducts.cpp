@@ -26,15 +26,14 @@ void check_random_calls(const Context& ctx, int seed, std::size_t every = 1) {
   for (Variant variant : all_variants()) {
     if (shared() % every != 0) continue;
     const bool usual = pick(shared, 2) == 0;
-    const auto extent = [&](int most) {
-      return usual ? 8 * (1 + pick(shared, scaled(most) / 8)) : 1 + pick(shared, scaled(most));
+    const auto extent = [&](int limit) {
+      return usual ? 8 * (1 + pick(shared, scaled(limit) / 8)) : 1 + pick(shared, scaled(limit));
     };
     Shape shape{extent(40), extent(48), extent(on_gpu ? 24 : 72)};
     if (on_gpu && small_sizes && pick(shared, 8) == 0) shape.m += 256;  // more than one tile
     std::array<Placement, 3> placements;
     for (Placement& placement : placements)
-      placement =
-          usual ? Placement{true, static_cast<Layout>(pick(shared, 2))} : random_placement(own);
+      placement = usual ? Placement{true, left_or_right(pick(shared, 2))} : random_placement(own);
 
     variant.config.tile_rows = 3 + pick(shared, 30);
     variant.config.tile_columns = 3 + pick(shared, 30);
@@ -52,7 +51,11 @@ TEST_CASE("every operation and pattern is exact on small integers") {
   check_random_calls<float>(ctx, 1);
   check_random_calls<double>(ctx, 2);
   check_random_calls<Irida::Impl::Half>(ctx, 3);
-  check_random_calls<Irida::Impl::BFloat>(ctx, 4);
+}
+
+TEST_CASE("every operation and pattern is exact on small integers in bfloat16") {
+  require_precision(Irida::Impl::Precision::BFloat);
+  check_random_calls<Irida::Impl::BFloat>(context_for(), 4);
 }
 
 TEST_CASE("awkward shapes are exact") {
@@ -64,7 +67,7 @@ TEST_CASE("awkward shapes are exact") {
     if (shape.m * shape.n * ctx.size() > 400'000) continue;
     for (const Variant& variant : all_variants()) {
       if (pick(random, sized(1, 4) * (shape.n > 500 ? 8 : 3)) != 0) continue;
-      const Placement placement{true, static_cast<Layout>(pick(random, 2))};
+      const Placement placement{true, left_or_right(pick(random, 2))};
       halves.check(variant, shape, {placement, placement, placement});
     }
   }
@@ -75,10 +78,10 @@ TEST_CASE("all eight combinations of layouts are exact") {
     ExactProducts<T> products(context_for(), capacity);
     for (int layouts = 0; layouts < (on_gpu ? sized(16, 8) : 16); ++layouts) {
       const auto layout = [&](int bit) {
-        return Placement{true, static_cast<Layout>(layouts >> bit & 1)};
+        return Placement{true, left_or_right(layouts >> bit & 1)};
       };
       const Irida::GemmConfig lying{.tile_rows = layouts < 8 ? 16 : 32, .tile_columns = 24};
-      products.check({Fused::AllReduce, 0, lying}, {scaled(48), scaled(48), scaled(56)},
+      products.check({Fusion::AllReduce, 0, lying}, {scaled(48), scaled(48), scaled(56)},
                      {layout(0), layout(1), layout(2)});
     }
   };
@@ -87,15 +90,18 @@ TEST_CASE("all eight combinations of layouts are exact") {
   check(std::type_identity<double>());
 }
 
-TEST_CASE("tiles larger than a channel's slots pass through them") {
+TEST_CASE("tiles larger than a channel's staging buffers pass through them") {
   const Context ctx = context_for({}, mebibyte);
   ExactProducts<double> products(ctx, capacity);
   Random random(6);
   for (const Variant& variant : all_variants()) {
-    if (variant.config.overlap < Overlap::ProducerConsumer || pick(random, sized(4, 12)) != 0)
+    const Overlap overlap = variant.config.overlap;
+    if (overlap == Overlap::Auto || overlap == Overlap::BulkSynchronous ||
+        pick(random, sized(4, 12)) != 0)
       continue;
-    const Placement ordinary{false, static_cast<Layout>(pick(random, 2))};
-    const Shape shape = variant.fused == Fused::AllGather ? Shape{140, 9, 300} : Shape{150, 300, 3};
+    const Placement ordinary{false, left_or_right(pick(random, 2))};
+    const Shape shape =
+        variant.fusion == Fusion::AllGather ? Shape{140, 9, 300} : Shape{150, 300, 3};
     products.check(variant, shape, {ordinary, ordinary, ordinary});
   }
 }
@@ -108,8 +114,8 @@ TEST_CASE("a C that is too large for a CPU's cache gets every tile") {
   ExactProducts<float> products(ctx, elements);
   for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
     const Placement placement{true, layout};
-    products.check({Fused::AllScatter, 0, {Overlap::FusedSequential}}, {2101 / ctx.size(), 2051, 3},
-                   {placement, placement, placement});
+    products.check({Fusion::AllScatter, 0, {Overlap::FusedSequential}},
+                   {2101 / ctx.size(), 2051, 3}, {placement, placement, placement});
   }
 }
 
@@ -121,7 +127,7 @@ TEST_CASE("ranks that are not peers multiply in bulk", "[sets_max_peers]") {
     check_random_calls<float>(ctx, 10 + max_peers, sized(3, 12));
     ExactProducts<float> products(ctx, capacity);
     CHECK(
-        products.check({Fused::AllReduce, 0, {Overlap::FusedSequential}}, {9, 9, 9}, {}).overlap ==
+        products.check({Fusion::AllReduce, 0, {Overlap::FusedSequential}}, {9, 9, 9}, {}).overlap ==
         Overlap::BulkSynchronous);
   }
 }

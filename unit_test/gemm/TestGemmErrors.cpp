@@ -32,7 +32,7 @@ TEST_CASE("extents and configurations that do not fit are explained, and the con
   const Matrix wide(c.data(), 0, std::size_t{1} << 31), none(c.data(), 0, 0);
   refused([&] { Irida::gemm_all_reduce(exec, ctx, wide, none, wide); }, {"above 2^30"});
 
-  ExactProducts<float>(ctx, 10'000).check({Fused::AllReduce}, {6, 4, 5}, {});
+  ExactProducts<float>(ctx, 10'000).check({Fusion::AllReduce}, {6, 4, 5}, {});
 }
 
 TEST_CASE("ranks that multiply differently all get an error", "[sets_max_peers]") {
@@ -95,5 +95,5 @@ TEST_CASE("scratch memory that one rank cannot get is an error on all, and the c
   check_mentions(
       error_of<Irida::OutOfMemory>([&] { Irida::gemm_all_reduce(Exec(), ctx, c, a, b); }),
       {"rank " + std::to_string(ctx.size() - 1) + " cannot get 4 PiB"});
-  ExactProducts<float>(ctx, 10'000).check({Fused::AllReduce}, {6, 4, 5}, {});
+  ExactProducts<float>(ctx, 10'000).check({Fusion::AllReduce}, {6, 4, 5}, {});
 }

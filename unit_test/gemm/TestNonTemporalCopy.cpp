@@ -2,8 +2,8 @@
 
 #include <Host/Irida_NonTemporalCopy.hpp>
 
-TEST_CASE("both kinds of stores copy a tile at any alignment, and nothing beside it") {
-  using namespace Irida::Impl;
+TEST_CASE("non-temporal stores copy a tile at any alignment, and nothing beside it") {
+  using Irida::Impl::Matrix;
   using Test::pick;
   Test::Random random(14);
   std::vector<std::byte> source = Test::noisy_values<std::byte>(4096, 0, 0);
@@ -23,7 +23,7 @@ TEST_CASE("both kinds of stores copy a tile at any alignment, and nothing beside
       std::copy_n(from.data + row * from.stride[0], 2 * columns,
                   expected.begin() + (to.data - found.data()) + row * to.stride[0]);
     }
-    copy_to_cold(to, from, round % 2 == 0 ? ColdStores::Streamed : ColdStores::Prefetched);
+    copy_non_temporal(to, [](int) { return 0; }, 1, from);
     REQUIRE(found == expected);
   }
 }

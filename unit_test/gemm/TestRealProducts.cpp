@@ -27,7 +27,7 @@ double relative_error(const View& view, Dense expected) {
   double norm = 0;
   for (std::int64_t i = 0; i < expected.rows; ++i) {
     for (std::int64_t j = 0; j < expected.columns; ++j) {
-      using Sum = Irida::Impl::SumOf<typename View::value_type>;
+      using Sum = AccumulatorOf<typename View::value_type>;
       difference += std::pow(static_cast<Sum>(found(i, j)) - expected(i, j), 2);
       norm += std::pow(expected(i, j), 2);
     }
@@ -48,16 +48,15 @@ template <class T, class Space = Memory>
 void check_reals(double tolerance, int every) {
   const Irida::Context<Space> ctx(MPI_COMM_WORLD, {32 * mebibyte, 60, 0});
   const auto real = [](std::uint64_t bits) -> double {
-    return static_cast<Irida::Impl::SumOf<T>>(
-        rounded<T>(static_cast<double>(bits >> 11) * 0x1p-52 - 1));
+    return static_cast<AccumulatorOf<T>>(rounded<T>(static_cast<double>(bits >> 11) * 0x1p-52 - 1));
   };
   int round = 0;
   for (const Variant& variant : all_variants()) {
     if (++round % (every * sized(1, 4) + sized(0, 1)) != 0 ||
-        (variant.config.algorithm >= Irida::Algorithm::Atomic &&
+        (Irida::Impl::traits_of(variant.config.algorithm).needs_atomics &&
          !ctx.impl_state().peers().has_atomics))
       continue;
-    CAPTURE(round, sizeof(T));
+    CAPTURE(round, Irida::Impl::element_traits<T>().name);
     Operands operands = make_operands(
         variant, on_gpu && !small_sizes ? Shape{264, 280, 600} : Shape{24, 40, sized(600, 100)},
         round, real);
@@ -75,7 +74,7 @@ void check_reals(double tolerance, int every) {
     fill(bias, 0);
 
     multiply(Exec(), ctx, variant, c, Kokkos::View<const T**, Kokkos::LayoutRight>(a), b,
-             Irida::Update{0.75, -2.0, BiasAndRelu<Irida::Impl::SumOf<T>>{bias}});
+             Irida::Update{0.75, -2.0, BiasAndRelu<AccumulatorOf<T>>{bias}});
     ctx.fence(Exec());
     for (std::int64_t i = 0; i < operands.old.rows; ++i) {
       for (std::int64_t j = 0; j < operands.old.columns; ++j) {
@@ -101,12 +100,13 @@ class Steps {
   int n = on_gpu ? sized(264, 8) : 24;
   static constexpr int k = 4;
 
-  Steps(const Context& ctx, Fused fused)
-      : m_fused(fused),
+  Steps(const Context& ctx, Fusion fusion)
+      : m_fusion(fusion),
         m_size(ctx.size()),
         m_rank(ctx.rank()),
-        m_c(ctx, "C", fused == Fused::AllScatter || fused == Fused::AllGather ? m * m_size : m, n),
-        m_a(ctx, "A", fused == Fused::ReduceScatter ? m * m_size : m, k),
+        m_c(ctx, "C", fusion == Fusion::AllScatter || fusion == Fusion::AllGather ? m * m_size : m,
+            n),
+        m_a(ctx, "A", fusion == Fusion::ReduceScatter ? m * m_size : m, k),
         m_b(ctx, "B", k, n) {}
 
   void enqueue(const Exec& exec, const Context& ctx, Irida::GemmConfig config) const {
@@ -120,7 +120,7 @@ class Steps {
         exec, m_b, KOKKOS_LAMBDA(int i, int j) {
           steps.m_b(i, j) = entry(steps.m_rank, i, j, 2 * steps.m_round() + 1);
         });
-    multiply(exec, ctx, {m_fused, 0, config}, m_c, m_a, m_b, Irida::Update{});
+    multiply(exec, ctx, {m_fusion, 0, config}, m_c, m_a, m_b, Irida::Update{});
     for_all(exec, m_a, KOKKOS_LAMBDA(int i, int j) { steps.m_a(i, j) = -1; });
     for_all(
         exec, m_c, KOKKOS_LAMBDA(int i, int j) {
@@ -134,13 +134,13 @@ class Steps {
   int rounds() const { return on_host(m_round)(); }
 
   KOKKOS_FUNCTION float expected(int i, int j) const {
-    const bool sums = m_fused == Fused::AllReduce || m_fused == Fused::ReduceScatter;
-    const int row = !sums ? i % m : m_fused == Fused::ReduceScatter ? m_rank * m + i : i;
+    const bool sums = traits_of(m_fusion).sums;
+    const int row = !sums ? i % m : m_fusion == Fusion::ReduceScatter ? m_rank * m + i : i;
     float sum = 0;
     for (int r = sums ? 0 : i / m; r < (sums ? m_size : i / m + 1); ++r) {
       for (int d = 0; d < k; ++d) {
         sum += entry(r, row, d, 2 * m_round()) *
-               entry(m_fused == Fused::AllGather ? m_rank : r, d, j, 2 * m_round() + 1);
+               entry(m_fusion == Fusion::AllGather ? m_rank : r, d, j, 2 * m_round() + 1);
       }
     }
     return sum;
@@ -157,7 +157,7 @@ class Steps {
                          body);
   }
 
-  Fused m_fused;
+  Fusion m_fusion;
   int m_size;
   int m_rank;
   Matrix m_c;
@@ -167,10 +167,11 @@ class Steps {
   Tally m_wrong;
 };
 
-constexpr std::array operations{Fused::AllScatter, Fused::AllReduce, Fused::ReduceScatter,
-                                Fused::AllGather};
-constexpr std::array patterns{Overlap::BulkSynchronous, Overlap::ProducerConsumer,
-                              Overlap::FusedSequential, Overlap::TeamSpecialized};
+constexpr auto operations = Irida::Impl::all_fusions;
+constexpr bool is_pattern(Overlap overlap) {
+  return Irida::Impl::is_named(overlap) && overlap != Overlap::Auto;
+}
+constexpr auto patterns = Irida::Impl::enumerators<Overlap, is_pattern>;
 
 }  // namespace
 
@@ -178,7 +179,11 @@ TEST_CASE("real products with alpha, beta and an epilogue match doubles") {
   check_reals<double>(1e-14, 2);
   check_reals<float>(2e-6, 2);              // TF32 would be off by 3e-4
   check_reals<Irida::Impl::Half>(1e-3, 2);  // and sums in 16 bits by 3e-3
-  if (sizeof(Irida::Impl::BFloat) == 2) check_reals<Irida::Impl::BFloat>(8e-3, 2);
+}
+
+TEST_CASE("real products of bfloat16 match doubles") {
+  require_precision(Irida::Impl::Precision::BFloat);
+  check_reals<Irida::Impl::BFloat>(8e-3, 2);
 }
 
 #if defined(KOKKOS_ENABLE_CUDA) || defined(KOKKOS_ENABLE_HIP)
@@ -191,13 +196,13 @@ TEST_CASE("calls in a row are ordered on the instance, and give their views back
   const Context ctx = make_context(64 * mebibyte);
   std::vector<Steps> steps;
   steps.reserve(operations.size());
-  for (const Fused fused : operations) steps.emplace_back(ctx, fused);
+  for (const Fusion fusion : operations) steps.emplace_back(ctx, fusion);
   const Kokkos::View<float*> between("between", 3000);
   Random random(9);
   for (int round = 0; round < sized(200, 24); ++round) {
     skew(round);
-    const Steps& step = steps[static_cast<std::size_t>(pick(random, 4))];
-    step.enqueue(Exec(), ctx, {patterns[static_cast<std::size_t>(pick(random, 4))]});
+    const Steps& step = steps[static_cast<std::size_t>(pick(random, operations.size()))];
+    step.enqueue(Exec(), ctx, {patterns[static_cast<std::size_t>(pick(random, patterns.size()))]});
     if (round % 3 == 0) Irida::all_reduce(Exec(), ctx, between, between);
   }
   ctx.fence(Exec());
@@ -210,9 +215,9 @@ TEST_CASE("calls in a row are ordered on the instance, and give their views back
 TEST_CASE("a captured product gives fresh results") {
   if (!can_replay) SKIP("only GPUs have graphs");
   const Context ctx = make_peer_context(64 * mebibyte);
-  for (const Fused fused : operations) {
+  for (const Fusion fusion : operations) {
     for (const Overlap overlap : patterns) {
-      const Steps steps(ctx, fused);
+      const Steps steps(ctx, fusion);
       steps.enqueue(Exec(), ctx, {overlap});
       const int replays = sized(10, 2);
       replay(replays, [&](const Exec& exec) { steps.enqueue(exec, ctx, {overlap}); });

@@ -49,23 +49,23 @@ TEST_CASE("a round of tiles is compact, and its first needs only a part of the s
 }
 
 TEST_CASE("every position and channel has one team, and producers come first") {
-  for (const Fusion fusion : {Fusion::AllReduce, Fusion::AllGather}) {
+  for (const KernelTask task : {KernelTask::SumTiles, KernelTask::GatherA}) {
     for (const int xcds : {1, 8}) {
-      GemmJob job{};
-      job.fusion = fusion;
-      job.computers = 29;
-      job.communicators = 5;
-      job.workspace.xcds = xcds;
+      GemmPlan plan{};
+      plan.task = task;
+      plan.compute_teams = 29;
+      plan.communication_teams = 5;
+      plan.workspace.xcds = xcds;
       std::set<int> positions, channels;
       for (int team = 0; team < 34; ++team) {
-        const Role role = job.role_of(team);
+        const TeamRole role = plan.role_of(team);
         CHECK((role.position < 0) != (role.channel < 0));
         positions.insert(role.position);
         channels.insert(role.channel);
       }
       CHECK(std::pair(positions.size(), *positions.rbegin()) == std::pair(std::size_t{30}, 28));
       CHECK(std::pair(channels.size(), *channels.rbegin()) == std::pair(std::size_t{6}, 4));
-      CHECK((job.role_of(0).channel == 0) == (fusion == Fusion::AllGather));
+      CHECK((plan.role_of(0).channel == 0) == (task == KernelTask::GatherA));
     }
   }
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// Fused GEMMs on matrices of any layout between guard bands, checked against sums of doubles.
+// Fusion GEMMs on matrices of any layout between guard bands, checked against sums of doubles.
 
 #include <support/Arena.hpp>
 
@@ -11,29 +11,42 @@ namespace Test {
 using Irida::Overlap;
 using Irida::Transfer;
 
-enum class Fused { AllScatter, AllReduce, ReduceScatter, AllGather };
+using Irida::Impl::Fusion;
+
+template <class T>
+using AccumulatorOf = typename Irida::Impl::TypesOf<T>::Accumulator;
+
+/// Skips the rest of the test if this element type is not available in this build.
+inline void require_precision(Irida::Impl::Precision precision) {
+  Irida::Impl::for_each_element_type([&](auto row) {
+    if (row.precision == precision && !row.is_available)
+      SKIP("this build of Kokkos has no " << row.name << ", and uses float in its place");
+  });
+}
+
+inline Layout left_or_right(int bit) {
+  return bit == 0 ? Layout::Right : Layout::Left;
+}
 
 struct Variant {
-  Fused fused;
+  Fusion fusion;
   int dim = 0;
   Irida::GemmConfig config{};
 };
 
 /// Every operation with every choice that it has, in every pattern.
 inline std::vector<Variant> all_variants() {
-  using enum Irida::Algorithm;
   std::vector<Variant> variants;
-  for (const Overlap overlap : {Overlap::Auto, Overlap::BulkSynchronous, Overlap::ProducerConsumer,
-                                Overlap::FusedSequential, Overlap::TeamSpecialized}) {
-    for (const Fused fused : {Fused::AllScatter, Fused::AllGather}) {
+  for (const Overlap overlap : Irida::Impl::all_overlaps) {
+    for (const Fusion fusion : {Fusion::AllScatter, Fusion::AllGather}) {
       for (const int dim : {0, 1}) {
         for (const Transfer transfer : {Transfer::Pull, Transfer::Push})
-          variants.push_back({fused, dim, {overlap, transfer}});
+          variants.push_back({fusion, dim, {overlap, transfer}});
       }
     }
-    for (const Irida::Algorithm algorithm : {Auto, OneShot, TwoShot, Ring, Atomic, Spinlock})
-      variants.push_back({Fused::AllReduce, 0, {overlap, Transfer::Auto, algorithm}});
-    variants.push_back({Fused::ReduceScatter, 0, {overlap}});
+    for (const Irida::Algorithm algorithm : Irida::Impl::all_algorithms)
+      variants.push_back({Fusion::AllReduce, 0, {overlap, Transfer::Auto, algorithm}});
+    variants.push_back({Fusion::ReduceScatter, 0, {overlap}});
   }
   return variants;
 }
@@ -41,16 +54,17 @@ inline std::vector<Variant> all_variants() {
 template <class ContextType, class C, class A, class B, class Update>
 Irida::GemmConfig multiply(const Exec& exec, const ContextType& ctx, const Variant& variant,
                            const C& c, const A& a, const B& b, const Update& update) {
-  switch (variant.fused) {
-    case Fused::AllScatter:
+  switch (variant.fusion) {
+    case Fusion::AllScatter:
       return Irida::gemm_all_scatter(exec, ctx, c, a, b, variant.dim, update, variant.config);
-    case Fused::AllReduce:
+    case Fusion::AllReduce:
       return Irida::gemm_all_reduce(exec, ctx, c, a, b, update, variant.config);
-    case Fused::ReduceScatter:
+    case Fusion::ReduceScatter:
       return Irida::gemm_reduce_scatter(exec, ctx, c, a, b, update, variant.config);
-    default:
+    case Fusion::AllGather:
       return Irida::all_gather_gemm(exec, ctx, c, a, b, variant.dim, update, variant.config);
   }
+  throw std::logic_error("no such fused operation");
 }
 
 /// Of one block: what a rank contributes, or for gemm_reduce_scatter what it gets.
@@ -117,9 +131,9 @@ inline Operands make_operands(const Variant& variant, Shape shape, int round,
       dense.values[i] = value(noise(of_rank, static_cast<std::int64_t>(i), 3 * round + which));
     return dense;
   };
-  const bool gathers = variant.fused == Fused::AllGather;
+  const bool gathers = variant.fusion == Fusion::AllGather;
   (gathers ? shape.n : shape.k) += round % 2 * rank;
-  const std::int64_t rows = shape.m * (variant.fused == Fused::ReduceScatter ? size : 1);
+  const std::int64_t rows = shape.m * (variant.fusion == Fusion::ReduceScatter ? size : 1);
   const std::int64_t depth = shape.k * (gathers && variant.dim == 1 ? size : 1);
   Operands operands{noisy(rows, shape.k, rank, 0), noisy(depth, shape.n, rank, 1), {0, 0}, {0, 0}};
 
@@ -129,7 +143,7 @@ inline Operands make_operands(const Variant& variant, Shape shape, int round,
               : operands.a,
       operands.b);
   const auto count = static_cast<int>(product.values.size());
-  if (variant.fused == Fused::AllScatter) {
+  if (variant.fusion == Fusion::AllScatter) {
     product = Dense::join(size, variant.dim, [&](int r) {
       Dense block = product;
       MPI_Bcast(block.values.data(), count, MPI_DOUBLE, r, MPI_COMM_WORLD);
@@ -151,7 +165,7 @@ inline double small_integer(std::uint64_t bits) {
 
 template <class T>
 T rounded(double value) {
-  return static_cast<T>(static_cast<Irida::Impl::SumOf<T>>(value));
+  return static_cast<T>(static_cast<AccumulatorOf<T>>(value));
 }
 
 /// Runs calls on small integers, and checks every bit of C, of A and B, and of the gaps around
@@ -166,9 +180,10 @@ class ExactProducts {
   Irida::GemmConfig check(const Variant& variant, Shape shape,
                           const std::array<Placement, 3>& placements, Irida::Update<> update = {}) {
     ++m_round;
-    CAPTURE(m_round, variant.fused, variant.dim, Irida::to_string(variant.config.overlap),
-            Irida::to_string(variant.config.transfer), Irida::to_string(variant.config.algorithm),
-            shape.m, shape.n, shape.k, update.alpha, update.beta, sizeof(T));
+    CAPTURE(m_round, to_string(variant.fusion), variant.dim,
+            Irida::to_string(variant.config.overlap), Irida::to_string(variant.config.transfer),
+            Irida::to_string(variant.config.algorithm), shape.m, shape.n, shape.k, update.alpha,
+            update.beta, Irida::Impl::element_traits<T>().name);
     Operands operands = make_operands(variant, shape, m_round, small_integer);
     const Geometry a = set(m_a, operands.a, placements[1]);
     const Geometry b = set(m_b, operands.b, placements[2]);

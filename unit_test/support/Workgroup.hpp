@@ -19,7 +19,7 @@ class Workgroup {
   static constexpr int wave_size = 64;
 
   /// Runs body() on every thread. Throws if the waves do not take the same number of barriers, or a
-  /// wave's lanes part ways.
+  /// wave's lanes diverge.
   static void run(int threads, const std::function<void()>& body) {
     Workgroup group(threads, body);
     current = &group;
@@ -78,7 +78,7 @@ class Workgroup {
         m_thread = wave * wave_size + lane;
         swapcontext(&m_scheduler, &m_fibers[static_cast<std::size_t>(m_thread)]);
         if (lane == 0) first = m_stop;
-        if (m_stop != first) throw std::logic_error("the lanes of a wave parted ways");
+        if (m_stop != first) throw std::logic_error("the lanes of a wave diverged");
       }
       if (first != Stop::Wave) return first;
     }

@@ -91,7 +91,6 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   RankStatus& status() const { return *m_status; }
   /// The memory in which ranks can synchronise while kernels run.
   const Region& heap_region() const { return m_heap->region(); }
-  Region unused_heap() const { return m_heap->unused_end(); }
 
   /// Whether SymmetricViews have a heap of their own. If not, the next two are heap_region() and
   /// peer_table(). If so, operations find the views outside heap_region(), and stage them.

@@ -1,43 +1,43 @@
 #pragma once
 
-// Sums of doubles with the fp64 matrix instruction. A warp has 64 by 32 elements, as 4 by 4 results
-// of mma.m16n8k8.
+// Accumulators for doubles with the fp64 matrix instruction. A warp has 64 by 32 elements, as 4 by
+// 4 results of mma.m16n8k8.
 
 #include <Cuda/Irida_HopperRing.hpp>
 
 namespace Irida::Impl::Hopper {
 
-class DoubleSums {
+class DoubleAccumulators {
  public:
-  template <bool XAcross, bool YAcross>
+  template <bool AAcrossK, bool BAcrossK>
   __device__ __forceinline__ void add(StageRing& ring, int steps) {
-    // Any order of the depth will do if x and y agree on it. In this one, a warp's loads meet in no
+    // Any order of K will do if A and B agree on it. In this one, a warp's loads meet in no
     // bank in either layout.
     const int first_k = 4 * member() + member() / 2 * 2 + member() % 2;
     for_each_stage(ring, steps, [&](std::uint32_t stage) {
 #pragma unroll
       for (int half = 0; half < 4; half += 2) {
-        const auto x = [&](int row, int k) {
-          return load_beyond<double, XAcross>(
-              stage + offset_in_stage<double, XAcross>(top() + group(), first_k ^ (half + k)), row,
+        const auto a = [&](int row, int k) {
+          return load_beyond<double, AAcrossK>(
+              stage + offset_in_stage<double, AAcrossK>(top() + group(), first_k ^ (half + k)), row,
               0);
         };
-        const auto y = [&](int row, int k) {
-          return load_beyond<double, YAcross>(
-              stage + y_offset +
-                  offset_in_stage<double, YAcross>(left() + group(), first_k ^ (half + k)),
+        const auto b = [&](int row, int k) {
+          return load_beyond<double, BAcrossK>(
+              stage + b_offset +
+                  offset_in_stage<double, BAcrossK>(left() + group(), first_k ^ (half + k)),
               row, 0);
         };
 #pragma unroll
         for (int i = 0; i < 4; ++i) {
 #pragma unroll
           for (int j = 0; j < 4; ++j) {
-            double* d = m_sums[i][j];
+            double* d = m_accumulators[i][j];
             asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 "
                 "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
                 : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-                : "d"(x(16 * i, 0)), "d"(x(16 * i + 8, 0)), "d"(x(16 * i, 1)),
-                  "d"(x(16 * i + 8, 1)), "d"(y(8 * j, 0)), "d"(y(8 * j, 1)));
+                : "d"(a(16 * i, 0)), "d"(a(16 * i + 8, 0)), "d"(a(16 * i, 1)),
+                  "d"(a(16 * i + 8, 1)), "d"(b(8 * j, 0)), "d"(b(8 * j, 1)));
           }
         }
       }
@@ -49,8 +49,9 @@ class DoubleSums {
 #pragma unroll
     for (int n = 0; n < 64; ++n) {
       const int i = n / 16, j = n / 4 % 4, e = n % 4;
-      store_sum<double>(out, top() + 16 * i + group() + e / 2 * 8,
-                        left() + 8 * j + 2 * member() + e % 2, product.alpha, m_sums[i][j][e]);
+      store_result<double>(out, top() + 16 * i + group() + e / 2 * 8,
+                           left() + 8 * j + 2 * member() + e % 2, product.alpha,
+                           m_accumulators[i][j][e]);
     }
   }
 
@@ -60,7 +61,7 @@ class DoubleSums {
   __device__ static int group() { return static_cast<int>(threadIdx.x % 32 / 4); }
   __device__ static int member() { return static_cast<int>(threadIdx.x % 4); }
 
-  double m_sums[4][4][4] = {};
+  double m_accumulators[4][4][4] = {};
 };
 
 }  // namespace Irida::Impl::Hopper

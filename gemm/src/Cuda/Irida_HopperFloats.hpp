@@ -1,51 +1,51 @@
 #pragma once
 
-// Sums of floats with plain multiply-adds, since the matrix instructions would round to TF32. A
-// warp's threads are 4 by 8, and each has 8 by 8 elements: with more, the compiler has too few
-// registers to load ahead.
+// Accumulators for floats with plain multiply-adds, since the matrix instructions would round to
+// TF32. A warp's threads are 4 by 8, and each has 8 by 8 elements: with more, the compiler has too
+// few registers to load ahead.
 
 #include <Cuda/Irida_HopperRing.hpp>
 
 namespace Irida::Impl::Hopper {
 
-class FloatSums {
+class FloatAccumulators {
  public:
-  /// A function of its own for each pair of layouts, since each wants its sums in other banks of
-  /// registers.
-  template <bool XAcross, bool YAcross>
+  /// A function of its own for each pair of layouts, since each wants its accumulators in other
+  /// banks of registers.
+  template <bool AAcrossK, bool BAcrossK>
   __device__ __noinline__ static StageRing multiply(StageRing ring, int steps, double alpha,
                                                     Matrix out) {
-    FloatSums sums;
-    sums.add<XAcross, YAcross>(ring, steps);
+    FloatAccumulators accumulators;
+    accumulators.add<AAcrossK, BAcrossK>(ring, steps);
 #pragma unroll
     for (int n = 0; n < 64; ++n)
-      store_sum<float>(out, row(XAcross, n / 8), column(YAcross, n % 8), alpha,
-                       sums.m_sums[n / 8][n % 8]);
+      store_result<float>(out, row(AAcrossK, n / 8), column(BAcrossK, n % 8), alpha,
+                          accumulators.m_accumulators[n / 8][n % 8]);
     return ring;
   }
 
  private:
-  template <bool XAcross, bool YAcross>
+  template <bool AAcrossK, bool BAcrossK>
   __device__ __forceinline__ void add(StageRing& ring, int steps) {
     for_each_stage(ring, steps, [&](std::uint32_t stage) {
 #pragma unroll 2
       for (int eight = 0; eight < box<float>; eight += 8) {
-        const std::uint32_t x = stage + offset_in_stage<float, XAcross>(row(XAcross, 0), eight);
-        const std::uint32_t y =
-            stage + y_offset + offset_in_stage<float, YAcross>(column(YAcross, 0), eight);
+        const std::uint32_t a = stage + offset_in_stage<float, AAcrossK>(row(AAcrossK, 0), eight);
+        const std::uint32_t b =
+            stage + b_offset + offset_in_stage<float, BAcrossK>(column(BAcrossK, 0), eight);
 #pragma unroll
         for (int four = 0; four < 8; four += 4) {
-          float a[8][4];
+          float a_values[8][4];
 #pragma unroll
-          for (int i = 0; i < 8; i += 4) read<XAcross, 4>(a + i, x, i, four);
+          for (int i = 0; i < 8; i += 4) read<AAcrossK, 4>(a_values + i, a, i, four);
 #pragma unroll
           for (int j = 0; j < 8; j += 4) {
-            float b[4][4];
-            read<YAcross, 8>(b, y, j, four);
+            float b_values[4][4];
+            read<BAcrossK, 8>(b_values, b, j, four);
 #pragma unroll
             for (int n = 0; n < 128; ++n) {
               const int k = n / 32, e = n / 8 % 4, i = e % 2 == 0 ? n % 8 : 7 - n % 8;
-              m_sums[i][j + e] += a[i][k] * b[e][k];
+              m_accumulators[i][j + e] += a_values[i][k] * b_values[e][k];
             }
           }
         }
@@ -54,13 +54,13 @@ class FloatSums {
   }
 
   /// A thread's `n`th row of an operand. So that one load takes 16 bytes and meets no other in a
-  /// bank, its rows are in runs of 4 where lines run across the depth, and else dealt one by one.
+  /// bank, its rows are in runs of 4 where lines run across K, and else dealt one by one.
   template <int Threads>
   __device__ static int dealt(bool across, unsigned thread, int n) {
     return static_cast<int>(across ? n / 4 * 4 * Threads + 4 * thread + n % 4
                                    : n * Threads + thread);
   }
-  /// Team memory serves a load in half the time if pairs of threads read the same address.
+  /// Shared memory serves a load in half the time if pairs of threads read the same address.
   __device__ static int row(bool across, int n) {
     return static_cast<int>(threadIdx.x / 64 * 32) +
            dealt<4>(across, threadIdx.x % 32 / 16 * 2 + threadIdx.x % 2, n);
@@ -69,21 +69,21 @@ class FloatSums {
     return static_cast<int>(threadIdx.x / 32 % 2 * 64) + dealt<8>(across, threadIdx.x / 2 % 8, n);
   }
 
-  /// values[n][k]: four of the thread's rows from its `first` on, at four depths from `depth` on.
-  template <bool Across, int Threads>
+  /// values[n][k]: four of the thread's rows from its `first` on, at four values of k from `k` on.
+  template <bool AcrossK, int Threads>
   __device__ __forceinline__ static void read(float (*values)[4], std::uint32_t place, int first,
-                                              int depth) {
+                                              int k) {
 #pragma unroll
     for (int n = 0; n < 4; ++n) {
-      const auto loaded = load_beyond<float, Across, float4>(
-          place, dealt<Threads>(Across, 0, first + (Across ? 0 : n)), depth + (Across ? n : 0));
-      const float each[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+      const auto loaded = load_beyond<float, AcrossK, float4>(
+          place, dealt<Threads>(AcrossK, 0, first + (AcrossK ? 0 : n)), k + (AcrossK ? n : 0));
+      const float lanes[] = {loaded.x, loaded.y, loaded.z, loaded.w};
 #pragma unroll
-      for (int e = 0; e < 4; ++e) (Across ? values[e][n] : values[n][e]) = each[e];
+      for (int e = 0; e < 4; ++e) (AcrossK ? values[e][n] : values[n][e]) = lanes[e];
     }
   }
 
-  float m_sums[8][8] = {};
+  float m_accumulators[8][8] = {};
 };
 
 }  // namespace Irida::Impl::Hopper

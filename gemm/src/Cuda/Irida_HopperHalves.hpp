@@ -1,31 +1,32 @@
 #pragma once
 
-// Sums of 16-bit products with wgmma, which reads the stages by itself. Four warps have 64 rows.
+// Accumulators for 16-bit products with wgmma, which reads the stages by itself. Four warps have 64
+// rows.
 
 #include <Cuda/Irida_HopperRing.hpp>
 
 namespace Irida::Impl::Hopper {
 
 template <class T>
-class HalfSums {
+class HalfAccumulators {
  public:
-  template <bool XAcross, bool YAcross>
+  template <bool AAcrossK, bool BAcrossK>
   __device__ __forceinline__ void add(StageRing& ring, int steps) {
     const bool leads_warp = threadIdx.x % 32 == 0;
     const std::uint32_t own_box = __shfl_sync(~0U, threadIdx.x / 128, 0) * box_bytes;
     std::uint32_t previous = 0;
-    pin(m_sums);
+    pin(m_accumulators);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, ring.advance()) {
       await_phase(ring.full(), ring.lap());
-      const std::uint64_t x = describe(ring.data() + own_box, box_bytes);
-      const std::uint64_t y = describe(ring.data() + y_offset, box_bytes);
+      const std::uint64_t a = matrix_descriptor(ring.data() + own_box, box_bytes);
+      const std::uint64_t b = matrix_descriptor(ring.data() + b_offset, box_bytes);
       begin_products();
 #pragma unroll
       for (int k = 0; k < box<T>; k += 16) {
-        // Addresses in a description count 16 bytes.
-        start_product<T, XAcross, YAcross>(m_sums, x + (XAcross ? k * 8 : k / 8),
-                                           y + (YAcross ? k * 8 : k / 8));
+        // Addresses in a descriptor count 16 bytes.
+        start_product<T, AAcrossK, BAcrossK>(m_accumulators, a + (AAcrossK ? k * 8 : k / 8),
+                                             b + (BAcrossK ? k * 8 : k / 8));
       }
       commit_products();
       await_products<1>();
@@ -33,7 +34,7 @@ class HalfSums {
       previous = ring.empty();
     }
     await_products<0>();
-    pin(m_sums);
+    pin(m_accumulators);
     if (steps > 0 && leads_warp) arrive(previous);
   }
 
@@ -58,8 +59,8 @@ class HalfSums {
     constexpr int vectors_per_line = Transposed ? 2 : 8;
     const int warp = threadIdx.x / 32;
     const int lane = threadIdx.x % 32;
-    const std::uint32_t outlet = ring.outlet(warp);
-    const auto* staged = static_cast<const std::byte*>(__cvta_shared_to_generic(outlet));
+    const std::uint32_t store_buffer = ring.store_buffer(warp);
+    const auto* staged = static_cast<const std::byte*>(__cvta_shared_to_generic(store_buffer));
     const bool whole_vectors = has_aligned_rows(lines, 16);
     const auto line_count = static_cast<int>(lines.extent[0]);
     const auto length = static_cast<int>(lines.extent[1]);
@@ -68,14 +69,14 @@ class HalfSums {
     for (int left = 0; left < tile_columns<T>; left += 64) {
 #pragma unroll
       for (int block = 0; block < 64; block += 16) {
-        const float* eight = m_sums + (left + block) / 2;
+        const float* eight = m_accumulators + (left + block) / 2;
         std::uint32_t pairs[4];
 #pragma unroll
         for (int m = 0; m < 4; ++m)
           pairs[m] = round_pair<T>(alpha * eight[2 * m], alpha * eight[2 * m + 1]);
         const int row = lane / 8 % 2 * 8;
         const int column = block + lane / 16 * 8;
-        store_matrices<Transposed>(outlet + ((Transposed ? column : row) + lane % 8) * pitch +
+        store_matrices<Transposed>(store_buffer + ((Transposed ? column : row) + lane % 8) * pitch +
                                        (Transposed ? row : column) * 2,
                                    pairs);
       }
@@ -105,7 +106,7 @@ class HalfSums {
       *reinterpret_cast<Bits*>(to + e * stride) = reinterpret_cast<const Bits*>(from)[e];
   }
 
-  float m_sums[128] = {};
+  float m_accumulators[128] = {};
 };
 
 }  // namespace Irida::Impl::Hopper

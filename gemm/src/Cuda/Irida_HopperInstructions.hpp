@@ -1,6 +1,6 @@
 #pragma once
 
-// The instructions of sm_90a that the Hopper loop uses. Addresses in team memory are 32-bit.
+// The instructions of sm_90a that the Hopper loop uses. Addresses in shared memory are 32-bit.
 
 #include <impl/Irida_ElementTypes.hpp>
 
@@ -18,7 +18,7 @@ __device__ __forceinline__ void arrive(std::uint32_t barrier) {
   asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barrier) : "memory");
 }
 
-/// The phase then also waits for `bytes` from the copy engine.
+/// The phase then also waits for `bytes` from the TMA.
 __device__ __forceinline__ void arrive_expecting(std::uint32_t barrier, int bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes)
                : "memory");
@@ -34,8 +34,8 @@ __device__ __forceinline__ void await_phase(std::uint32_t barrier, std::uint32_t
       : "memory");
 }
 
-/// Lets the copy engine see what this thread has stored or acquired.
-__device__ __forceinline__ void fence_for_copy_engine() {
+/// Lets the TMA see what this thread has stored or acquired.
+__device__ __forceinline__ void fence_for_tma() {
   asm volatile("fence.proxy.async;" ::: "memory");
 }
 
@@ -76,8 +76,9 @@ __device__ __forceinline__ std::uint32_t round_pair(float low, float high) {
 }
 
 /// Describes an operand in lines of 128 swizzled bytes. Groups of 8 lines are 1024 bytes apart, and
-/// where lines run across the depth, those of the next 64 rows are `box_bytes` on.
-__device__ __forceinline__ std::uint64_t describe(std::uint32_t address, std::uint64_t box_bytes) {
+/// where lines run across K, those of the next 64 rows are `box_bytes` on.
+__device__ __forceinline__ std::uint64_t matrix_descriptor(std::uint32_t address,
+                                                           std::uint64_t box_bytes) {
   return (address & 0x3FFFF) >> 4 | box_bytes >> 4 << 16 | std::uint64_t{1024} >> 4 << 32 |
          std::uint64_t{1} << 62;
 }
@@ -95,20 +96,20 @@ __device__ __forceinline__ void await_products() {
   asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
 }
 
-/// Keeps the compiler from moving uses of the sums across the asynchronous products.
-__device__ __forceinline__ void pin(float (&sums)[128]) {
+/// Keeps the compiler from moving uses of the accumulators across the asynchronous products.
+__device__ __forceinline__ void pin(float (&accumulators)[128]) {
 #pragma unroll
-  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+  for (float& sum : accumulators) asm volatile("" : "+f"(sum)::"memory");
 }
 
-/// Four warps start to add the product of 64 by 16 and 16 by 256 elements to their sums.
-template <class T, bool XAcrossDepth, bool YAcrossDepth>
-__device__ __forceinline__ void start_product(float (&sums)[128], std::uint64_t x,
-                                              std::uint64_t y) {
+/// Four warps start to add the product of 64 by 16 and 16 by 256 elements to their accumulators.
+template <class T, bool AAcrossK, bool BAcrossK>
+__device__ __forceinline__ void start_product(float (&accumulators)[128], std::uint64_t a,
+                                              std::uint64_t b) {
   // clang-format off
 #define IRIDA_IMPL_NAMES8(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7"
 #define IRIDA_IMPL_NAMES(t) IRIDA_IMPL_NAMES8(t) ", %" #t "8, %" #t "9, "
-#define IRIDA_IMPL_SUMS4(n) "+f"(sums[n]), "+f"(sums[(n) + 1]), "+f"(sums[(n) + 2]), "+f"(sums[(n) + 3])
+#define IRIDA_IMPL_SUMS4(n) "+f"(accumulators[n]), "+f"(accumulators[(n) + 1]), "+f"(accumulators[(n) + 2]), "+f"(accumulators[(n) + 3])
 #define IRIDA_IMPL_SUMS16(n) \
   IRIDA_IMPL_SUMS4(n), IRIDA_IMPL_SUMS4((n) + 4), IRIDA_IMPL_SUMS4((n) + 8), IRIDA_IMPL_SUMS4((n) + 12)
 #define IRIDA_IMPL_SUMS64(n) \
@@ -120,7 +121,7 @@ __device__ __forceinline__ void start_product(float (&sums)[128], std::uint64_t 
                IRIDA_IMPL_NAMES(8) IRIDA_IMPL_NAMES(9) IRIDA_IMPL_NAMES(10)                  \
                IRIDA_IMPL_NAMES(11) IRIDA_IMPL_NAMES8(12) "}, %128, %129, 1, 1, 1, %130, %131;" \
                : IRIDA_IMPL_SUMS64(0), IRIDA_IMPL_SUMS64(64)                                 \
-               : "l"(x), "l"(y), "n"(int{XAcrossDepth}), "n"(int{YAcrossDepth}))
+               : "l"(a), "l"(b), "n"(int{AAcrossK}), "n"(int{BAcrossK}))
   // clang-format on
   if constexpr (std::is_same_v<T, Half>) {
     IRIDA_IMPL_WGMMA("f16");

@@ -1,11 +1,12 @@
 #pragma once
 
-// How operands reach the main loops on Hopper. One warp has the copy engine fill a ring of stages
-// in team memory, running ahead into the next tile, while eight warps multiply from it.
+// How operands reach the main loops on Hopper. One warp has the TMA (Tensor Memory Accelerator)
+// fill a ring of stages in shared memory, running ahead into the next tile, while eight warps
+// multiply from it.
 //
-// Operands arrive in square boxes with lines of 128 bytes, which run along the depth or across it
+// Operands arrive in square boxes with lines of 128 bytes, which run along K or across it
 // as they do in memory. Chunk c of 16 bytes of line l lies at place c ^ (l % 8), against bank
-// conflicts.
+// conflicts. The template arguments AAcrossK and BAcrossK say which way the lines run.
 
 #include <Cuda/Irida_HopperInstructions.hpp>
 #include <impl/mainloop/Irida_MainLoop.hpp>
@@ -15,21 +16,23 @@ namespace Irida::Impl::Hopper {
 inline constexpr int line_bytes = 128;
 inline constexpr int tile_rows = 128;
 template <class T>
-inline constexpr int tile_columns = sizeof(T) == 2 ? 256 : 128;
-/// The side of a box, and the depth of a stage.
+inline constexpr bool uses_wgmma = std::is_same_v<T, Half> || std::is_same_v<T, BFloat>;
+template <class T>
+inline constexpr int tile_columns = uses_wgmma<T> ? 256 : 128;
+/// The side of a box, and the extent of a stage along K.
 template <class T>
 inline constexpr int box = line_bytes / sizeof(T);
 
-/// A stage holds the rows of x, and then those of y.
-inline constexpr int y_offset = tile_rows * line_bytes;
+/// A stage holds the rows of A, and then those of B.
+inline constexpr int b_offset = tile_rows * line_bytes;
 inline constexpr int stage_bytes = (tile_rows + 256) * line_bytes;
 inline constexpr int stages = 4;
 inline constexpr int multiplying_warps = 8;
 /// Where a warp turns 16 by 64 halves into whole vectors, with padding against bank conflicts.
-inline constexpr int outlet_bytes = 64 * 48;
+inline constexpr int store_buffer_bytes = 64 * 48;
 inline constexpr int stage_alignment = 1024;
 inline constexpr int memory_bytes =
-    stage_alignment + stages * (stage_bytes + 16) + multiplying_warps * outlet_bytes;
+    stage_alignment + stages * (stage_bytes + 16) + multiplying_warps * store_buffer_bytes;
 
 /// One side's place in the ring. Each stage has a barrier that says it is full, and one for empty.
 class StageRing {
@@ -42,15 +45,15 @@ class StageRing {
       init_barrier(full(), 1);
       init_barrier(empty(), multiplying_warps);
     }
-    fence_for_copy_engine();
+    fence_for_tma();
   }
 
   __device__ std::uint32_t data() const { return m_base + m_count % stages * stage_bytes; }
   __device__ std::uint32_t full() const { return barriers() + m_count % stages * 16; }
   __device__ std::uint32_t empty() const { return full() + 8; }
   __device__ std::uint32_t lap() const { return m_count / stages % 2; }
-  __device__ std::uint32_t outlet(int warp) const {
-    return barriers() + stages * 16 + warp * outlet_bytes;
+  __device__ std::uint32_t store_buffer(int warp) const {
+    return barriers() + stages * 16 + warp * store_buffer_bytes;
   }
   __device__ void advance() { ++m_count; }
 
@@ -62,44 +65,44 @@ class StageRing {
 };
 
 struct OperandMaps {
-  CUtensorMap x;
-  CUtensorMap y;
+  CUtensorMap a;
+  CUtensorMap b;
 };
 
-/// One thread loads everything that a tile needs. Past the edges the copy engine gives zeros.
+/// One thread loads everything that a tile needs. Past the edges the TMA gives zeros.
 template <class T>
 __device__ __forceinline__ void feed(StageRing& ring, const OperandMaps& maps,
                                      const Product& product, int top, int left) {
-  const bool x_along = runs_along_depth(product.x);
-  const bool y_along = runs_along_depth(product.y);
-  for (int k = 0; k < product.depth(); k += box<T>, ring.advance()) {
+  const bool a_along = is_k_major(product.a);
+  const bool b_along = is_k_major(product.b);
+  for (int k = 0; k < product.k(); k += box<T>, ring.advance()) {
     await_phase(ring.empty(), ring.lap() ^ 1);
     arrive_expecting(ring.full(), (tile_rows + tile_columns<T>)*line_bytes);
 #pragma unroll
     for (int line = 0; line < tile_rows + tile_columns<T>; line += box<T>) {
-      const bool is_x = line < tile_rows;
-      const bool along = is_x ? x_along : y_along;
-      const int row = is_x ? top + line : left + line - tile_rows;
-      copy_box(ring.data() + line * line_bytes, is_x ? maps.x : maps.y, along ? k : row,
+      const bool is_a = line < tile_rows;
+      const bool along = is_a ? a_along : b_along;
+      const int row = is_a ? top + line : left + line - tile_rows;
+      copy_box(ring.data() + line * line_bytes, is_a ? maps.a : maps.b, along ? k : row,
                along ? row : k, ring.full());
     }
   }
 }
 
 /// Where element (row, k) of an operand is in its part of a stage.
-template <class T, bool Across>
+template <class T, bool AcrossK>
 __device__ __forceinline__ int offset_in_stage(int row, int k) {
-  const unsigned line = Across ? (row & -box<T>)+k : row;
-  const unsigned byte = (Across ? row & (box<T> - 1) : k) * sizeof(T);
+  const unsigned line = AcrossK ? (row & -box<T>)+k : row;
+  const unsigned byte = (AcrossK ? row & (box<T> - 1) : k) * sizeof(T);
   return static_cast<int>(line * line_bytes + (byte ^ line % 8 * 16));
 }
 
-/// Loads from `row` and `k` beyond a place that offset_in_stage() gave. They are constants that
-/// share no bit with that place's own, so they cost one register for each distinct swizzle and no
-/// more.
-template <class T, bool Across, class Loaded = T>
+/// Loads the element that is `row` rows and `k` steps along K beyond a place that offset_in_stage()
+/// gave. Both must be constants whose bits are disjoint from those of that place's own row and k.
+/// Then the addresses cost only one register for each distinct swizzle.
+template <class T, bool AcrossK, class Loaded = T>
 __device__ __forceinline__ Loaded load_beyond(std::uint32_t place, int row, int k) {
-  const int offset = offset_in_stage<T, Across>(row, k);
+  const int offset = offset_in_stage<T, AcrossK>(row, k);
   const auto* swizzled =
       static_cast<const std::byte*>(__cvta_shared_to_generic(place ^ (offset & 0x70)));
   return *reinterpret_cast<const Loaded*>(swizzled + (offset & ~0x70));
@@ -117,8 +120,8 @@ __device__ __forceinline__ void for_each_stage(StageRing& ring, int steps, const
   }
 }
 
-/// The main loop, around `Sums`: a thread's part of a tile, and the instructions for it.
-template <class T, class Sums>
+/// The main loop, around `Accumulators`: a thread's part of a tile, and the instructions for it.
+template <class T, class Accumulators>
 struct Loop {
   static constexpr bool has_feeder = true;
 
@@ -127,24 +130,26 @@ struct Loop {
   template <class Team>
   __device__ __forceinline__ void multiply(const Team&, const Product& product, std::int64_t,
                                            std::int64_t, const Matrix& out) {
-    const int steps = divide_up(product.depth(), box<T>);
+    const int steps = divide_up(product.k(), box<T>);
+    // Calls use<AAcrossK, BAcrossK>().
     const auto with_layouts = [&](const auto& use) {
-      const bool y_along = runs_along_depth(product.y);
-      if (runs_along_depth(product.x)) {
-        y_along ? use.template operator()<false, false>() : use.template operator()<false, true>();
+      const bool b_along = is_k_major(product.b);
+      if (is_k_major(product.a)) {
+        b_along ? use.template operator()<false, false>() : use.template operator()<false, true>();
       } else {
-        y_along ? use.template operator()<true, false>() : use.template operator()<true, true>();
+        b_along ? use.template operator()<true, false>() : use.template operator()<true, true>();
       }
     };
     if constexpr (std::is_same_v<T, float>) {
-      with_layouts([&]<bool XAcross, bool YAcross>() {
-        ring = Sums::template multiply<XAcross, YAcross>(ring, steps, product.alpha, out);
+      with_layouts([&]<bool AAcrossK, bool BAcrossK>() {
+        ring = Accumulators::template multiply<AAcrossK, BAcrossK>(ring, steps, product.alpha, out);
       });
     } else {
-      Sums sums;
-      with_layouts(
-          [&]<bool XAcross, bool YAcross>() { sums.template add<XAcross, YAcross>(ring, steps); });
-      sums.store(ring, product, out);
+      Accumulators accumulators;
+      with_layouts([&]<bool AAcrossK, bool BAcrossK>() {
+        accumulators.template add<AAcrossK, BAcrossK>(ring, steps);
+      });
+      accumulators.store(ring, product, out);
     }
   }
 };

@@ -1,3 +1,4 @@
+#include <HIP/Irida_GemmTuning.hpp>
 #include <HIP/Irida_PipelinedLoop.hpp>
 #include <HIP/Irida_Wave.hpp>
 #include <impl/kernel/Irida_GemmTeamLoop.hpp>
@@ -8,18 +9,19 @@ namespace {
 
 #if defined(KOKKOS_ARCH_AMD_GFX90A) || defined(KOKKOS_ARCH_AMD_GFX942) || \
     defined(KOKKOS_ARCH_AMD_GFX942_APU) || defined(KOKKOS_ARCH_AMD_GFX950)
-template <class T>
-using Loop = PipelinedLoop<T, Wave>;
+template <class Types>
+using Loop = PipelinedLoop<Types, Wave>;
 #else
-template <class T>
-using Loop = TiledLoop<T>;
+template <class Types>
+using Loop = TiledLoop<Types>;
 #endif
 
 }  // namespace
 
 GemmKernel gpu_gemm_kernel(Precision precision) {
-  return visit_precision(
-      precision, []<class T>(std::type_identity<T>) { return GemmTeams<T, Loop<T>>::kernel(); });
+  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
+    return GemmTeams<Types, Loop<Types>>::kernel(hip_gemm_tuning<Types>);
+  });
 }
 
 }  // namespace Irida::Impl

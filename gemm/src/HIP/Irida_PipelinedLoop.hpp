@@ -20,14 +20,15 @@
 
 namespace Irida::Impl {
 
-template <class T, class Wave>
+template <class Types, class Wave>
 struct PipelinedLoop {
+  using T = typename Types::Input;
   static constexpr int threads = 512;
   static constexpr int tile_rows = 128;
   static constexpr int tile_columns = 256;
   /// A panel has 64 bytes of each row, of which each quarter of a wave takes 16.
   static constexpr int row_bytes = 64;
-  static constexpr int depth = row_bytes / sizeof(T);
+  static constexpr int panel_k = row_bytes / sizeof(T);
   static constexpr int pair_bytes = (tile_rows + tile_columns) * row_bytes;
   static constexpr std::size_t memory_bytes = std::size_t{2} * pair_bytes;
   static constexpr bool has_feeder = false;
@@ -42,28 +43,29 @@ struct PipelinedLoop {
     const int wave = Wave::uniform(thread / 64);
     const int lane = thread % 64;
     const bool is_second = wave >= 4;
-    // A wave has 64 by 64 elements. The rows of y follow those of x in a buffer.
+    // A wave has 64 by 64 elements. The rows of B follow those of A in a buffer.
     const int wave_top = wave / 4 * 64;
     const int wave_left = wave % 4 * 64;
 
-    PanelReader<T, tile_rows, depth, threads> x(product.x, top, thread);
-    PanelReader<T, tile_columns, depth, threads> y(product.y, left, thread);
-    const auto pass_on = [&](int step) {
-      x.template store<true>([&](int row, int k) { return place(step, row, k); });
-      y.template store<true>([&](int row, int k) { return place(step, tile_rows + row, k); });
-      x.load();
-      y.load();
+    PanelReader<T, tile_rows, panel_k, threads> a_reader(product.a, top, thread);
+    PanelReader<T, tile_columns, panel_k, threads> b_reader(product.b, left, thread);
+    const auto store_and_reload = [&](int step) {
+      a_reader.template store<true>([&](int row, int k) { return place(step, row, k); });
+      b_reader.template store<true>(
+          [&](int row, int k) { return place(step, tile_rows + row, k); });
+      a_reader.load();
+      b_reader.load();
       Wave::wait_for_lds();
     };
 
-    Sums sums[4][4] = {};
-    x.load();
-    y.load();
-    pass_on(0);
+    Accumulators accumulators[4][4] = {};
+    a_reader.load();
+    b_reader.load();
+    store_and_reload(0);
     Wave::barrier();
     if (is_second) Wave::barrier();
 
-    const int steps = divide_up(product.depth(), depth);
+    const int steps = divide_up(product.k(), panel_k);
     IRIDA_IMPL_UNROLL(1)
     for (int step = 0; step < steps; ++step) {
       // Its few instructions go first, or they would queue behind the other group's products.
@@ -78,11 +80,11 @@ struct PipelinedLoop {
         read(a[i], wave_top);
         read(b[i], tile_rows + wave_left);
       }
-      pass_on(step + 1);
+      store_and_reload(step + 1);
       Wave::barrier();
 
       Wave::template set_priority<0>();
-      add(sums, a, b);
+      add(accumulators, a, b);
       Wave::barrier();
     }
     if (!is_second) Wave::barrier();
@@ -90,17 +92,20 @@ struct PipelinedLoop {
     IRIDA_IMPL_UNROLL(64)
     for (int n = 0; n < 64; ++n) {
       const int i = n / 16, e = n / 4 % 4, j = n % 4;
-      const int row = sizeof(T) == 8 ? 4 * e + lane / 16 : 4 * (lane / 16) + e;
-      store_sum<T>(out, wave_top + 16 * i + row, wave_left + 16 * j + lane % 16, product.alpha,
-                   sums[i][j][e]);
+      const int row = is_fp64 ? 4 * e + lane / 16 : 4 * (lane / 16) + e;
+      store_result<typename Types::Output>(out, wave_top + 16 * i + row,
+                                           wave_left + 16 * j + lane % 16, product.alpha,
+                                           accumulators[i][j][e]);
     }
   }
 
  private:
+  /// The fp64 instruction deals the rows of its result to the lanes differently.
+  static constexpr bool is_fp64 = std::is_same_v<typename Types::Accumulator, double>;
   static constexpr int width = 16 / sizeof(T);
-  using Sums = typename Wave::template Sums<T>;
+  using Accumulators = typename Wave::template Accumulators<Types>;
   /// What a lane gives one instruction.
-  using Operand = Values<T, Wave::template operand_size<T>>;
+  using Operand = Values<T, Wave::template operand_size<Types>>;
 
   /// The quarters of a row change places with the row's number, against bank conflicts.
   KOKKOS_FORCEINLINE_FUNCTION T* place(int step, int row, int k) const {
@@ -109,17 +114,17 @@ struct PipelinedLoop {
            k % width;
   }
 
-  /// Which depth a lane's values stand for does not matter, as long as a and b agree on it.
-  KOKKOS_FORCEINLINE_FUNCTION static void add(Sums (&sums)[4][4], const Vec128 (&a)[4],
-                                              const Vec128 (&b)[4]) {
+  /// Which k a lane's values stand for does not matter, as long as a and b agree on it.
+  KOKKOS_FORCEINLINE_FUNCTION static void add(Accumulators (&accumulators)[4][4],
+                                              const Vec128 (&a)[4], const Vec128 (&b)[4]) {
     constexpr int parts = 16 / sizeof(Operand);
-    const auto part_of = [](const Vec128& quad, int part) {
-      return Kokkos::bit_cast<Values<Operand, parts>>(Vec128{quad.low, quad.high}).at[part];
+    const auto part_of = [](const Vec128& vector, int part) {
+      return Kokkos::bit_cast<Values<Operand, parts>>(Vec128{vector.low, vector.high}).at[part];
     };
     IRIDA_IMPL_UNROLL(64)
     for (int n = 0; n < 16 * parts; ++n) {
       const int part = n / 16, i = n / 4 % 4, j = n % 4;
-      Wave::template mfma<T>(part_of(a[i], part), part_of(b[j], part), sums[i][j]);
+      Wave::template mfma<Types>(part_of(a[i], part), part_of(b[j], part), accumulators[i][j]);
     }
   }
 };

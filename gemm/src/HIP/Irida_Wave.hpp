@@ -11,19 +11,22 @@ struct Wave {
   using Vector __attribute__((ext_vector_type(Size))) = T;
 
   /// A lane's part of 16 by 16 results.
-  template <class T>
-  using Sums = Vector<SumOf<T>, 4>;
+  template <class Types>
+  using Accumulators = Vector<typename Types::Accumulator, 4>;
 
 #if defined(__gfx950__)
   static constexpr int halves = 8;
 #else
   static constexpr int halves = 4;
 #endif
-  template <class T>
-  static constexpr int operand_size = sizeof(T) == 2 ? halves : 1;
+  /// How many values of each operand a lane gives one instruction.
+  template <class Types>
+  static constexpr int operand_size = Types::is_mixed_precision ? halves : 1;
 
-  template <class T, class Operand>
-  __device__ __forceinline__ static void mfma(const Operand& a, const Operand& b, Sums<T>& sums) {
+  template <class Types, class Operand>
+  __device__ __forceinline__ static void mfma(const Operand& a, const Operand& b,
+                                              Accumulators<Types>& sums) {
+    using T = typename Types::Input;
 #define IRIDA_IMPL_MFMA(name, ...)                                        \
   sums = __builtin_amdgcn_mfma_##name(__builtin_bit_cast(__VA_ARGS__, a), \
                                       __builtin_bit_cast(__VA_ARGS__, b), sums, 0, 0, 0)
@@ -34,14 +37,16 @@ struct Wave {
 #if defined(__gfx950__)
     } else if constexpr (std::is_same_v<T, Half>) {
       IRIDA_IMPL_MFMA(f32_16x16x32_f16, Vector<_Float16, 8>);
-    } else {
+    } else if constexpr (std::is_same_v<T, BFloat>) {
       IRIDA_IMPL_MFMA(f32_16x16x32_bf16, Vector<__bf16, 8>);
 #else
     } else if constexpr (std::is_same_v<T, Half>) {
       IRIDA_IMPL_MFMA(f32_16x16x16f16, Vector<_Float16, 4>);
-    } else {
+    } else if constexpr (std::is_same_v<T, BFloat>) {
       IRIDA_IMPL_MFMA(f32_16x16x16bf16_1k, Vector<short, 4>);
 #endif
+    } else {
+      static_assert(std::is_void_v<T>, "this element type needs an instruction");
     }
 #undef IRIDA_IMPL_MFMA
   }

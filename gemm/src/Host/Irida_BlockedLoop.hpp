@@ -8,7 +8,7 @@
 
 namespace Irida::Impl {
 
-template <class T>
+template <class Types>
 class BlockedLoop {
  public:
   static void multiply(const Product& product, const Matrix& out) {
@@ -22,51 +22,55 @@ class BlockedLoop {
   }
 
  private:
+  using Accumulator = typename Types::Accumulator;
+
   /// Three blocks of doubles fill half of a small L2 cache, and little of a thread's stack.
   static constexpr int side = 64;
-  /// The sums that stay in eight vector registers of 16 bytes.
+  /// The accumulators that stay in eight vector registers of 16 bytes.
   static constexpr int rows = 4;
-  static constexpr int columns = 32 / sizeof(SumOf<T>);
-  using Block = SumOf<T>[side][side];
+  static constexpr int columns = 32 / sizeof(Accumulator);
+  using Block = Accumulator[side][side];
 
   /// block[k][row], with zeros past the last row.
   static void pack(Block& block, const Matrix& operand) {
     for (int k = 0; k < operand.extent[1]; ++k) {
       for (int row = 0; row < operand.extent[0]; ++row) {
-        block[k][row] = static_cast<SumOf<T>>(*reinterpret_cast<const T*>(
-            operand.data + row * operand.stride[0] + k * operand.stride[1]));
+        block[k][row] =
+            static_cast<Accumulator>(element_at<typename Types::Input>(operand, row, k));
       }
       std::fill(&block[k][0] + operand.extent[0], &block[k][0] + side, 0);
     }
   }
 
-  static void add(Block& sums, const Block& x, const Block& y, int depth, int top, int left) {
-    SumOf<T> held[rows][columns] = {};
-    for (int k = 0; k < depth; ++k) {
+  static void add(Block& accumulators, const Block& a, const Block& b, int block_k, int top,
+                  int left) {
+    Accumulator held[rows][columns] = {};
+    for (int k = 0; k < block_k; ++k) {
       for (int i = 0; i < rows; ++i) {
-        for (int j = 0; j < columns; ++j) held[i][j] += x[k][top + i] * y[k][left + j];
+        for (int j = 0; j < columns; ++j) held[i][j] += a[k][top + i] * b[k][left + j];
       }
     }
     for (int i = 0; i < rows; ++i) {
-      for (int j = 0; j < columns; ++j) sums[top + i][left + j] += held[i][j];
+      for (int j = 0; j < columns; ++j) accumulators[top + i][left + j] += held[i][j];
     }
   }
 
   static void multiply_block(const Product& product, std::int64_t top, std::int64_t left,
                              const Matrix& out) {
-    Block sums = {};
-    Block x;
-    Block y;
-    for (int k = 0; k < product.depth(); k += side) {
-      const int depth = std::min(side, product.depth() - k);
-      pack(x, part_of(product.x, {top, k, out.extent[0], depth}));
-      pack(y, part_of(product.y, {left, k, out.extent[1], depth}));
+    Block accumulators = {};
+    Block a;
+    Block b;
+    for (int k = 0; k < product.k(); k += side) {
+      const int block_k = std::min(side, product.k() - k);
+      pack(a, part_of(product.a, {top, k, out.extent[0], block_k}));
+      pack(b, part_of(product.b, {left, k, out.extent[1], block_k}));
       for (int i = 0; i < out.extent[0]; i += rows) {
-        for (int j = 0; j < out.extent[1]; j += columns) add(sums, x, y, depth, i, j);
+        for (int j = 0; j < out.extent[1]; j += columns) add(accumulators, a, b, block_k, i, j);
       }
     }
     for (int i = 0; i < out.extent[0]; ++i) {
-      for (int j = 0; j < out.extent[1]; ++j) store_sum<T>(out, i, j, product.alpha, sums[i][j]);
+      for (int j = 0; j < out.extent[1]; ++j)
+        store_result<typename Types::Output>(out, i, j, product.alpha, accumulators[i][j]);
     }
   }
 };

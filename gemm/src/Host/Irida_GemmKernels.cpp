@@ -5,7 +5,8 @@
 namespace Irida::Impl {
 namespace {
 
-template <class T>
+/// BLAS where it can take the tile, and otherwise the portable loop.
+template <class Types>
 struct HostLoop {
   static constexpr bool has_feeder = false;
 
@@ -18,26 +19,28 @@ struct HostLoop {
 
   static void multiply_on_host(const Product& product, std::int64_t top, std::int64_t left,
                                const Matrix& out) {
-    const Product tile{part_of(product.x, {top, 0, out.extent[0], product.depth()}),
-                       part_of(product.y, {left, 0, out.extent[1], product.depth()}),
-                       product.alpha};
-    if (!multiply_with_blas(precision_of<T>, tile, out)) BlockedLoop<T>::multiply(tile, out);
+    const Product tile{part_of(product.a, {top, 0, out.extent[0], product.k()}),
+                       part_of(product.b, {left, 0, out.extent[1], product.k()}), product.alpha};
+    constexpr auto row = element_traits<typename Types::Input, typename Types::Output>();
+    if (!multiply_with_blas(row.precision, tile, out)) BlockedLoop<Types>::multiply(tile, out);
+  }
+
+  static void launch(const Instance& instance, const std::string& label, int teams,
+                     const GemmPlan& plan) {
+    instance.launch_on_host(label, teams, [&](int team, int) {
+      HostLoop loop;
+      run_gemm_team<Types>(SingleThread{}, team, plan, loop);
+    });
   }
 };
-
-template <class T>
-GemmKernel kernel_for() {
-  const auto run = [](const void* job, int team, int) {
-    HostLoop<T> loop;
-    run_gemm_team<T>(SingleThread{}, team, *static_cast<const GemmJob*>(job), loop);
-  };
-  return {0, 0, sizeof(T), nullptr, run};
-}
 
 }  // namespace
 
 GemmKernel host_gemm_kernel(Precision precision) {
-  return visit_precision(precision, []<class T>(std::type_identity<T>) { return kernel_for<T>(); });
+  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
+    return GemmKernel{.alignment = sizeof(typename Types::Input),
+                      .launch = HostLoop<Types>::launch};
+  });
 }
 
 }  // namespace Irida::Impl

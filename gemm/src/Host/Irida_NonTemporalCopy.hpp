@@ -1,21 +1,15 @@
 #pragma once
 
-// A CPU's copy of a tile into a matrix that is too large for its cache. A plain copy would wait for
-// each line of the destination to be read.
-
 #include <impl/Irida_Matrix.hpp>
+#include <impl/util/Irida_FunctionRef.hpp>
 
 namespace Irida::Impl {
 
-enum class ColdStores {
-  Streamed,   ///< the destination is never read, where the processor can do that
-  Prefetched  ///< each row of it is read while the one before is written
-};
-
-/// The faster of the two on this processor.
-ColdStores best_cold_stores();
-
-/// The rows of both matrices are without gaps. A later release covers the writes.
-void copy_to_cold(const Matrix& to, const Matrix& from, ColdStores stores);
+/// A CPU's copy_matrix() for targets that are too large for its cache. An ordinary store would
+/// first read each cache line of the target. On x86-64, this bypasses the cache instead.
+///
+/// The rows of both matrices are contiguous. A later release covers the writes.
+void copy_non_temporal(const Matrix& to, FunctionRef<std::int64_t(int)> distance, int targets,
+                       const Matrix& from);
 
 }  // namespace Irida::Impl

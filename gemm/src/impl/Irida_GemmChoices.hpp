@@ -1,40 +1,44 @@
 #pragma once
 
-// From a checked call to its pattern, tiles and teams. What steers the exchanges follows only from
-// the call's signature and from what the ranks have told each other.
+// Chooses a valid call's pattern, tiles and teams. Whatever affects the handshakes between ranks
+// follows only from the call's signature and from the GemmConsensus, so all ranks choose it alike.
 
+#include <impl/Irida_GemmDispatch.hpp>
 #include <impl/kernel/Irida_GemmPlan.hpp>
 
 namespace Irida::Impl {
 
-/// What all ranks know alike once their hosts have met.
+/// What all ranks know alike once their hosts have told each other about the call.
 struct GemmConsensus {
-  int teams;             ///< the fewest that any rank can run, or asks for
-  Order order;           ///< of rank 0's C, or of its A where that is gathered
-  bool same_places;      ///< that matrix lies in the heap, in the same way on all ranks
-  bool same_kernels;     ///< false if some ranks call on a GPU and others on the host
-  bool slow_link;        ///< the heap is host memory and the kernels are a GPU's
-  std::int64_t longest;  ///< the largest value of the extent that may differ between ranks
+  int teams = 0;                     ///< the fewest that any rank can run, or asks for
+  Order order = Order::LastFastest;  ///< of rank 0's C, or of its A where that is gathered
+  bool is_symmetric = true;  ///< that matrix has the same offset and strides in every rank's heap
+  bool same_kernels = true;  ///< false if some ranks call on a GPU and others on the host
+  bool pinned_heap = false;  ///< a GPU reaches the heap through a slow link, as it is host memory
+  /// The largest value of the extent that may differ between ranks: N if A is gathered, else K.
+  std::int64_t max_free_extent = 0;
 };
 
-/// The three matrices with the ranks' blocks along the rows: C is made from x y^T.
+/// The call's matrices in the form that the kernels take: `a` and `b` as in Product, and the ranks'
+/// blocks of C made of rows.
 struct GemmShape {
   Fusion fusion;
   Matrix c;
-  Matrix x;
-  Matrix y;
-  bool transposed;
-  std::int64_t rows;  ///< of this rank's product
-  std::int64_t columns;
-  int runs;  ///< blocks among those rows
+  Matrix a;
+  Matrix b;
+  /// The caller's C has blocks of columns. So `c` is its transpose, and `a` and `b` are swapped.
+  bool transposed = false;
+  std::int64_t rows = 0;  ///< of this rank's product
+  std::int64_t columns = 0;
+  int row_blocks = 1;  ///< how many ranks' blocks those rows consist of
 };
 
-GemmShape shape_of(const GemmRequest& request, int size);
+GemmShape shape_of(const GemmRequest& request, int ranks);
 
-/// Fills in the job's pattern, tiles and teams, but not its memory, and returns them as the user
-/// would have to ask for them. `job.space` is set already.
-GemmConfig choose_for(GemmJob& job, const GemmShape& shape, const GemmConfig& asked,
-                      const GemmKernel& kernel, const GemmConsensus& consensus,
-                      const ContextState& state);
+/// Fills in the plan's task, tiles and teams, but not its memory. `plan.workspace` must be set.
+/// Returns the configuration with which a user would ask for the same.
+GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig& asked,
+                       const GemmKernel& kernel, const GemmConsensus& consensus,
+                       const ContextState& state);
 
 }  // namespace Irida::Impl

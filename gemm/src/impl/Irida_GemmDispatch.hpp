@@ -3,121 +3,116 @@
 // The part of a fused GEMM that is compiled with the caller's code. The matrix kernels are in the
 // library, where they can be built with flags of their own.
 
-#include <Irida_GemmConfig.hpp>
 #include <Irida_Reductions.hpp>
 #include <impl/Irida_ElementTypes.hpp>
+#include <impl/Irida_GemmTraits.hpp>
 #include <impl/Irida_Matrix.hpp>
-
-#include <array>
-#include <functional>
 
 namespace Irida::Impl {
 
-enum class Fusion { AllScatter, AllReduce, ReduceScatter, AllGather, None };
+/// One of the caller's Views, with its label for error messages.
+struct GemmArgument : Matrix {
+  LazyLabel label;
+};
 
-/// The name of the function, as in "gemm_all_reduce".
-const char* to_string(Fusion fusion);
-
+/// A call's arguments with their types erased.
 struct GemmRequest {
   Fusion fusion;
   Precision precision;
-  Matrix c;
-  Matrix a;
-  Matrix b;
+  GemmArgument c;
+  GemmArgument a;
+  GemmArgument b;
   int dim;
   double alpha;
   double beta;
   GemmConfig config;
-  std::string_view type;
-  std::array<LazyLabel, 3> labels;  ///< of C, A and B
-  int threads;                      ///< of a host instance
-  /// The instance, if Kokkos Kernels was built for its type.
+  std::string_view type;  ///< the name of the element type
+  int concurrency;        ///< of the instance
+  /// The instance, if it has the type that Kokkos Kernels is built for.
   const Kokkos::DefaultHostExecutionSpace* default_host = nullptr;
-  /// The collective of BulkSynchronous, if it sums.
+  /// The collective of BulkSynchronous, for the operations that sum.
   void (*reduce)(ContextState&, const Instance&, CallRequest&, CallNames&, const Sum&) = nullptr;
   /// Applies beta and the epilogue to C, given a copy of what it held. Empty if there are neither.
-  std::function<void(const Matrix& old)> finish = nullptr;
+  FunctionRef<void(const Matrix& old_c)> finish = {};
 };
 
 GemmConfig run_gemm(ContextState& state, const Instance& instance, const GemmRequest& request);
 
-template <class T, class Epilogue>
+/// Applies beta and the epilogue. Each team takes whole lines of C.
+template <class Output, class Accumulator, class Epilogue>
 struct FinishKernel {
-  Matrix c;  ///< this and `old` by lines
-  Matrix old;
-  bool flipped;
-  SumOf<T> beta;
+  Matrix c;  ///< its rows, and those of `old_c`, are the lines
+  Matrix old_c;
+  bool is_transposed;  ///< the lines are the columns of the caller's C
+  Accumulator beta;
   Epilogue epilogue;
 
   template <class Member>
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     for (std::int64_t line = team.league_rank(); line < c.extent[0]; line += team.league_size()) {
       Kokkos::parallel_for(Kokkos::TeamVectorRange(team, c.extent[1]), [&](std::int64_t at) {
-        const auto element = [&](const Matrix& m) -> T& {
-          return *reinterpret_cast<T*>(m.data + line * m.stride[0] + at * m.stride[1]);
-        };
-        auto value = static_cast<SumOf<T>>(element(c));
-        if (beta != 0) value += beta * static_cast<SumOf<T>>(element(old));
+        auto value = static_cast<Accumulator>(element_at<Output>(c, line, at));
+        if (beta != 0)
+          value += beta * static_cast<Accumulator>(element_at<Output>(old_c, line, at));
         if constexpr (!std::is_same_v<Epilogue, NoEpilogue>)
-          value = static_cast<SumOf<T>>(epilogue(value, flipped ? at : line, flipped ? line : at));
-        element(c) = static_cast<T>(value);
+          value = static_cast<Accumulator>(
+              epilogue(value, is_transposed ? at : line, is_transposed ? line : at));
+        element_at<Output>(c, line, at) = static_cast<Output>(value);
       });
     }
   }
 };
 
-template <class T, class ExecutionSpace, class Epilogue>
-void finish(const ExecutionSpace& exec, const Matrix& c, const Matrix& old,
-            const Update<Epilogue>& update) {
-  constexpr std::int64_t most_teams = 1 << 16;
+template <class Output, class Accumulator, class ExecutionSpace, class Epilogue>
+void finish_product(const ExecutionSpace& exec, const Matrix& c, const Matrix& old_c,
+                    const Update<Epilogue>& update) {
+  constexpr std::int64_t max_teams = 1 << 16;
+  constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
   const Order order = c.natural_order();
-  const Matrix lines = by_lines(c, order);
-  const Kokkos::TeamPolicy policy(exec, static_cast<int>(min(lines.extent[0], most_teams)),
-                                  Kokkos::AUTO);
-  Kokkos::parallel_for(
-      "Irida::gemm::finish",
-      Kokkos::Experimental::require(policy,
-                                    Kokkos::Experimental::WorkItemProperty::HintLightWeight),
-      FinishKernel<T, Epilogue>{lines, by_lines(old, order), order == Order::FirstFastest,
-                                static_cast<SumOf<T>>(update.beta), update.epilogue});
+  const FinishKernel<Output, Accumulator, Epilogue> kernel{
+      by_lines(c, order), by_lines(old_c, order), order == Order::FirstFastest,
+      static_cast<Accumulator>(update.beta), update.epilogue};
+  const auto teams = static_cast<int>(min(kernel.c.extent[0], max_teams));
+  const Kokkos::TeamPolicy policy(exec, teams, Kokkos::AUTO);
+  Kokkos::parallel_for("Irida::gemm::finish", Kokkos::Experimental::require(policy, hint), kernel);
 }
 
 template <Fusion Kind, class ExecutionSpace, class MemorySpace, class C, class A, class B,
           class Epilogue>
 GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const C& c, const A& a,
                 const B& b, int dim, const Update<Epilogue>& update, const GemmConfig& config) {
-  using T = typename A::non_const_value_type;
+  using Input = typename A::non_const_value_type;
+  using Output = typename C::value_type;
   static_assert(C::rank() == 2 && A::rank() == 2 && B::rank() == 2,
                 "Irida: a GEMM takes views of rank 2");
-  static_assert(GemmElement<T>, "Irida: a GEMM takes half_t, bhalf_t, float or double");
-  static_assert(std::is_same_v<typename C::value_type, T> &&
-                    std::is_same_v<typename B::non_const_value_type, T>,
-                "Irida: C must be writable, and A, B and C must have the same element type");
+  static_assert(GemmElements<Input>, "Irida: a GEMM takes half_t, bhalf_t, float or double");
+  static_assert(
+      GemmElements<Input, Output> && std::is_same_v<typename B::non_const_value_type, Input>,
+      "Irida: C must be writable, and A, B and C must have the same element type");
   require_access<ExecutionSpace, MemorySpace, typename C::memory_space, typename A::memory_space,
                  typename B::memory_space>();
   constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
-  static constexpr std::string_view type = type_name<T>();
 
-  GemmRequest request{Kind,
-                      precision_of<T>,
-                      strided_array_of<2>(c),
-                      strided_array_of<2>(a),
-                      strided_array_of<2>(b),
-                      dim,
-                      update.alpha,
-                      update.beta,
-                      config,
-                      type,
-                      {label_of(c), label_of(a), label_of(b)},
-                      exec.concurrency()};
+  GemmRequest request{.fusion = Kind,
+                      .precision = element_traits<Input, Output>().precision,
+                      .c = {strided_array_of<2>(c), label_of(c)},
+                      .a = {strided_array_of<2>(a), label_of(a)},
+                      .b = {strided_array_of<2>(b), label_of(b)},
+                      .dim = dim,
+                      .alpha = update.alpha,
+                      .beta = update.beta,
+                      .config = config,
+                      .type = name_of_type<Output>,
+                      .concurrency = exec.concurrency()};
   if constexpr (std::is_same_v<ExecutionSpace, Kokkos::DefaultHostExecutionSpace>)
     request.default_host = &exec;
-  if constexpr (Kind == Fusion::AllReduce)
-    request.reduce = &run_reduction<Collective::AllReduce, on_gpu, T, Sum>;
-  if constexpr (Kind == Fusion::ReduceScatter)
-    request.reduce = &run_reduction<Collective::ReduceScatter, on_gpu, T, Sum>;
-  if (update.beta != 0 || !std::is_same_v<Epilogue, NoEpilogue>)
-    request.finish = [&](const Matrix& old) { finish<T>(exec, request.c, old, update); };
+  if constexpr (traits_of(Kind).sums)
+    request.reduce = &run_reduction<traits_of(Kind).collective, on_gpu, Output, Sum>;
+  const auto finish = [&](const Matrix& old_c) {
+    finish_product<Output, typename TypesOf<Input, Output>::Accumulator>(exec, request.c, old_c,
+                                                                         update);
+  };
+  if (update.beta != 0 || !std::is_same_v<Epilogue, NoEpilogue>) request.finish = finish;
   return run_gemm(ctx.impl_state(), instance_of(exec), request);
 }
 

@@ -1,7 +1,6 @@
 #include <impl/Irida_GemmScratch.hpp>
 
 #include <impl/Irida_MatrixCopy.hpp>
-#include <impl/util/Irida_Text.hpp>
 
 namespace Irida::Impl {
 namespace {
@@ -37,20 +36,17 @@ struct ZeroVectors {
 
 }  // namespace
 
-GemmScratch& GemmScratch::of(const OperationScope& scope) {
-  return scope.state().extension<GemmScratch>();
-}
-
 std::byte* GemmScratch::reserve(const OperationScope& scope, std::size_t bytes) {
   const bool on_gpu = scope.instance().is_gpu;
+  const bool is_captured =
+      on_gpu && scope.state().platform().gpu->is_capturing(scope.instance().stream);
   Buffer& buffer = on_gpu ? m_on_gpu : m_on_host;
   if (bytes > buffer.bytes()) {
-    if (is_captured(scope))
-      m_captured.push_back(buffer.owner());  // freeing it would wait for the GPU
+    if (is_captured) m_captured.push_back(buffer.owner());  // freeing it would wait for the GPU
     buffer = {};
     buffer = on_gpu ? Buffer::on_gpu(scope.state().platform().gpu, bytes) : Buffer::on_host(bytes);
   }
-  if (is_captured(scope) && (m_captured.empty() || m_captured.back() != buffer.owner()))
+  if (is_captured && (m_captured.empty() || m_captured.back() != buffer.owner()))
     m_captured.push_back(buffer.owner());
   return buffer.data(on_gpu);
 }
@@ -65,11 +61,13 @@ const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Operatio
 
 void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from) {
   static const std::string label = "Irida::gemm::copy";
+  // Only the width of an element matters to a copy.
   if (from.element_bytes == 2) {
     run_everywhere(instance, label, teams, CopyMatrix<std::uint16_t>{to, from});
   } else if (from.element_bytes == 4) {
     run_everywhere(instance, label, teams, CopyMatrix<std::uint32_t>{to, from});
   } else {
+    KOKKOS_ASSERT(from.element_bytes == 8);
     run_everywhere(instance, label, teams, CopyMatrix<std::uint64_t>{to, from});
   }
 }

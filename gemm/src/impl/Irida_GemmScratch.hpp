@@ -13,24 +13,17 @@
 
 namespace Irida::Impl {
 
-/// Whether the instance is being captured into a graph.
-inline bool is_captured(const OperationScope& scope) {
-  return scope.instance().is_gpu &&
-         scope.state().platform().gpu->is_capturing(scope.instance().stream);
-}
-
 class GemmScratch : public ContextExtension {
  public:
   explicit GemmScratch(const ContextState&) {}
-  static GemmScratch& of(const OperationScope& scope);
 
-  /// At least `bytes` that the turn's instance can use, aligned to 256. Growing waits for the GPU.
+  /// At least `bytes` that the scope's instance can use, aligned to 256. Growing waits for the GPU.
   std::byte* reserve(const OperationScope& scope, std::size_t bytes);
 
   const Kokkos::DefaultExecutionSpace& second_instance(const OperationScope& scope);
 
-  /// For what the hosts tell each other.
-  std::vector<std::int64_t> words;
+  /// The buffer for what the ranks' hosts tell each other.
+  std::vector<std::int64_t> messages;
 
  private:
   Buffer m_on_host;
@@ -40,7 +33,8 @@ class GemmScratch : public ContextExtension {
   std::optional<Kokkos::DefaultExecutionSpace> m_second;
 };
 
-/// These two run on the instance, and need no channels.
+/// These two launch a kernel on the instance, and involve no other rank. zero_on() rounds `bytes`
+/// up to a multiple of 16.
 void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from);
 void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes);
 

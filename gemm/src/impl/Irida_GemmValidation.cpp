@@ -1,149 +1,132 @@
 #include <impl/Irida_GemmValidation.hpp>
 
 #include <impl/dense/Irida_Validation.hpp>
-#include <impl/runtime/Irida_Labels.hpp>
 #include <impl/util/Irida_Text.hpp>
 
-#include <array>
+#include <algorithm>
 #include <bit>
 
 namespace Irida {
 
 const char* to_string(Overlap overlap) {
-  constexpr std::array names{"auto", "bulk_synchronous", "producer_consumer", "fused_sequential",
-                             "team_specialized"};
-  return Impl::name_among(names, overlap);
+  return Impl::is_named(overlap) ? Impl::name_of(overlap) : "unknown";
 }
 
 const char* to_string(Transfer transfer) {
-  constexpr std::array names{"auto", "pull", "push"};
-  return Impl::name_among(names, transfer);
+  return Impl::is_named(transfer) ? Impl::name_of(transfer) : "unknown";
 }
 
 namespace Impl {
-
-const char* to_string(Fusion fusion) {
-  constexpr std::array names{"gemm_all_scatter", "gemm_all_reduce", "gemm_reduce_scatter",
-                             "all_gather_gemm"};
-  return name_among(names, fusion);
-}
-
 namespace {
 
-std::string view_words(const GemmRequest& request, std::size_t which) {
-  const std::array matrices{&request.c, &request.a, &request.b};
-  return text("CAB"[which], " \"", request.labels[which](), "\" ", matrices[which]->extents());
+/// As in `A "weights" (6, 5)`.
+std::string describe_matrix(char letter, const GemmArgument& matrix) {
+  return text(letter, " \"", matrix.label(), "\" ", matrix.extents());
 }
 
-std::string problem_with_config(const GemmRequest& request, bool has_atomics) {
-  const GemmConfig& config = request.config;
-  if (config.overlap < Overlap::Auto || config.overlap > Overlap::TeamSpecialized ||
-      config.transfer < Transfer::Auto || config.transfer > Transfer::Push) {
-    return text("the configuration has overlap \"", to_string(config.overlap), "\" and transfer \"",
-                to_string(config.transfer), "\"; use the enumerators of Overlap and Transfer");
+void check_gemm_config(const GemmConfig& config, const FusionTraits& traits, bool has_atomics) {
+  if (!is_named(config.overlap) || !is_named(config.transfer)) {
+    throw InvalidArgument(text("the configuration has overlap \"", to_string(config.overlap),
+                               "\" and transfer \"", to_string(config.transfer),
+                               "\"; use the enumerators of Overlap and Transfer"));
   }
-  const bool sums = request.reduce != nullptr;
-  if (sums && config.transfer != Transfer::Auto)
-    return "it has no choice between pull and push; use Transfer::Auto";
-  const Algorithm last =
-      request.fusion == Fusion::AllReduce ? Algorithm::Spinlock : Algorithm::Auto;
-  if (config.algorithm < Algorithm::Auto || config.algorithm > last)
-    return lacks_algorithm(config.algorithm);
-  if (config.algorithm >= Algorithm::Atomic && !has_atomics) return lacks_atomics(config.algorithm);
+  if (traits.sums && config.transfer != Transfer::Auto)
+    throw InvalidArgument("it has no choice between pull and push; use Transfer::Auto");
+  const bool is_supported = traits.takes_algorithm && supports(traits.collective, config.algorithm);
+  if (config.algorithm != Algorithm::Auto && !is_supported)
+    throw InvalidArgument(lacks_algorithm(config.algorithm));
+  if (traits_of(config.algorithm).needs_atomics && !has_atomics)
+    throw InvalidArgument(lacks_atomics(config.algorithm));
   if (std::min({config.tile_rows, config.tile_columns, config.teams, config.communication_teams}) <
       0) {
-    return text("the configuration has tile_rows ", config.tile_rows, ", tile_columns ",
-                config.tile_columns, ", teams ", config.teams, " and communication_teams ",
-                config.communication_teams, "; none may be negative");
+    throw InvalidArgument(text("the configuration has tile_rows ", config.tile_rows,
+                               ", tile_columns ", config.tile_columns, ", teams ", config.teams,
+                               " and communication_teams ", config.communication_teams,
+                               "; none may be negative"));
   }
-  return {};
 }
 
-std::string problem_with_extents(const GemmRequest& request, int size) {
+void check_gemm_extents(const GemmRequest& request, int ranks) {
   const auto views = [&] {
-    return text(view_words(request, 0), ", ", view_words(request, 1), " and ",
-                view_words(request, 2));
+    return text(describe_matrix('C', request.c), ", ", describe_matrix('A', request.a), " and ",
+                describe_matrix('B', request.b));
   };
-  const auto longer = [&](Fusion fusion, int dim) {
-    return request.fusion == fusion && request.dim == dim ? size : 1;
+  const auto mismatch = [&](const auto&... remedy) {
+    return InvalidArgument(text(views(), " do not fit on ", ranks, " ranks: ", remedy...));
   };
-  constexpr std::int64_t limit = std::int64_t{1} << 30;
-  for (const Matrix* m : {&request.c, &request.a, &request.b}) {
-    if (std::max(m->extent[0], m->extent[1]) > limit)
-      return text("of ", views(), ", one has an extent above 2^30; multiply it in parts");
+  for (const Matrix* matrix : {&request.c, &request.a, &request.b}) {
+    if (std::max(matrix->extent[0], matrix->extent[1]) > 1 << 30)
+      throw InvalidArgument(
+          text("of ", views(), ", one has an extent above 2^30; multiply it in parts"));
   }
 
-  const std::int64_t depth = request.a.extent[1] * longer(Fusion::AllGather, 1);
-  std::int64_t rows =
-      request.a.extent[0] * longer(Fusion::AllGather, 0) * longer(Fusion::AllScatter, 0);
-  const std::int64_t columns = request.b.extent[1] * longer(Fusion::AllScatter, 1);
-  const auto mismatch = [&](const auto&... remedy) {
-    return text(views(), " do not fit on ", size, " ranks: ", remedy...);
-  };
-  if (request.b.extent[0] != depth) return mismatch("B must have ", depth, " rows");
+  std::int64_t whole_a[] = {request.a.extent[0], request.a.extent[1]};
+  if (traits_of(request.fusion).gathers_a) whole_a[request.dim] *= ranks;
+  if (request.b.extent[0] != whole_a[1]) throw mismatch("B must have ", whole_a[1], " rows");
+
+  std::int64_t result[] = {whole_a[0], request.b.extent[1]};
+  if (request.fusion == Fusion::AllScatter) result[request.dim] *= ranks;
   if (request.fusion == Fusion::ReduceScatter) {
-    if (rows % size != 0) return mismatch("the rows of A cannot be split evenly");
-    rows /= size;
+    if (result[0] % ranks != 0) throw mismatch("the rows of A cannot be split evenly");
+    result[0] /= ranks;
   }
-  if (request.c.extent[0] != rows || request.c.extent[1] != columns)
-    return mismatch("C must be (", rows, ", ", columns, ')');
-  return {};
+  if (request.c.extent[0] != result[0] || request.c.extent[1] != result[1])
+    throw mismatch("C must be (", result[0], ", ", result[1], ')');
 }
 
-/// The extents that all ranks share.
-const Matrix& shared_shape(const GemmRequest& request) {
-  return request.fusion == Fusion::AllGather ? request.a : request.c;
+/// The matrix that is communicated, and whose extents are therefore the same on all ranks.
+const Matrix& communicated(const GemmRequest& request) {
+  return traits_of(request.fusion).gathers_a ? request.a : request.c;
 }
 
 }  // namespace
 
-const std::string& name_of(Fusion fusion, Overlap overlap) {
-  return label_for<Fusion::AllGather, Overlap::TeamSpecialized>(fusion, overlap);
+const std::string& gemm_label(Fusion fusion, Overlap overlap) {
+  return label_for<all_fusions, all_overlaps>(fusion, overlap);
 }
 
-std::string problem_with(const GemmRequest& request, int size, bool has_atomics) {
+void check_arguments(const GemmRequest& request, int ranks, bool has_atomics) {
   if (request.dim != 0 && request.dim != 1)
-    return text("dim is ", request.dim, "; it must be 0 or 1");
-  if (std::string problem = problem_with_config(request, has_atomics); !problem.empty())
-    return problem;
-  if (std::string problem = problem_with_extents(request, size); !problem.empty()) return problem;
-  for (const std::size_t which : {1U, 2U}) {
-    if (overlap(widened(request.c), widened(which == 1 ? request.a : request.b))) {
-      return text(view_words(request, 0), " overlaps ", view_words(request, which),
-                  "; give the product memory of its own");
-    }
+    throw InvalidArgument(text("dim is ", request.dim, "; it must be 0 or 1"));
+  check_gemm_config(request.config, traits_of(request.fusion), has_atomics);
+  check_gemm_extents(request, ranks);
+  for (const auto& [letter, operand] : {std::pair('A', request.a), std::pair('B', request.b)}) {
+    if (!overlap(widened(request.c), widened(operand))) continue;
+    throw InvalidArgument(text(describe_matrix('C', request.c), " overlaps ",
+                               describe_matrix(letter, operand),
+                               "; give the product memory of its own"));
   }
-  return {};
 }
 
 std::uint64_t signature_of(const GemmRequest& request) {
   const GemmConfig& config = request.config;
-  std::uint64_t hash = hash_combine(hash_of(name_of(request.fusion, config.overlap)),
+  std::uint64_t hash = hash_combine(hash_of(gemm_label(request.fusion, config.overlap)),
                                     std::bit_cast<std::uint64_t>(request.alpha));
   const auto add = [&](auto... values) {
     ((hash = hash_combine(hash, static_cast<std::uint64_t>(values))), ...);
   };
-  add(request.precision, request.dim, shared_shape(request).extent[0],
-      shared_shape(request).extent[1], config.transfer, config.algorithm, config.tile_rows,
+  add(request.precision, request.dim, communicated(request).extent[0],
+      communicated(request).extent[1], config.transfer, config.algorithm, config.tile_rows,
       config.tile_columns, config.communication_teams);
   return hash;
 }
 
-void describe(std::string& words, const GemmRequest& request) {
+void describe(std::string& description, const GemmRequest& request) {
   const GemmConfig& config = request.config;
-  append(words, to_string(request.fusion),
-         request.fusion == Fusion::AllGather ? " of A " : " into C ",
-         shared_shape(request).extents(), ' ', request.type);
-  if (request.reduce == nullptr) append(words, " along dimension ", request.dim);
-  if (request.alpha != 1) append(words, ", alpha ", request.alpha);
-  if (config.overlap != Overlap::Auto) append(words, ", overlap ", to_string(config.overlap));
-  if (config.transfer != Transfer::Auto) append(words, ", transfer ", to_string(config.transfer));
+  append(description, to_string(request.fusion),
+         traits_of(request.fusion).gathers_a ? " of A " : " into C ",
+         communicated(request).extents(), ' ', request.type);
+  if (!traits_of(request.fusion).sums) append(description, " along dimension ", request.dim);
+  if (request.alpha != 1) append(description, ", alpha ", request.alpha);
+  if (config.overlap != Overlap::Auto) append(description, ", overlap ", to_string(config.overlap));
+  if (config.transfer != Transfer::Auto)
+    append(description, ", transfer ", to_string(config.transfer));
   if (config.algorithm != Algorithm::Auto)
-    append(words, ", algorithm ", to_string(config.algorithm));
+    append(description, ", algorithm ", to_string(config.algorithm));
   if (config.tile_rows != 0 || config.tile_columns != 0)
-    append(words, ", tile (", config.tile_rows, ", ", config.tile_columns, ')');
+    append(description, ", tile (", config.tile_rows, ", ", config.tile_columns, ')');
   if (config.communication_teams != 0)
-    append(words, ", communication_teams ", config.communication_teams);
+    append(description, ", communication_teams ", config.communication_teams);
 }
 
 }  // namespace Impl

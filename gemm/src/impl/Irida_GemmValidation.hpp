@@ -10,14 +10,15 @@
 namespace Irida::Impl {
 
 /// As in "Irida::gemm_all_reduce" for Auto, and else "Irida::gemm_all_reduce::fused_sequential".
-const std::string& name_of(Fusion fusion, Overlap overlap);
+const std::string& gemm_label(Fusion fusion, Overlap overlap);
 
-/// Why the call is refused, or nothing.
-std::string problem_with(const GemmRequest& request, int size, bool has_atomics);
+/// Throws InvalidArgument, with the reason, if an argument is bad on `ranks` ranks.
+void check_arguments(const GemmRequest& request, int ranks, bool has_atomics);
 
+/// A hash of everything that the ranks must pass alike.
 std::uint64_t signature_of(const GemmRequest& request);
 
-/// Appends the same in words, as another rank should hear of the call.
-void describe(std::string& words, const GemmRequest& request);
+/// Appends the same in words, for another rank's error message.
+void describe(std::string& description, const GemmRequest& request);
 
 }  // namespace Irida::Impl

@@ -68,13 +68,6 @@ Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t b
       m_region{m_segments->base() + offset, bytes},
       m_size_option(size_option) {}
 
-Region Heap::unused_end() {
-  const std::scoped_lock lock(m_mutex);
-  const auto last = m_blocks.rbegin();
-  const std::size_t used = m_blocks.empty() ? 0 : last->first + last->second.bytes;
-  return {region().data + used, m_region.bytes - used};
-}
-
 Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
                       std::string_view caller) {
   const std::scoped_lock lock(m_mutex);

@@ -63,10 +63,6 @@ class Heap : public std::enable_shared_from_this<Heap> {
   const Region& region() const { return m_region; }
   Segments& segments() const { return *m_segments; }
 
-  /// What lies behind the last block. Kernels may use it as they like until the next allocate(),
-  /// which waits for them on all ranks. On the host it has no memory behind it yet.
-  Region unused_end();
-
  private:
   friend void destroy(Block* block) noexcept;
 

@@ -71,12 +71,4 @@ inline std::string format_bytes(std::size_t bytes) {
   return message;
 }
 
-/// The name of `value`, given the names of all enumerators in order; "unknown" if it is out of
-/// range.
-template <class Enum, std::size_t Count>
-const char* name_among(const std::array<const char*, Count>& names, Enum value) {
-  const auto index = static_cast<std::size_t>(value);
-  return index < Count ? names[index] : "unknown";
-}
-
 }  // namespace Irida::Impl

@@ -1,29 +1,29 @@
 #pragma once
 
-// What one launch of a GEMM kernel does. A product that is split among the ranks by columns has
-// been transposed, so blocks are always made of rows.
+// What one launch of a GEMM kernel does. The ranks' blocks of C are always made of rows: if the
+// caller's are made of columns, the product has been transposed.
 
-#include <impl/Irida_GemmDispatch.hpp>
+#include <impl/Irida_GemmBackend.hpp>
+#include <impl/Irida_GemmTraits.hpp>
 #include <impl/kernel/Irida_TileOrder.hpp>
-#include <impl/mainloop/Irida_MainLoop.hpp>
 #include <impl/runtime/Irida_Channel.hpp>
 
 #include <cstdint>
 
 namespace Irida::Impl {
 
-/// How the shards of A come together: in pieces, which are numbered row by row.
-struct Gathering {
+/// all_gather_gemm gathers the ranks' shards of A in rectangular pieces, numbered row by row.
+struct ShardPieces {
   static constexpr int piece_rows = 128;
 
-  Matrix shard;
+  Matrix shard;              ///< this rank's
   Matrix first_block;        ///< where rank 0's shard goes
   std::int64_t block_bytes;  ///< from one rank's place to the next's
   std::int64_t piece_columns;
-  int across;
+  int across;  ///< pieces in a row
 
   /// How many pieces hold the first `rows` rows.
-  KOKKOS_FORCEINLINE_FUNCTION int pieces_in(std::int64_t rows) const {
+  KOKKOS_FORCEINLINE_FUNCTION int count_in(std::int64_t rows) const {
     return static_cast<int>(divide_up<std::int64_t>(rows, piece_rows)) * across;
   }
 
@@ -35,41 +35,41 @@ struct Gathering {
   }
 };
 
-/// A team computes the tiles at `position` in each round, and communicates on `channel`; -1 for
-/// never.
-struct Role {
+/// In each round of tiles, a team computes the one at `position`. It communicates on `channel`.
+/// Either is -1 if the team does not do that.
+struct TeamRole {
   int position;
   int channel;
 };
 
-struct GemmJob {
+struct GemmPlan {
   /// Keeps each team's flag in a cache line of its own.
   static constexpr int words_per_flag = 16;
 
-  Fusion fusion;
+  KernelTask task;
   Product product;
-  bool swapped;  ///< the loop computes the transpose, so `product` has y first
+  bool swapped;  ///< the loop computes the transpose, so `product` has A and B swapped
   TileOrder tiles;
   Matrix c;
-  Gathering gathering;
+  ShardPieces pieces;
 
-  int computers;
-  int communicators;
-  bool teams_do_both;
-  int first_team;  ///< of this launch
+  int compute_teams;
+  int communication_teams;
+  bool teams_do_both;  ///< the communication teams are the first of the compute teams
+  int first_team;      ///< of this launch, since ProducerConsumer divides the teams between two
 
   Workspace workspace;
   CallId call;
   Order order;  ///< of whatever is packed for other ranks
   bool push;
-  /// The ranks reach each other's C, or A, in place, so nothing passes through the channels' slots.
-  bool direct;
-  /// A CPU pushes its tiles with copy_to_cold(). Then C has no gaps along `order`.
-  bool streams;
-  Algorithm algorithm;
+  /// The ranks write each other's C, or read each other's A, and need no staging buffers.
+  bool zero_copy;
+  /// A CPU pushes its tiles with copy_non_temporal(). C is then contiguous along `order`.
+  bool non_temporal;
+  Algorithm algorithm;  ///< that sums a tile
 
-  /// Tiles between being computed and being sent: one for each team if teams do both, or else one
-  /// for each tile, so that a computing team never waits.
+  /// Buffers for tiles that are computed but not yet sent: one for each team if teams do both, or
+  /// else one for each tile, so that a computing team never waits.
   std::byte* buffers;
   std::int64_t buffer_bytes;
   /// How many tiles, or pieces, each producing team has finished. Only this rank sees these flags,
@@ -77,20 +77,19 @@ struct GemmJob {
   std::uint64_t* progress;
 
   /// Producers come before consumers, so the teams finish even if they run one after the other.
-  KOKKOS_FORCEINLINE_FUNCTION Role role_of(int team) const {
+  KOKKOS_FORCEINLINE_FUNCTION TeamRole role_of(int team) const {
     const int index = first_team + team;
-    const bool gathers = fusion == Fusion::AllGather;
-    const int computer = gathers && !teams_do_both ? index - communicators : index;
-    const int channel = gathers || teams_do_both ? index : index - computers;
-    return {computer >= 0 && computer < computers
-                ? part_of_team(computer, computers, workspace.xcds)
-                : -1,
-            channel >= 0 && channel < communicators ? channel : -1};
+    const bool gathers = task == KernelTask::GatherA;
+    const int computer = gathers && !teams_do_both ? index - communication_teams : index;
+    const int channel = gathers || teams_do_both ? index : index - compute_teams;
+    const bool computes = computer >= 0 && computer < compute_teams;
+    return {.position = computes ? part_of_team(computer, compute_teams, workspace.xcds) : -1,
+            .channel = channel >= 0 && channel < communication_teams ? channel : -1};
   }
 
-  /// How many pieces of A tiles 0 to `tile` need.
+  /// How many pieces of A must have arrived before tiles 0 to `tile` can be computed.
   KOKKOS_FORCEINLINE_FUNCTION int pieces_for(int tile) const {
-    return gathering.pieces_in(tiles.rows_reached(tile, gathering.shard.extent[0]));
+    return pieces.count_in(tiles.rows_reached(tile, pieces.shard.extent[0]));
   }
 };
 

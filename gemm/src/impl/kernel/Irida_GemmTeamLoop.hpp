@@ -13,135 +13,148 @@
 namespace Irida::Impl {
 
 /// Waits until the team at `index` has finished `count` tiles or pieces.
-KOKKOS_FORCEINLINE_FUNCTION void await_progress(const GemmJob& job, int index, int count) {
-  const Channel site(job.workspace, 0, job.call);
-  const std::uint64_t* flag = job.progress + std::int64_t{index} * GemmJob::words_per_flag;
+KOKKOS_FORCEINLINE_FUNCTION void await_progress(const GemmPlan& plan, int index, int count) {
+  const Channel channel(plan.workspace, 0, plan.call);
+  const std::uint64_t* flag = plan.progress + std::int64_t{index} * GemmPlan::words_per_flag;
   const auto wanted = static_cast<std::uint64_t>(count);
-  if (poll_flag(flag) < wanted && !site.is_poisoned())
-    site.await(site.rank(), wanted, [&] { return poll_flag(flag); });
+  if (poll_flag(flag) < wanted && !channel.is_poisoned())
+    channel.await(channel.rank(), wanted, [&] { return poll_flag(flag); });
   acquire_after_polling();
 }
 
-/// Follows a barrier_before_release().
+/// Says that the team at `index` has finished `count`. It must follow a barrier_before_release().
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void publish_progress(const Team& team, const GemmJob& job, int index,
+KOKKOS_FORCEINLINE_FUNCTION void publish_progress(const Team& team, const GemmPlan& plan, int index,
                                                   int count) {
   if (workers_of(team).index != 0) return;
-  store_release(job.progress[std::int64_t{index} * GemmJob::words_per_flag],
+  store_release(plan.progress[std::int64_t{index} * GemmPlan::words_per_flag],
                 static_cast<std::uint64_t>(count));
 }
 
-/// Between them, the workers wait for the pieces of A that `tile` needs.
+/// Waits for the pieces of A that `tile` needs. Each worker polls some of the gathering teams, so
+/// the workers must synchronise afterwards.
 template <bool Interleaved>
-KOKKOS_FORCEINLINE_FUNCTION void await_operand(Workers<Interleaved> workers, const GemmJob& job,
+KOKKOS_FORCEINLINE_FUNCTION void await_operand(Workers<Interleaved> workers, const GemmPlan& plan,
                                                int tile) {
-  const int pieces = job.pieces_for(tile);
-  for_each(workers, min(job.communicators, pieces), [&](std::int64_t index) {
+  const int pieces = plan.pieces_for(tile);
+  for_each(workers, min(plan.communication_teams, pieces), [&](std::int64_t index) {
     const auto channel = static_cast<int>(index);
-    await_progress(job, channel, divide_up(pieces - channel, job.communicators));
+    await_progress(plan, channel, divide_up(pieces - channel, plan.communication_teams));
   });
 }
 
-/// In a direct job, the ranks meet before they touch each other's views, and when they are done.
+/// In a zero-copy plan, the ranks shake hands before they touch each other's views, and again when
+/// they are done. Returns false if that failed.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool meet(const Team& team, const GemmJob& job, int team_index,
-                                      int channel_index) {
-  TeamChannel<Team> channel(team, job.workspace, channel_index, job.call);
+KOKKOS_FORCEINLINE_FUNCTION bool handshake_with_ranks(const Team& team, const GemmPlan& plan,
+                                                      int team_index, int channel_index) {
+  TeamChannel<Team> channel(team, plan.workspace, channel_index, plan.call);
   channel.trace_as(team_index);
   const bool met = channel.ok() && channel.handshake();
   team.team_barrier();
   return met;
 }
 
-/// `Loop::has_feeder` says that other threads load its operands, and do the waiting for them.
-template <class T, class Team, class Loop>
-KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index, const GemmJob& job,
-                                               Loop& loop) {
-  const Role role = job.role_of(team_index);
+/// How many pieces of A a gathering team wants to have arrived before it computes `tile`. It stays
+/// a round ahead, so that no team waits for a slower one's pieces. A team that has no tiles left
+/// beyond that, or none at all, wants all pieces.
+KOKKOS_FORCEINLINE_FUNCTION int pieces_wanted(const GemmPlan& plan, TeamRole role, int tile) {
+  const int end_of_next_round = tile - role.position + 2 * plan.compute_teams;
+  if (role.position >= 0 && end_of_next_round < plan.tiles.count())
+    return plan.pieces_for(end_of_next_round - 1);
+  return plan.pieces.count_in(plan.pieces.shard.extent[0]);
+}
+
+template <class Types, class Team, class Loop>
+KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
+                                               const GemmPlan& plan, Loop& loop) {
+  static_assert(MainLoop<Loop, Team>);
+  const TeamRole role = plan.role_of(team_index);
   const bool computes = role.position >= 0;
   const bool communicates = role.channel >= 0;
-  const bool gathers = job.fusion == Fusion::AllGather;
-  const bool sends = !gathers && job.fusion != Fusion::None;
-  const int tiles = computes || sends ? job.tiles.count() : 0;
-  const int stride = computes ? job.computers : job.communicators;
+  const bool gathers = plan.task == KernelTask::GatherA;
+  const bool sends = !gathers && plan.task != KernelTask::MultiplyOnly;
+  const int tiles = computes || sends ? plan.tiles.count() : 0;
+  const int stride = computes ? plan.compute_teams : plan.communication_teams;
   const auto buffer_of = [&](int tile, const Rectangle& part) {
-    return packed_matrix(job.buffers + (job.teams_do_both ? role.channel : tile) * job.buffer_bytes,
-                         sizeof(T), part.rows, part.columns, job.order);
+    const int buffer = plan.teams_do_both ? role.channel : tile;
+    return packed_matrix(plan.buffers + buffer * plan.buffer_bytes, sizeof(typename Types::Output),
+                         part.rows, part.columns, plan.order);
   };
 
   const bool may_transfer =
-      communicates && (!job.direct || meet(team, job, team_index, role.channel));
-  // Each pass computes, or transfers, or both, so that the kernel holds one copy of each.
+      communicates &&
+      (!plan.zero_copy || handshake_with_ranks(team, plan, team_index, role.channel));
+  // A pass either fetches a piece of A, or computes a tile, sends it, or does both. The main loop
+  // and transfer() are large and inlined, so each is called from one place only.
   int tile = computes ? role.position : role.channel;
   int piece = role.channel;
   for (;;) {
-    bool fetches = false;
-    if (gathers && communicates) {
-      // A round ahead, so that no team waits for a slower one's pieces.
-      const int ahead = tile - role.position + 2 * stride;
-      fetches = piece < (ahead < tiles && computes
-                             ? job.pieces_for(ahead - 1)
-                             : job.gathering.pieces_in(job.gathering.shard.extent[0]));
-    }
+    const bool fetches = gathers && communicates && piece < pieces_wanted(plan, role, tile);
     if (!fetches && tile >= tiles) break;
 
     if (!fetches && computes) {
       if (gathers && !Loop::has_feeder) {
-        begin_span(job.workspace.status_page, team, team_index, SpanName::Wait);
-        await_operand(workers_of(team), job, tile);
+        begin_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        await_operand(workers_of(team), plan, tile);
         team.team_barrier();
-        end_span(job.workspace.status_page, team, team_index, SpanName::Wait);
+        end_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
       }
-      const Rectangle part = job.tiles[tile];
-      Matrix out = part_of(job.c, part);
+      const Rectangle part = plan.tiles[tile];
+      Matrix out = part_of(plan.c, part);
       if (sends) out = buffer_of(tile, part);
-      begin_span(job.workspace.status_page, team, team_index, SpanName::Compute);
-      loop.multiply(team, job.product, job.swapped ? part.left : part.top,
-                    job.swapped ? part.top : part.left,
-                    by_lines(out, job.swapped ? Order::FirstFastest : Order::LastFastest));
-      end_span(job.workspace.status_page, team, team_index, SpanName::Compute);
+      begin_span(plan.workspace.status_page, team, team_index, SpanName::Compute);
+      loop.multiply(team, plan.product, plan.swapped ? part.left : part.top,
+                    plan.swapped ? part.top : part.left,
+                    by_lines(out, plan.swapped ? Order::FirstFastest : Order::LastFastest));
+      end_span(plan.workspace.status_page, team, team_index, SpanName::Compute);
+      // Otherwise transfer() begins with the barrier that completes the tile.
       if (sends && !may_transfer) barrier_before_release(team);
       if (sends && !communicates)
-        publish_progress(team, job, role.position, tile / job.computers + 1);
+        publish_progress(team, plan, role.position, tile / plan.compute_teams + 1);
     }
 
     if (may_transfer && (fetches || sends)) {
       if (!fetches && !computes && workers_of(team).index == 0) {
-        begin_span(job.workspace.status_page, team, team_index, SpanName::Wait);
-        await_progress(job, tile % job.computers, tile / job.computers + 1);
-        end_span(job.workspace.status_page, team, team_index, SpanName::Wait);
+        begin_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        await_progress(plan, tile % plan.compute_teams, tile / plan.compute_teams + 1);
+        end_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
       }
-      const Rectangle part = fetches ? job.gathering[piece] : job.tiles[tile];
+      const Rectangle part = fetches ? plan.pieces[piece] : plan.tiles[tile];
       const bool done =
-          transfer<T>(team, job, team_index, role.channel, part, buffer_of(tile, part));
-      if (fetches && done) publish_progress(team, job, role.channel, piece / job.communicators + 1);
+          transfer<Types>(team, plan, team_index, role.channel, part, buffer_of(tile, part));
+      if (fetches && done)
+        publish_progress(team, plan, role.channel, piece / plan.communication_teams + 1);
     }
     if (fetches) {
-      piece += job.communicators;
+      piece += plan.communication_teams;
     } else {
       tile += stride;
     }
   }
-  if (may_transfer && job.direct) meet(team, job, team_index, role.channel);
+  if (may_transfer && plan.zero_copy) handshake_with_ranks(team, plan, team_index, role.channel);
 }
 
-/// For a loop that runs in a TeamPolicy on a GPU.
-template <class T, class Loop>
+/// The kernel for a GPU's main loop that can run in a TeamPolicy.
+template <class Types, class Loop>
 struct GemmTeams {
-  GemmJob job;
+  static_assert(LaunchableLoop<Loop>);
+
+  GemmPlan plan;
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
     KOKKOS_IF_ON_DEVICE((Loop loop{Arch::team_shared_memory<Loop::memory_bytes>(nullptr)};
-                         run_gemm_team<T>(team, team.league_rank(), job, loop);))
+                         run_gemm_team<Types>(team, team.league_rank(), plan, loop);))
   }
 
-  static GemmKernel kernel() {
-    const auto launch = [](const Instance& exec, const std::string& label, int teams,
-                           const GemmJob& job) {
-      launch_on_gpu<Loop::threads>(exec, label, teams, GemmTeams{job});
-    };
-    return {Loop::tile_rows, Loop::tile_columns, 16, launch, nullptr};
+  static void launch(const Instance& instance, const std::string& label, int teams,
+                     const GemmPlan& to_run) {
+    launch_on_gpu<Loop::threads>(instance, label, teams, GemmTeams{to_run});
+  }
+
+  static GemmKernel kernel(const GpuGemmTuning& tuning) {
+    return {Loop::tile_rows, Loop::tile_columns, sizeof(Vec128), launch, &tuning};
   }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The order in which the tiles of a product are computed. Teams take them in rounds.
+// The order in which the tiles of a product are computed. Teams take them in rounds, one
+// tile each.
 
 #include <impl/Irida_Matrix.hpp>
 #include <impl/runtime/Irida_WorkDistribution.hpp>
@@ -16,10 +17,11 @@ struct TileOrder {
   int tile_columns;
   int down;    ///< tiles in a column
   int across;  ///< tiles in a row
-  /// Rows of tiles that are swept together, so that a round needs little of both operands.
+  /// This many rows of tiles are taken together, column by column, so that a round reads few rows
+  /// of A and few columns of B.
   int group;
-  /// Rows of tiles are taken from this many runs in turn. With one run for each rank's block, every
-  /// round has tiles for all ranks.
+  /// The rows of tiles are divided into this many runs, from which they are taken in turn. With one
+  /// run for each rank's block, every round has tiles for all ranks.
   int runs;
   /// The tile that comes first. Ranks that do not wait for each other's tiles start apart.
   int start;
@@ -28,18 +30,18 @@ struct TileOrder {
 
   KOKKOS_FORCEINLINE_FUNCTION Rectangle operator[](int number) const {
     number = wrap(number + start, count());
-    const int first = number / (group * across) * group;
-    const int height = min(group, down - first);
-    const int within = number - first * across;
+    const int group_top = number / (group * across) * group;
+    const int height = min(group, down - group_top);
+    const int in_group = number - group_top * across;
     const std::int64_t top =
-        std::int64_t{part_of_team(first + within % height, down, runs)} * tile_rows;
-    const std::int64_t left = std::int64_t{within / height} * tile_columns;
+        std::int64_t{part_of_team(group_top + in_group % height, down, runs)} * tile_rows;
+    const std::int64_t left = std::int64_t{in_group / height} * tile_columns;
     return {top, left, min<std::int64_t>(tile_rows, rows - top),
             min<std::int64_t>(tile_columns, columns - left)};
   }
 
-  /// With the rows in `runs` blocks of `block_rows`, and a start of 0: tiles 0 to `number` lie
-  /// within this many first rows of the blocks.
+  /// How many of the first rows of each block tiles 0 to `number` may touch, if the product has
+  /// `runs` blocks of `block_rows` rows and `start` is 0.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t rows_reached(int number, std::int64_t block_rows) const {
     if (down < runs) return block_rows;
     const int last = min((number / (group * across) + 1) * group, down) - 1;

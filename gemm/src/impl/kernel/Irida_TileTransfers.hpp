@@ -18,24 +18,14 @@ struct MatrixCopy {
   bool to_all;
 };
 
-/// For a CPU's copy of contiguous rows to a matrix that is too large for its cache.
-template <class Targets>
-void stream_matrix(const Matrix& to, const Targets& distance, int targets, const Matrix& from) {
-  for (int t = 0; t < targets; ++t) {
-    Matrix target = to;
-    target.data += distance(t);
-    copy_to_cold(target, from, best_cold_stores());
-  }
-}
-
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
 /// it in C.
 template <class T, class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmJob& job,
+KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmPlan& plan,
                                           const Rectangle& tile, const Matrix& buffer,
                                           MatrixCopy& result) {
-  const std::int64_t block_rows = job.c.extent[0];
-  const bool scatters = job.fusion == Fusion::ReduceScatter;
+  const std::int64_t block_rows = plan.c.extent[0];
+  const bool scatters = plan.task == KernelTask::SumAndScatterTiles;
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
   const bool has_one_owner = scatters && tile.top + tile.rows <= (owner + 1) * block_rows;
 
@@ -44,11 +34,11 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
                      .out = flat,
                      .in = flat,
                      .root = owner,
-                     .config = {job.algorithm}};
+                     .config = {plan.algorithm}};
   set_operation<T, Sum>(request);
-  Plan<1> plan;
-  make_plan(plan, request, job.workspace);
-  const bool summed = run_tiles(channel, plan, {0, plan.count}, [](auto& on, const auto& part) {
+  Plan<1> sum;
+  make_plan(sum, request, plan.workspace);
+  const bool summed = run_tiles(channel, sum, {0, sum.count}, [](auto& on, const auto& part) {
     return traits_of(part.plan.schedule.algorithm).passes_partial_results
                ? PartialsStep<T, Sum>{}(on, part)
                : ReduceStep<T, Sum>{}(on, part);
@@ -58,23 +48,23 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   const std::int64_t block_top = scatters ? channel.rank() * block_rows : 0;
   const std::int64_t top = max(tile.top, block_top);
   const std::int64_t rows = min(tile.top + tile.rows, block_top + block_rows) - top;
-  result = {part_of(job.c, {top - block_top, tile.left, rows, tile.columns}),
+  result = {part_of(plan.c, {top - block_top, tile.left, rows, tile.columns}),
             part_of(buffer, {top - tile.top, 0, rows, tile.columns}), false};
   return summed;
 }
 
 /// An all-gather of matrices: rank r's `from` goes to `to` moved by r * block_bytes, on every rank.
-/// It is a list of copies, with a handshake among them unless the job is direct.
+/// It is a list of copies, with a handshake among them unless the plan is zero-copy.
 template <class Team>
 class BlockGather {
  public:
-  KOKKOS_FORCEINLINE_FUNCTION BlockGather(TeamChannel<Team>& channel, const GemmJob& job,
+  KOKKOS_FORCEINLINE_FUNCTION BlockGather(TeamChannel<Team>& channel, const GemmPlan& plan,
                                           const Matrix& to, std::int64_t block_bytes,
                                           const Matrix& from)
       : m_channel(channel),
-        m_job(job),
-        m_to(by_lines(to, job.order)),
-        m_from(by_lines(from, job.order)),
+        m_plan(plan),
+        m_to(by_lines(to, plan.order)),
+        m_from(by_lines(from, plan.order)),
         m_block_bytes(block_bytes) {}
 
   /// Calls copy(MatrixCopy) from one place only, which keeps the kernels short.
@@ -83,17 +73,21 @@ class BlockGather {
     const int size = m_channel.size();
     const auto lines = static_cast<int>(m_from.extent[0]);
     const auto length = static_cast<int>(m_from.extent[1]);
-    const auto room = static_cast<int>(room_for_each() / m_from.element_bytes);
-    const int width = m_job.direct ? length : min(length, room);
-    const int height = m_job.direct ? lines : room / width;
-    const int steps = m_job.direct && m_job.push ? 0 : size;
+    const auto room = static_cast<int>(bytes_per_sender() / m_from.element_bytes);
+    // A staged matrix travels in parts that fit in the staging buffer.
+    const int width = m_plan.zero_copy ? length : min(length, room);
+    const int height = m_plan.zero_copy ? lines : room / width;
+    // Step -1 sends, and step s receives from partner s. A zero-copy push only sends, and a
+    // zero-copy pull only receives.
+    const int first_step = m_plan.zero_copy && !m_plan.push ? 0 : -1;
+    const int steps = m_plan.zero_copy && m_plan.push ? 0 : size;
 
     for (int top = 0; top < lines; top += height) {
       for (int left = 0; left < length; left += width) {
         const Rectangle part{top, left, min(height, lines - top), min(width, length - left)};
         IRIDA_IMPL_UNROLL(1)
-        for (int step = m_job.direct && !m_job.push ? 0 : -1; step < steps; ++step) {
-          if (step == 0 && !m_job.direct && !m_channel.handshake()) return false;
+        for (int step = first_step; step < steps; ++step) {
+          if (step == 0 && !m_plan.zero_copy && !m_channel.handshake()) return false;
           copy(step < 0 ? sending(part) : receiving(part, m_channel.partner(step)));
         }
       }
@@ -102,14 +96,16 @@ class BlockGather {
   }
 
  private:
-  KOKKOS_FORCEINLINE_FUNCTION std::int64_t room_for_each() const {
-    const auto slot = static_cast<int>(m_job.workspace.staging_bytes);
-    return (m_job.push ? slot / m_channel.size() : slot) & -16;
+  /// With a push, all senders share the receiver's staging buffer. A multiple of 16.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t bytes_per_sender() const {
+    const auto bytes = static_cast<int>(m_plan.workspace.staging_bytes);
+    return (m_plan.push ? bytes / m_channel.size() : bytes) & -16;
   }
 
+  /// `ahead` is 1 before the handshake, and 0 after it.
   KOKKOS_FORCEINLINE_FUNCTION Matrix in_staging(int ahead, int sender,
                                                 const Rectangle& part) const {
-    return packed_matrix(m_channel.staging(ahead) + (m_job.push ? sender * room_for_each() : 0),
+    return packed_matrix(m_channel.staging(ahead) + (m_plan.push ? sender * bytes_per_sender() : 0),
                          m_from.element_bytes, part.rows, part.columns, Order::LastFastest);
   }
 
@@ -120,61 +116,64 @@ class BlockGather {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy sending(const Rectangle& part) const {
-    MatrixCopy copy{block_of(m_channel.rank(), part), part_of(m_from, part), m_job.push};
-    if (!m_job.direct) copy.to = in_staging(1, m_channel.rank(), part);
+    MatrixCopy copy{block_of(m_channel.rank(), part), part_of(m_from, part), m_plan.push};
+    if (!m_plan.zero_copy) copy.to = in_staging(1, m_channel.rank(), part);
     return copy;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy receiving(const Rectangle& part, int sender) const {
     MatrixCopy copy{block_of(sender, part), part_of(m_from, part), false};
-    if (!m_job.direct) copy.from = in_staging(0, sender, part);
-    if (!m_job.push) copy.from.data = m_channel.on(sender, copy.from.data);
+    if (!m_plan.zero_copy) copy.from = in_staging(0, sender, part);
+    if (!m_plan.push) copy.from.data = m_channel.on(sender, copy.from.data);
     return copy;
   }
 
   TeamChannel<Team>& m_channel;
-  const GemmJob& m_job;
+  const GemmPlan& m_plan;
   Matrix m_to;
   Matrix m_from;
   std::int64_t m_block_bytes;
 };
 
-/// Sends a tile of the product from `buffer`, or for Fusion::AllGather gathers a piece of A. It
+/// Sends a tile of the product from `buffer`, or for KernelTask::GatherA gathers a piece of A. It
 /// begins and ends with a team barrier, and returns false if a handshake failed.
-template <class T, class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmJob& job, int team_index,
+template <class Types, class Team>
+KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan, int team_index,
                                           int channel_index, const Rectangle& part,
                                           const Matrix& buffer) {
-  TeamChannel<Team> channel(team, job.workspace, channel_index, job.call, !job.direct);
+  using T = typename Types::Output;
+  static_assert(sizeof(typename Types::Input) == sizeof(T),
+                "pieces of A and tiles of C share a copy");
+  TeamChannel<Team> channel(team, plan.workspace, channel_index, plan.call, !plan.zero_copy);
   channel.trace_as(team_index);
-  begin_span(job.workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+  begin_span(plan.workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
              part.rows * part.columns * std::int64_t{sizeof(T)});
-  const auto copy = [&](const MatrixCopy& what) {
+  const auto copy = [&](const MatrixCopy& next) {
+    const int targets = next.to_all ? channel.size() : 1;
     const auto distance = [&](int step) {
-      return what.to_all ? offset_to(job.workspace.peers, channel.partner(step)) : 0;
+      return next.to_all ? offset_to(plan.workspace.peers, channel.partner(step)) : 0;
     };
     KOKKOS_IF_ON_HOST(
-        (if (job.streams) return stream_matrix(what.to, distance, channel.size(), what.from);))
-    copy_matrix<T>(channel.workers(), what.to, distance, what.to_all ? channel.size() : 1,
-                   what.from);
+        (if (plan.non_temporal) return copy_non_temporal(next.to, distance, targets, next.from);))
+    copy_matrix<T>(channel.workers(), next.to, distance, targets, next.from);
   };
 
   bool done = channel.ok();
-  if (done && (job.fusion == Fusion::AllReduce || job.fusion == Fusion::ReduceScatter)) {
+  if (done && (plan.task == KernelTask::SumTiles || plan.task == KernelTask::SumAndScatterTiles)) {
     MatrixCopy result;
-    done = sum_tile<T>(channel, job, part, buffer, result);
+    done = sum_tile<T>(channel, plan, part, buffer, result);
     if (done) copy(result);
   } else if (done) {
-    MatrixCopy first{part_of(job.c, part), buffer, false};
-    std::int64_t block_bytes = job.tiles.rows * job.c.stride[0];
-    if (job.fusion == Fusion::AllGather) {
-      first = {part_of(job.gathering.first_block, part), part_of(job.gathering.shard, part), false};
-      block_bytes = job.gathering.block_bytes;
+    MatrixCopy first{part_of(plan.c, part), buffer, false};
+    std::int64_t block_bytes = plan.tiles.rows * plan.c.stride[0];
+    if (plan.task == KernelTask::GatherA) {
+      first = {part_of(plan.pieces.first_block, part), part_of(plan.pieces.shard, part), false};
+      block_bytes = plan.pieces.block_bytes;
     }
-    done = BlockGather<Team>(channel, job, first.to, block_bytes, first.from).run(copy);
+    done = BlockGather<Team>(channel, plan, first.to, block_bytes, first.from).run(copy);
   }
   barrier_before_release(team);
-  end_span(job.workspace.status_page, team, team_index, SpanName::Transfer);
+  end_span(plan.workspace.status_page, team, team_index, SpanName::Transfer);
   return done;
 }
 

@@ -1,61 +1,63 @@
 #pragma once
 
-// What the communication patterns need from a back end: a loop that computes one tile.
-//
-// A loop has `multiply(team, product, top, left, out)`, which all threads of the team call. It
-// stores alpha times the product of rows `top` on of x and rows `left` on of y in `out`, whose
-// extents are at most the loop's tile's. It need not end with a barrier.
+// A main loop computes one tile of a product. It is all that the patterns need from a back end.
 
 #include <impl/Irida_ElementTypes.hpp>
 #include <impl/Irida_Matrix.hpp>
-#include <impl/runtime/Irida_Instance.hpp>
 
-#include <string>
+#include <concepts>
 
 namespace Irida::Impl {
 
-/// alpha x y^T. In x and in y, either the rows or the columns are aligned as the loop asks, or are
-/// followed by zeros up to such an alignment.
+/// alpha A B. Both operands have K as their second extent: `a` is M by K, and `b` is the transpose
+/// of B, N by K. So swapping the two gives the transposed product. In each, either the rows or the
+/// columns are contiguous and aligned as the loop asks, or padded with zeros up to that alignment.
 struct Product {
-  Matrix x;
-  Matrix y;
+  Matrix a;
+  Matrix b;
   double alpha;
 
-  KOKKOS_FORCEINLINE_FUNCTION int depth() const { return static_cast<int>(x.extent[1]); }
+  KOKKOS_FORCEINLINE_FUNCTION int k() const { return static_cast<int>(a.extent[1]); }
 };
 
-KOKKOS_FORCEINLINE_FUNCTION bool runs_along_depth(const Matrix& operand) {
+/// All threads of the team call multiply(team, product, top, left, out). It stores the tile of the
+/// product that starts at (top, left) in `out`, which is no larger than the loop's tile. It need
+/// not end with a barrier.
+///
+/// `has_feeder` says that threads outside the team load the operands, and so it is they who wait
+/// for a gathered A.
+template <class Loop, class Team>
+concept MainLoop = requires(Loop loop, Team team, Product product, std::int64_t at, Matrix out) {
+  { Loop::has_feeder } -> std::convertible_to<bool>;
+  loop.multiply(team, product, at, at, out);
+};
+
+/// What a GPU's main loop adds, so that GemmTeams can launch it: its team's size, its tile, and the
+/// bytes of shared memory (LDS) that it is constructed from.
+template <class Loop>
+concept LaunchableLoop = requires(std::byte* memory) {
+  requires Loop::threads > 0 && Loop::tile_rows > 0 && Loop::tile_columns > 0;
+  requires Loop::memory_bytes > 0;
+  Loop{memory};
+};
+
+/// Whether an operand of a Product is contiguous along K.
+KOKKOS_FORCEINLINE_FUNCTION bool is_k_major(const Matrix& operand) {
   return operand.stride[1] == operand.element_bytes;
 }
 
-/// Scales, rounds and stores one element of a tile, unless it is past the edge.
-template <class T>
-KOKKOS_FORCEINLINE_FUNCTION void store_sum(const Matrix& out, int row, int column, double alpha,
-                                           SumOf<T> sum) {
-  if (row < static_cast<int>(out.extent[0]) && column < static_cast<int>(out.extent[1])) {
-    *reinterpret_cast<T*>(out.data + row * out.stride[0] + column * out.stride[1]) =
-        static_cast<T>(static_cast<SumOf<T>>(alpha) * sum);
-  }
+/// The operand or its transpose, whichever has contiguous rows.
+inline Matrix lines_of(const Matrix& operand) {
+  return is_k_major(operand) ? operand : transposed(operand);
 }
 
-struct GemmJob;
-
-/// A loop with the patterns around it, for the host side.
-struct GemmKernel {
-  int tile_rows;  ///< this and the next are 0 if the loop takes any tile
-  int tile_columns;
-  int alignment;  ///< bytes
-  /// Null on the host, where the teams are launched through the instance.
-  void (*launch)(const Instance& exec, const std::string& label, int teams, const GemmJob& job);
-  void (*run_on_host)(const void* job, int team, int teams);
-};
-
-GemmKernel host_gemm_kernel(Precision precision);
-/// Defined in a build with a GPU.
-GemmKernel gpu_gemm_kernel(Precision precision);
-
-/// Stores the whole product in `out` with Kokkos Kernels, or returns false if that is not at hand.
-bool multiply_with_kokkos_kernels(const Kokkos::DefaultHostExecutionSpace& exec,
-                                  Precision precision, const Product& product, const Matrix& out);
+/// Scales, rounds and stores one element of a tile, unless it is past the edge.
+template <class Output, class Accumulator>
+KOKKOS_FORCEINLINE_FUNCTION void store_result(const Matrix& out, int row, int column, double alpha,
+                                              Accumulator sum) {
+  if (row < static_cast<int>(out.extent[0]) && column < static_cast<int>(out.extent[1]))
+    element_at<Output>(out, row, column) =
+        static_cast<Output>(static_cast<Accumulator>(alpha) * sum);
+}
 
 }  // namespace Irida::Impl

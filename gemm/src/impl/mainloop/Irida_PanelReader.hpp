@@ -1,48 +1,48 @@
 #pragma once
 
-// One thread's part in bringing an operand from memory, through its registers, into team memory.
+// One thread's part in bringing an operand from memory, through its registers, into shared memory.
 
 #include <impl/mainloop/Irida_MainLoop.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
 
 namespace Irida::Impl {
 
-/// Reads panels of Rows by Depth elements, 16 bytes at a time, along whichever of the two is
-/// without gaps. Past the operand's edges it gives zeros.
-template <class T, int Rows, int Depth, int Threads>
+/// Reads panels of Rows by PanelK elements, 16 bytes at a time, along whichever of the two is
+/// contiguous. Past the operand's edges it gives zeros.
+template <class T, int Rows, int PanelK, int Threads>
 class PanelReader {
  public:
   static constexpr int width = 16 / sizeof(T);
 
   KOKKOS_FORCEINLINE_FUNCTION PanelReader(const Matrix& operand, std::int64_t top, int thread)
-      : m_along_depth(runs_along_depth(operand)),
-        m_row(m_along_depth ? thread / per_row : thread % per_column * width),
-        m_depth(m_along_depth ? thread % per_row * width : thread / per_column),
+      : m_k_major(is_k_major(operand)),
+        m_row(m_k_major ? thread / per_row : thread % per_column * width),
+        m_k(m_k_major ? thread % per_row * width : thread / per_column),
         m_rows_left(static_cast<int>(operand.extent[0] - top) - m_row),
-        m_depth_left(static_cast<int>(operand.extent[1]) - m_depth),
-        m_next(operand.data + (top + m_row) * operand.stride[0] + m_depth * operand.stride[1]),
-        m_between(row_of(1) * operand.stride[0] + depth_of(1) * operand.stride[1]),
-        m_step(Depth * operand.stride[1]) {}
+        m_k_left(static_cast<int>(operand.extent[1]) - m_k),
+        m_next(operand.data + (top + m_row) * operand.stride[0] + m_k * operand.stride[1]),
+        m_vector_step(row_of(1) * operand.stride[0] + k_of(1) * operand.stride[1]),
+        m_panel_step(PanelK * operand.stride[1]) {}
 
   /// Starts to load the next panel.
   KOKKOS_FORCEINLINE_FUNCTION void load() {
     for (int v = 0; v < vectors; ++v) {
       assign(m_held[v], Vec128{0, 0});
-      if (row_of(v) < m_rows_left && depth_of(v) < m_depth_left)
-        assign(m_held[v], *reinterpret_cast<const Vec128*>(m_next + v * m_between));
+      if (row_of(v) < m_rows_left && k_of(v) < m_k_left)
+        assign(m_held[v], *reinterpret_cast<const Vec128*>(m_next + v * m_vector_step));
     }
-    m_next += m_step;
-    m_depth_left -= Depth;
+    m_next += m_panel_step;
+    m_k_left -= PanelK;
   }
 
-  /// Stores it with element (row, depth) at place(row, depth). Places have no gaps along the depth
-  /// if PlacedAlongDepth, or else along the rows.
-  template <bool PlacedAlongDepth, class Place>
+  /// Stores it with element (row, k) at place(row, k). Places are contiguous along K
+  /// if PlacedKMajor, or else along the rows.
+  template <bool PlacedKMajor, class Place>
   KOKKOS_FORCEINLINE_FUNCTION void store(const Place& place) const {
-    if (m_along_depth == PlacedAlongDepth) {
+    if (m_k_major == PlacedKMajor) {
       for (int v = 0; v < vectors; ++v) {
-        T* first = place(m_row + (PlacedAlongDepth ? v * rows_apart : 0),
-                         m_depth + (PlacedAlongDepth ? 0 : v * depth_apart));
+        T* first = place(m_row + (PlacedKMajor ? v * rows_apart : 0),
+                         m_k + (PlacedKMajor ? 0 : v * k_apart));
         assign(*reinterpret_cast<Vec128*>(first), m_held[v]);
       }
       return;
@@ -50,33 +50,31 @@ class PanelReader {
     for (int v = 0; v < vectors; ++v) {
       const auto values = Kokkos::bit_cast<Values<T, width>>(Vec128{m_held[v].low, m_held[v].high});
       for (int e = 0; e < width; ++e) {
-        *place(m_row + (PlacedAlongDepth ? e : v * rows_apart),
-               m_depth + (PlacedAlongDepth ? v * depth_apart : e)) = values.at[e];
+        *place(m_row + (PlacedKMajor ? e : v * rows_apart),
+               m_k + (PlacedKMajor ? v * k_apart : e)) = values.at[e];
       }
     }
   }
 
  private:
-  static constexpr int per_row = Depth / width;
+  static constexpr int per_row = PanelK / width;
   static constexpr int per_column = Rows / width;
   static constexpr int vectors = Rows * per_row / Threads;
   static constexpr int rows_apart = Threads / per_row;
-  static constexpr int depth_apart = Threads / per_column;
+  static constexpr int k_apart = Threads / per_column;
   static_assert(vectors > 0 && Threads % per_row == 0 && Threads % per_column == 0);
 
-  KOKKOS_FORCEINLINE_FUNCTION int row_of(int v) const { return m_along_depth ? v * rows_apart : 0; }
-  KOKKOS_FORCEINLINE_FUNCTION int depth_of(int v) const {
-    return m_along_depth ? 0 : v * depth_apart;
-  }
+  KOKKOS_FORCEINLINE_FUNCTION int row_of(int v) const { return m_k_major ? v * rows_apart : 0; }
+  KOKKOS_FORCEINLINE_FUNCTION int k_of(int v) const { return m_k_major ? 0 : v * k_apart; }
 
-  bool m_along_depth;
+  bool m_k_major;
   int m_row;
-  int m_depth;
+  int m_k;
   int m_rows_left;
-  int m_depth_left;
+  int m_k_left;
   const std::byte* m_next;
-  std::int64_t m_between;
-  std::int64_t m_step;
+  std::int64_t m_vector_step;
+  std::int64_t m_panel_step;
   Vec128 m_held[vectors];
 };
 
