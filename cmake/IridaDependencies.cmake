@@ -29,7 +29,7 @@ elseif(Kokkos_ENABLE_HIP)
 endif()
 
 # Sets `result` to the CBLAS header of the BLAS in `libraries`, if a program built from the two gets
-# a product right. Otherwise it is empty, and Irida calls that BLAS through its Fortran interface.
+# a product right. Otherwise it is empty, and Irida does not use that BLAS.
 function(irida_find_cblas_header result libraries)
   set(name cblas.h)
   if(libraries MATCHES "mkl")
@@ -85,10 +85,12 @@ if(Irida_ENABLE_BLAS)
     set(BLA_SIZEOF_INTEGER 4)
     find_package(BLAS QUIET)
     if(BLAS_FOUND)
+      irida_find_cblas_header(Irida_CBLAS_HEADER "${BLAS_LIBRARIES};${BLAS_LINKER_FLAGS}")
+    endif()
+    if(Irida_CBLAS_HEADER)
       # The list is empty where the compiler links BLAS by itself, as Cray's does.
       set(Irida_BLAS_FOUND ON)
       set(Irida_BLAS_LIBRARIES ${BLAS_LIBRARIES} ${BLAS_LINKER_FLAGS})
-      irida_find_cblas_header(Irida_CBLAS_HEADER "${Irida_BLAS_LIBRARIES}")
     endif()
   endblock()
 endif()

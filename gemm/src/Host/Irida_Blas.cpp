@@ -1,5 +1,5 @@
-// The only file that sees the declarations of BLAS. It is left out of unity builds, so that they
-// cannot clash with those of Kokkos Kernels.
+// The only file that sees the declarations of CBLAS. It is left out of unity builds, so that they
+// cannot clash with those of a BLAS that Kokkos Kernels includes.
 
 #include <Host/Irida_Blas.hpp>
 
@@ -7,16 +7,8 @@
 
 #if defined(IRIDA_HAS_MKL)
 #include <mkl_cblas.h>
-#elif defined(IRIDA_HAS_CBLAS)
-#include <cblas.h>
 #elif defined(IRIDA_HAS_BLAS)
-// For a BLAS that was installed without CBLAS. Fortran passes the lengths of the strings last.
-template <class T>
-using FortranGemm = void(const char*, const char*, const int*, const int*, const int*, const T*,
-                         const T*, const int*, const T*, const int*, const T*, T*, const int*,
-                         std::size_t, std::size_t);
-extern "C" FortranGemm<float> sgemm_;   // NOLINT(readability-identifier-naming)
-extern "C" FortranGemm<double> dgemm_;  // NOLINT(readability-identifier-naming)
+#include <cblas.h>
 #endif
 
 namespace Irida::Impl {
@@ -45,29 +37,22 @@ std::optional<BlasCall> as_blas_call(const Product& product, const Matrix& out) 
   return BlasCall{*a, *b, *c, product.k()};
 }
 
+bool multiply_with_blas([[maybe_unused]] Precision precision,
+                        [[maybe_unused]] const Product& product,
+                        [[maybe_unused]] const Matrix& out) {
 #if defined(IRIDA_HAS_BLAS)
-bool multiply_with_blas(Precision precision, const Product& product, const Matrix& out) {
   return with_blas_call(precision, product, out, []<class T>(T alpha, const BlasCall& call) {
-    constexpr std::size_t which = std::is_same_v<T, float> ? 0 : 1;
+    const auto gemm =
+        std::get<std::is_same_v<T, float> ? 0 : 1>(std::pair(&cblas_sgemm, &cblas_dgemm));
     const auto data = [](const BlasMatrix& m) { return reinterpret_cast<T*>(m.data); };
     const auto& [a, b, c, k] = call;
-    const T beta = 0;
-#if defined(IRIDA_HAS_CBLAS)
-    const auto gemm = std::get<which>(std::pair(&cblas_sgemm, &cblas_dgemm));
     gemm(CblasColMajor, a.transpose ? CblasTrans : CblasNoTrans,
          b.transpose ? CblasTrans : CblasNoTrans, c.rows, c.columns, k, alpha, data(a), a.pitch,
-         data(b), b.pitch, beta, data(c), c.pitch);
-#else
-    const auto gemm = std::get<which>(std::pair(&sgemm_, &dgemm_));
-    gemm(a.transpose ? "T" : "N", b.transpose ? "T" : "N", &c.rows, &c.columns, &k, &alpha, data(a), &a.pitch,
-         data(b), &b.pitch, &beta, data(c), &c.pitch, 1, 1);
-#endif
+         data(b), b.pitch, T{0}, data(c), c.pitch);
   });
-}
 #else
-bool multiply_with_blas(Precision, const Product&, const Matrix&) {
   return false;
-}
 #endif
+}
 
 }  // namespace Irida::Impl

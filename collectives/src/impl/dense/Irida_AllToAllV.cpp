@@ -28,11 +28,12 @@ struct Room {
 
 /// Kept between calls, so that a call allocates nothing.
 struct Tables : ContextExtension {
-  explicit Tables(const ContextState& state) : offers(state.size()), rooms(state.size()), in_starts(state.size() + 1) {}
+  explicit Tables(const ContextState& state)
+      : offers(state.size()), rooms(state.size()), in_starts(state.size() + 1) {}
 
-std::vector<Offer> offers, offers_sent = offers;
-std::vector<Room> rooms, rooms_sent = rooms;
-std::vector<std::int64_t> in_starts, out_starts = in_starts, their_starts = in_starts;
+  std::vector<Offer> offers, offers_sent = offers;
+  std::vector<Room> rooms, rooms_sent = rooms;
+  std::vector<std::int64_t> in_starts, out_starts = in_starts, their_starts = in_starts;
 };
 
 template <class Record>
