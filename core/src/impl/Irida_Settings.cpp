@@ -1,6 +1,5 @@
 #include <impl/Irida_Settings.hpp>
 
-#include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <cctype>
@@ -50,7 +49,7 @@ Quantity parse_quantity(std::string_view value) {
 }
 
 [[noreturn]] void throw_invalid(std::string_view name, std::string_view value, const char* wanted) {
-  throw InvalidArgument(text(name, " is \"", value, "\"; expected ", wanted));
+  reject(name, " is \"", value, "\"; expected ", wanted);
 }
 
 /// Sets `value` from `option` if that is set, or else from the environment `variable` if that is
@@ -80,18 +79,16 @@ std::size_t parse_bytes(std::string_view name, std::string_view value) {
     unit.remove_prefix(unit.substr(1).starts_with('i') ? 2 : 1);
   }
   if (!quantity.valid || (!unit.empty() && unit != "b") || bytes != std::floor(bytes) ||
-      bytes > static_cast<double>(max_size)) {
+      bytes > static_cast<double>(max_size))
     throw_invalid(name, value, "a size of at most 64 TiB, such as 4096, 512M or 1.5GiB");
-  }
   return static_cast<std::size_t>(bytes);
 }
 
 int parse_count(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
   if (!quantity.valid || !quantity.unit.empty() || quantity.number != std::floor(quantity.number) ||
-      quantity.number > std::numeric_limits<int>::max()) {
+      quantity.number > std::numeric_limits<int>::max())
     throw_invalid(name, value, "a whole number that is not negative");
-  }
   return static_cast<int>(quantity.number);
 }
 
@@ -104,9 +101,8 @@ bool parse_switch(std::string_view name, std::string_view value) {
 
 double parse_seconds(std::string_view name, std::string_view value) {
   const Quantity quantity = parse_quantity(value);
-  if (!quantity.valid || (!quantity.unit.empty() && quantity.unit != "s")) {
+  if (!quantity.valid || (!quantity.unit.empty() && quantity.unit != "s"))
     throw_invalid(name, value, "seconds, such as 30 or 0.5, or 0 for no limit");
-  }
   return quantity.number;
 }
 
@@ -128,27 +124,20 @@ Settings resolve(const ContextOptions& options) {
   resolve_one(settings.uses_float_atomics, options.uses_float_atomics, "IRIDA_USES_FLOAT_ATOMICS",
               parse_switch);
 
-  if (settings.heap_bytes > max_size) {
-    throw_invalid("heap_bytes", text(settings.heap_bytes), "at most 64 TiB");
-  }
-  if (!(settings.timeout_seconds >= 0)) {
-    throw_invalid("timeout_seconds", text(settings.timeout_seconds), "seconds, or 0 for no limit");
-  }
-  if (settings.max_peers < 0) {
-    throw_invalid("max_peers", text(settings.max_peers),
-                  "a number of ranks, or 0 for the whole node");
-  }
-  if (settings.ranks_per_gpu < 0) {
-    throw_invalid("ranks_per_gpu", text(settings.ranks_per_gpu),
-                  "a number of ranks, or 0 to count them");
-  }
-  if (settings.workspace_bytes < min_workspace_bytes) {
-    throw_invalid("workspace_bytes (IRIDA_WORKSPACE_SIZE)", text(settings.workspace_bytes),
-                  "at least 1 MiB");
-  }
-  if (settings.trace_bytes < min_trace_bytes || settings.trace_bytes > max_size)
-    throw_invalid("trace_bytes (IRIDA_TRACE_SIZE)", text(settings.trace_bytes),
-                  "from 1 KiB to 64 TiB");
+  const auto require = [](bool is_valid, const char* name, auto value, const char* wanted) {
+    if (!is_valid) throw_invalid(name, text(value), wanted);
+  };
+  const Settings& s = settings;
+  require(s.heap_bytes <= max_size, "heap_bytes", s.heap_bytes, "at most 64 TiB");
+  require(s.timeout_seconds >= 0, "timeout_seconds", s.timeout_seconds,
+          "seconds, or 0 for no limit");
+  require(s.max_peers >= 0, "max_peers", s.max_peers, "a number of ranks, or 0 for the whole node");
+  require(s.ranks_per_gpu >= 0, "ranks_per_gpu", s.ranks_per_gpu,
+          "a number of ranks, or 0 to count them");
+  require(s.workspace_bytes >= min_workspace_bytes, "workspace_bytes (IRIDA_WORKSPACE_SIZE)",
+          s.workspace_bytes, "at least 1 MiB");
+  require(s.trace_bytes >= min_trace_bytes && s.trace_bytes <= max_size,
+          "trace_bytes (IRIDA_TRACE_SIZE)", s.trace_bytes, "from 1 KiB to 64 TiB");
   return settings;
 }
 

@@ -25,24 +25,21 @@ std::string describe_matrix(char letter, const GemmArgument& matrix) {
 }
 
 void check_gemm_config(const GemmConfig& config, const FusionTraits& traits, bool has_atomics) {
-  if (!is_named(config.overlap) || !is_named(config.transfer)) {
-    throw InvalidArgument(text("the configuration has overlap \"", to_string(config.overlap),
-                               "\" and transfer \"", to_string(config.transfer),
-                               "\"; use the enumerators of Overlap and Transfer"));
-  }
+  if (!is_named(config.overlap) || !is_named(config.transfer))
+    reject("the configuration has overlap \"", to_string(config.overlap), "\" and transfer \"",
+           to_string(config.transfer), "\"; use the enumerators of Overlap and Transfer");
   if (traits.sums && config.transfer != Transfer::Auto)
-    throw InvalidArgument("it has no choice between pull and push; use Transfer::Auto");
+    reject("it has no choice between pull and push; use Transfer::Auto");
   const bool is_supported = traits.takes_algorithm && supports(traits.collective, config.algorithm);
   if (config.algorithm != Algorithm::Auto && !is_supported)
-    throw InvalidArgument(lacks_algorithm(config.algorithm));
+    reject(lacks_algorithm(config.algorithm));
   if (traits_of(config.algorithm).needs_atomics && !has_atomics)
-    throw InvalidArgument(lacks_atomics(config.algorithm));
+    reject(lacks_atomics(config.algorithm));
   if (std::min({config.tile_rows, config.tile_columns, config.teams, config.communication_teams}) <
       0) {
-    throw InvalidArgument(text("the configuration has tile_rows ", config.tile_rows,
-                               ", tile_columns ", config.tile_columns, ", teams ", config.teams,
-                               " and communication_teams ", config.communication_teams,
-                               "; none may be negative"));
+    reject("the configuration has tile_rows ", config.tile_rows, ", tile_columns ",
+           config.tile_columns, ", teams ", config.teams, " and communication_teams ",
+           config.communication_teams, "; none may be negative");
   }
 }
 
@@ -51,27 +48,26 @@ void check_gemm_extents(const GemmRequest& request, int ranks) {
     return text(describe_matrix('C', request.c), ", ", describe_matrix('A', request.a), " and ",
                 describe_matrix('B', request.b));
   };
-  const auto mismatch = [&](const auto&... remedy) {
-    return InvalidArgument(text(views(), " do not fit on ", ranks, " ranks: ", remedy...));
+  const auto reject_extents = [&](const auto&... remedy) {
+    reject(views(), " do not fit on ", ranks, " ranks: ", remedy...);
   };
   for (const Matrix* matrix : {&request.c, &request.a, &request.b}) {
     if (std::max(matrix->extent[0], matrix->extent[1]) > 1 << 30)
-      throw InvalidArgument(
-          text("of ", views(), ", one has an extent above 2^30; multiply it in parts"));
+      reject("of ", views(), ", one has an extent above 2^30; multiply it in parts");
   }
 
   std::int64_t whole_a[] = {request.a.extent[0], request.a.extent[1]};
   if (traits_of(request.fusion).gathers_a) whole_a[request.dim] *= ranks;
-  if (request.b.extent[0] != whole_a[1]) throw mismatch("B must have ", whole_a[1], " rows");
+  if (request.b.extent[0] != whole_a[1]) reject_extents("B must have ", whole_a[1], " rows");
 
   std::int64_t result[] = {whole_a[0], request.b.extent[1]};
   if (request.fusion == Fusion::AllScatter) result[request.dim] *= ranks;
   if (request.fusion == Fusion::ReduceScatter) {
-    if (result[0] % ranks != 0) throw mismatch("the rows of A cannot be split evenly");
+    if (result[0] % ranks != 0) reject_extents("the rows of A cannot be split evenly");
     result[0] /= ranks;
   }
   if (request.c.extent[0] != result[0] || request.c.extent[1] != result[1])
-    throw mismatch("C must be (", result[0], ", ", result[1], ')');
+    reject_extents("C must be (", result[0], ", ", result[1], ')');
 }
 
 /// The matrix that is communicated, and whose extents are therefore the same on all ranks.
@@ -86,15 +82,13 @@ const std::string& gemm_label(Fusion fusion, Overlap overlap) {
 }
 
 void check_arguments(const GemmRequest& request, int ranks, bool has_atomics) {
-  if (request.dim != 0 && request.dim != 1)
-    throw InvalidArgument(text("dim is ", request.dim, "; it must be 0 or 1"));
+  if (request.dim != 0 && request.dim != 1) reject("dim is ", request.dim, "; it must be 0 or 1");
   check_gemm_config(request.config, traits_of(request.fusion), has_atomics);
   check_gemm_extents(request, ranks);
   for (const auto& [letter, operand] : {std::pair('A', request.a), std::pair('B', request.b)}) {
     if (!overlap(widened(request.c), widened(operand))) continue;
-    throw InvalidArgument(text(describe_matrix('C', request.c), " overlaps ",
-                               describe_matrix(letter, operand),
-                               "; give the product memory of its own"));
+    reject(describe_matrix('C', request.c), " overlaps ", describe_matrix(letter, operand),
+           "; give the product memory of its own");
   }
 }
 

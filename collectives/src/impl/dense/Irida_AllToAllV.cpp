@@ -45,17 +45,14 @@ std::span<std::int64_t> as_integers(std::vector<Record>& records) {
 void check_counts(const Call& call, std::size_t recv_size,
                   std::span<const std::size_t> send_counts) {
   const auto size = static_cast<std::size_t>(call.state().size());
-  if (send_counts.size() != size || recv_size != size) {
-    throw InvalidArgument(text("send_counts has ", send_counts.size(), " entries and recv_counts ",
-                               recv_size, "; both need one for each of the ", size, " ranks"));
-  }
+  if (send_counts.size() != size || recv_size != size)
+    reject("send_counts has ", send_counts.size(), " entries and recv_counts ", recv_size,
+           "; both need one for each of the ", size, " ranks");
   auto left = static_cast<std::size_t>(call.request().in.extent[0]);
   for (const std::size_t count : send_counts) {
-    if (count > left) {
-      throw InvalidArgument(text("send_counts ", send_counts,
-                                 " add up to more than the input's extent of ",
-                                 call.request().in.extent[0]));
-    }
+    if (count > left)
+      reject("send_counts ", send_counts, " add up to more than the input's extent of ",
+             call.request().in.extent[0]);
     left -= count;
   }
 }

@@ -56,24 +56,19 @@ void Call::check_and_plan() {
   const Workspace& workspace = runtime().workspace;
   const int ranks = workspace.peers.size;
   const Verdict verdict = check_request(m_request, workspace.rank, ranks, workspace.has_atomics);
-  if (verdict.problem != Problem::None)
-    throw InvalidArgument(explain(verdict, m_request, m_names, ranks));
+  if (verdict.problem != Problem::None) reject(explain(verdict, m_request, m_names, ranks));
 
   make_plan(m_plan, m_request, workspace);
   const bool must_be_disjoint =
       m_plan.in.present && m_plan.out.present && (!m_plan.in_place || m_plan.traits.uneven);
   if (must_be_disjoint && spans_meet(m_request.in, m_request.out) &&
-      overlap(m_request.in, m_request.out)) {
-    throw InvalidArgument(
-        text("the views", describe_labels(m_names),
-             " overlap, but not as in a call in place; pass views that are disjoint"));
-  }
-  if (m_plan.schedule.tile == 0) {
-    throw InvalidArgument(
-        text("elements of ", m_plan.element_bytes, " bytes do not fit in the ",
-             format_bytes(workspace.staging_bytes),
-             " that a team stages; make the element's parts a dimension of the view"));
-  }
+      overlap(m_request.in, m_request.out))
+    reject("the views", describe_labels(m_names),
+           " overlap, but not as in a call in place; pass views that are disjoint");
+  if (m_plan.schedule.tile == 0)
+    reject("elements of ", m_plan.element_bytes, " bytes do not fit in the ",
+           format_bytes(workspace.staging_bytes),
+           " that a team stages; make the element's parts a dimension of the view");
 }
 
 void Call::throw_if_broken() const {

@@ -34,15 +34,13 @@ void run_barrier(ContextState& state, const Instance& instance, const Collective
 
 CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
                                const CollectiveConfig& config) {
-  if (!is_in_table(collective)) {
-    throw InvalidArgument(
-        text("Irida::choose_config: there is no collective ", static_cast<int>(collective)));
-  }
+  if (!is_in_table(collective))
+    reject("Irida::choose_config: there is no collective ", static_cast<int>(collective));
   CallRequest request{};
   request.config = config;
   if (const Problem problem = check_config(collective, config); problem != Problem::None) {
-    throw InvalidArgument(text("Irida::choose_config for ", to_string(collective), ": ",
-                               explain({problem}, request, {}, state.size())));
+    reject("Irida::choose_config for ", to_string(collective), ": ",
+           explain({problem}, request, {}, state.size()));
   }
   const std::size_t largest =
       std::numeric_limits<std::int64_t>::max() / 4 / static_cast<std::size_t>(state.size());

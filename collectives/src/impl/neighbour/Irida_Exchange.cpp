@@ -18,16 +18,16 @@ std::vector<std::int64_t> check_imports(std::span<const Import> imports, std::in
   std::vector<std::int64_t> ghosts;
   for (const Import& wanted : imports) {
     if (wanted.rank < 0 || wanted.rank >= size)
-      throw InvalidArgument(text("import ", ghosts.size(), " is from rank ", wanted.rank,
-                                 ", but the context has ", size, " ranks"));
+      reject("import ", ghosts.size(), " is from rank ", wanted.rank, ", but the context has ",
+             size, " ranks");
     if (wanted.to < 0 || wanted.to >= entries)
-      throw InvalidArgument(text("import ", ghosts.size(), " goes to entry ", wanted.to,
-                                 ", but the fields have ", entries));
+      reject("import ", ghosts.size(), " goes to entry ", wanted.to, ", but the fields have ",
+             entries);
     ghosts.push_back(wanted.to);
   }
   std::ranges::sort(ghosts);
   if (const auto twice = std::ranges::adjacent_find(ghosts); twice != ghosts.end())
-    throw InvalidArgument(text("two imports go to entry ", *twice, "; a ghost has one owner"));
+    reject("two imports go to entry ", *twice, "; a ghost has one owner");
   return ghosts;
 }
 
@@ -36,11 +36,10 @@ void check_exports(const Communicator::Lists& exports, const std::vector<std::in
   for (std::size_t rank = 0; rank < exports.size(); ++rank) {
     for (const std::int64_t entry : exports[rank]) {
       if (entry < 0 || entry >= entries)
-        throw InvalidArgument(text("the fields have ", entries, " entries, but rank ", rank,
-                                   " imports entry ", entry));
+        reject("the fields have ", entries, " entries, but rank ", rank, " imports entry ", entry);
       if (std::ranges::binary_search(ghosts, entry))
-        throw InvalidArgument(text("entry ", entry, " is a ghost, but rank ", rank,
-                                   " imports it; import it from its owner"));
+        reject("entry ", entry, " is a ghost, but rank ", rank,
+               " imports it; import it from its owner");
     }
   }
 }

@@ -1,6 +1,5 @@
 #include <impl/neighbour/Irida_FieldShape.hpp>
 
-#include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -73,7 +72,7 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
   });
   shape.order = first_fastest != 0 ? Order::FirstFastest : Order::LastFastest;
   if (shape.cell_bytes > max_cell_bytes)
-    throw InvalidArgument(what + ": one cell of all fields may have at most 1 GiB");
+    reject(what, ": one cell of all fields may have at most 1 GiB");
   return shape;
 }
 
@@ -91,26 +90,20 @@ void set_fields(NeighbourJob& job, const FieldShape& shape, std::span<const Fiel
       field.stride[shape.axis_of(d)] = view.array.stride[d];
       const std::int64_t excess = view.array.extent[d] - shape.extent[d];
       if (excess == 0 || (excess > 0 && shape.may_be_longer)) continue;
-      throw InvalidArgument(text(name_of(view), " does not fit the plan, which needs ",
-                                 shape.may_be_longer ? "at least " : "", wanted,
-                                 " with the ghosts"));
+      reject(name_of(view), " does not fit the plan, which needs ",
+             shape.may_be_longer ? "at least " : "", wanted, " with the ghosts");
     }
     cell_bytes += cell_bytes_of(view, shape.dimensions);
-    if (cell_bytes > shape.cell_bytes) {
-      throw InvalidArgument(
-          text("with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
-               " bytes that the plan has room for; make it with all fields that travel together"));
-    }
-    if (!set_components(field, view.array, shape)) {
-      throw InvalidArgument(
-          text("the components of ", name_of(view),
-               " have gaps along more than two dimensions, or another layout than the plan's "
-               "fields; pass its parts as fields of their own"));
-    }
+    if (cell_bytes > shape.cell_bytes)
+      reject("with ", name_of(view), ", a cell has more than the ", shape.cell_bytes,
+             " bytes that the plan has room for; make it with all fields that travel together");
+    if (!set_components(field, view.array, shape))
+      reject("the components of ", name_of(view),
+             " have gaps along more than two dimensions, or another layout than the plan's "
+             "fields; pass its parts as fields of their own");
     for (const FieldView* earlier = fields.data(); job.scatters && earlier != &view; ++earlier) {
       if (spans_meet(earlier->array, view.array) && overlap(earlier->array, view.array))
-        throw InvalidArgument(
-            text(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once"));
+        reject(name_of(view), " overlaps ", name_of(*earlier), "; pass each field once");
     }
   }
   job.cell_bytes = static_cast<int>(cell_bytes);

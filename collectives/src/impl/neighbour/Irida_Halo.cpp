@@ -55,14 +55,12 @@ void read_cartesian(Grid& grid, MPI_Comm cartesian, const Communicator& comm) {
   int relation = MPI_UNEQUAL;
   if (cartesian != MPI_COMM_NULL) MPI_Topo_test(cartesian, &topology);
   if (topology != MPI_CART)
-    throw InvalidArgument("the communicator is not Cartesian; make it with MPI_Cart_create");
+    reject("the communicator is not Cartesian; make it with MPI_Cart_create");
   MPI_Cartdim_get(cartesian, &dimensions);
   if (dimensions != grid.dimensions)
-    throw InvalidArgument(
-        text("the communicator has ", dimensions, " dimensions, and the Halo ", grid.dimensions));
+    reject("the communicator has ", dimensions, " dimensions, and the Halo ", grid.dimensions);
   MPI_Comm_compare(cartesian, comm.handle(), &relation);
-  if (relation == MPI_UNEQUAL)
-    throw InvalidArgument("the communicator does not have the context's processes");
+  if (relation == MPI_UNEQUAL) reject("the communicator does not have the context's processes");
 
   const Grid asked = grid;
   Triple coordinates{};
@@ -72,9 +70,8 @@ void read_cartesian(Grid& grid, MPI_Comm cartesian, const Communicator& comm) {
     if ((asked.ranks[d] == 0 || asked.ranks[d] == grid.ranks[d]) &&
         asked.periodic[d] <= grid.periodic[d])
       continue;
-    throw InvalidArgument(text("the communicator has ranks ", grid.list(grid.ranks),
-                               " and periodic ", grid.list(grid.periodic),
-                               "; leave those two out of the configuration"));
+    reject("the communicator has ranks ", grid.list(grid.ranks), " and periodic ",
+           grid.list(grid.periodic), "; leave those two out of the configuration");
   }
   std::array<MPI_Group, 2> groups{};
   MPI_Comm_group(cartesian, &groups[0]);
@@ -95,13 +92,12 @@ Grid make_grid(const HaloRequest& request, const Communicator& comm) {
   if (request.cartesian) read_cartesian(grid, *request.cartesian, comm);
 
   if (std::ranges::min(grid.ranks) < 1 ||
-      1.0 * grid.ranks[0] * grid.ranks[1] * grid.ranks[2] != comm.size()) {
-    throw InvalidArgument(text("ranks is ", grid.list(grid.ranks),
-                               ", but must be positive and multiply to the context's ", comm.size(),
-                               " ranks; MPI_Dims_create finds such a grid"));
-  }
+      1.0 * grid.ranks[0] * grid.ranks[1] * grid.ranks[2] != comm.size())
+    reject("ranks is ", grid.list(grid.ranks),
+           ", but must be positive and multiply to the context's ", comm.size(),
+           " ranks; MPI_Dims_create finds such a grid");
   if (std::ranges::min(grid.width) < 0)
-    throw InvalidArgument(text("width is ", grid.list(grid.width), ", but must not be negative"));
+    reject("width is ", grid.list(grid.width), ", but must not be negative");
   return grid;
 }
 
@@ -110,11 +106,10 @@ Extents owned_cells(const Grid& grid, const FieldShape& shape) {
   for (int d = 0; d < grid.dimensions; ++d) {
     owned[d] = shape.extent[d] - std::int64_t{2} * grid.width[d];
     if (owned[d] >= grid.width[d]) continue;
-    throw InvalidArgument(text("the subdomain is thinner than the halo: along axis ", d,
-                               " the fields have ", shape.extent[d], " cells, and a width of ",
-                               grid.width[d],
-                               " needs that many owned "
-                               "cells between the two layers of ghosts; use fewer ranks along it"));
+    reject(
+        "the subdomain is thinner than the halo: along axis ", d, " the fields have ",
+        shape.extent[d], " cells, and a width of ", grid.width[d],
+        " needs that many owned cells between the two layers of ghosts; use fewer ranks along it");
   }
   return owned;
 }
@@ -133,7 +128,7 @@ Cells side_of(const Grid& grid, const FieldShape& shape, const Extents& owned, c
     count *= static_cast<double>(std::max<std::int64_t>(extent, 1));
   }
   if (count > std::numeric_limits<std::int32_t>::max())
-    throw InvalidArgument("a face of the subdomain may have at most 2^31 - 1 ghosts");
+    reject("a face of the subdomain may have at most 2^31 - 1 ghosts");
   return cells;
 }
 
@@ -148,10 +143,9 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
     if (rank < 0) continue;
     for (int d = 0; d < grid.dimensions; ++d) {
       if (step[d] != 0 || owned[rank][d] == owned[me][d]) continue;
-      throw InvalidArgument(
-          text("the faces of two neighbours differ: along axis ", d, " this rank owns ",
-               owned[me][d], " cells and rank ", rank, " owns ", owned[rank][d],
-               ". Ranks with the same coordinate on an axis need the same extent along it"));
+      reject("the faces of two neighbours differ: along axis ", d, " this rank owns ", owned[me][d],
+             " cells and rank ", rank, " owns ", owned[rank][d],
+             ". Ranks with the same coordinate on an axis need the same extent along it");
     }
     // What a rank sends to itself comes in at the opposite side. Between two ranks, a direction
     // must

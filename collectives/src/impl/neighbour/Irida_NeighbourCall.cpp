@@ -33,7 +33,7 @@ class NeighbourCall {
     const auto check_arguments = [&] {
       set_fields(job, shape, request.fields);
       if (request.part == Part::End && m_plan.pending_hash != call_hash)
-        throw InvalidArgument("its fields or its operation are not those of the call that began");
+        reject("its fields or its operation are not those of the call that began");
     };
     m_scope.validate(check_arguments, [&] { refuse(); });
     try {
@@ -147,17 +147,14 @@ class NeighbourCall {
 
 void run_neighbour_call(NeighbourPlan* plan_or_null, const Instance& instance,
                         const NeighbourRequest& request) {
-  if (plan_or_null == nullptr)
-    throw InvalidArgument("Irida: a Halo or an Exchange without a plan was used");
+  if (plan_or_null == nullptr) reject("Irida: a Halo or an Exchange without a plan was used");
   NeighbourPlan& plan = *plan_or_null;
   const std::string& function = plan.function(!request.operation.empty(), request.part);
-  if (plan.pending.has_value() != (request.part == Part::End)) {
-    throw InvalidArgument(text(function, " on rank ", plan.state().rank(), ": ",
-                               plan.pending
-                                   ? "the last call on this plan has not ended; calls that "
-                                     "overlap each need a plan of their own"
-                                   : "no call on this plan has begun"));
-  }
+  if (plan.pending.has_value() != (request.part == Part::End))
+    reject(function, " on rank ", plan.state().rank(), ": ",
+           plan.pending ? "the last call on this plan has not ended; calls that "
+                          "overlap each need a plan of their own"
+                        : "no call on this plan has begun");
   if (request.part != Part::End && plan.state().is_broken()) {
     // Only peers see the status page. The other neighbours would wait for the whole time-out.
     plan.messages().give_up(function);

@@ -1,6 +1,5 @@
 #include <impl/neighbour/Irida_NeighbourMessages.hpp>
 
-#include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -14,7 +13,7 @@ using Route = NeighbourMessages::Route;
 Buffer allocate_messages(const ContextState& state, const std::vector<Route>& routes) {
   for (const Route& route : routes) {
     if (!std::in_range<int>(route.bytes / Transport::unit_bytes))
-      throw InvalidArgument(text("the message to rank ", route.rank, " would exceed 128 GiB"));
+      reject("the message to rank ", route.rank, " would exceed 128 GiB");
   }
   if (routes.empty()) return {};
   return state.buffer_for_mpi(2 *

@@ -44,13 +44,13 @@ void OperationScope::validate(FunctionRef<void()> check, FunctionRef<void()> ann
     // memory, and the protocols on a device heap are those of a GPU.
     const HeapKind out_of_reach = m_instance.is_gpu ? HeapKind::Host : HeapKind::Device;
     if (m_state.platform().kind == out_of_reach)
-      throw InvalidArgument(
+      reject(
           "the execution space cannot access the context's heap; use a context in its memory "
           "space");
     check();
   } catch (const InvalidArgument& reason) {
     announce ? announce() : announce_refusal(reason.what());
-    throw InvalidArgument(text(m_function, " on rank ", m_state.rank(), ": ", reason.what()));
+    reject(m_function, " on rank ", m_state.rank(), ": ", reason.what());
   }
 }
 

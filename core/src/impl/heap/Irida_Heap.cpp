@@ -34,12 +34,9 @@ std::size_t bytes_of(const AllocationRequest& request) {
   // overflow.
   auto bytes = static_cast<std::int64_t>(request.element_bytes);
   for (const std::int64_t extent : request.extents) {
-    if (extent < 0) {
-      throw InvalidArgument(text("the extents ", request.extents, " must not be negative"));
-    }
-    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) {
-      throw InvalidArgument(text("the size of ", describe(request), " overflows 64 bits"));
-    }
+    if (extent < 0) reject("the extents ", request.extents, " must not be negative");
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes))
+      reject("the size of ", describe(request), " overflows 64 bits");
   }
   return std::ranges::count(request.extents, 0) > 0 ? 0 : static_cast<std::size_t>(bytes);
 }

@@ -65,14 +65,10 @@ Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_
     throw Error(
         text(caller, ": MPI is not running; create contexts between MPI_Init and MPI_Finalize"));
   }
-  if (parent == MPI_COMM_NULL)
-    throw InvalidArgument(text(caller, ": the communicator is MPI_COMM_NULL"));
+  if (parent == MPI_COMM_NULL) reject(caller, ": the communicator is MPI_COMM_NULL");
   int is_inter = 0;
   check_mpi(MPI_Comm_test_inter(parent, &is_inter), caller);
-  if (is_inter != 0) {
-    throw InvalidArgument(
-        text(caller, ": got an intercommunicator; use MPI_Intercomm_merge first"));
-  }
+  if (is_inter != 0) reject(caller, ": got an intercommunicator; use MPI_Intercomm_merge first");
   MPI_Comm_rank(parent, &m_rank);
   // MPI_Comm_dup cannot time out, so first make sure that every rank is here.
   complete(caller, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(parent, request); });
@@ -182,8 +178,7 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
         total += length;
       }
       if (total > std::numeric_limits<int>::max())
-        throw InvalidArgument(
-            text("its lists have ", total, " entries, and the limit is 2^31 - 1"));
+        reject("its lists have ", total, " entries, and the limit is 2^31 - 1");
       direction.entries.resize(static_cast<std::size_t>(total) +
                                1);  // MPI may reject a null buffer
     }

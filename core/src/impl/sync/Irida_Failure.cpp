@@ -47,14 +47,13 @@ std::string description_of(const RankStatus& status, std::uint64_t signature,
 }  // namespace
 
 void throw_unreachable(std::string_view function, int rank, int size) {
-  if (rank < 0 || rank >= size) {
-    throw InvalidArgument(text("Irida::", function, ": rank ", rank,
-                               " is out of range; the context has ", size, " ranks"));
-  }
-  throw InvalidArgument(text("Irida::", function, ": rank ", rank,
-                             " is not a peer, so its memory is not mapped here. It is on another "
-                             "node or beyond max_peers (IRIDA_MAX_PEERS); test is_peer() first, or "
-                             "use a collective"));
+  if (rank < 0 || rank >= size)
+    reject("Irida::", function, ": rank ", rank, " is out of range; the context has ", size,
+           " ranks");
+  reject("Irida::", function, ": rank ", rank,
+         " is not a peer, so its memory is not mapped here. It is on another "
+         "node or beyond max_peers (IRIDA_MAX_PEERS); test is_peer() first, or "
+         "use a collective");
 }
 
 void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
@@ -78,36 +77,34 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
     case Fault::Unreachable:
       throw_unreachable(function, static_cast<int>(failure.rank), size);
     case Fault::NotSymmetric:
-      throw InvalidArgument(prefix +
-                            "the address is not in this context's heap. Pass this rank's "
-                            "own copy of a SymmetricView, as in &u(i), with the rank to reach");
+      reject(prefix,
+             "the address is not in this context's heap. Pass this rank's "
+             "own copy of a SymmetricView, as in &u(i), with the rank to reach");
     case Fault::NotOnHost:
-      throw InvalidArgument(
-          prefix + "the heap is in device memory; make this call in a GPU kernel" + suffix);
+      reject(prefix, "the heap is in device memory; make this call in a GPU kernel", suffix);
     case Fault::NoAtomics:
       throw Error(prefix +
                   "the link between these GPUs, or to pinned memory, has no atomics. Use "
                   "signals, or a heap in the memory of directly linked GPUs. If the link is known "
                   "to have them, set IRIDA_PEER_ATOMICS=1");
     case Fault::CoarseGrained:
-      throw InvalidArgument(
-          prefix +
-          "the heap is coarse-grained (IRIDA_COARSE_GRAINED_HEAP), so other ranks see it "
-          "only between kernels. Use Irida::barrier there, or a context without that option");
+      reject(prefix,
+             "the heap is coarse-grained (IRIDA_COARSE_GRAINED_HEAP), so other ranks see it "
+             "only between kernels. Use Irida::barrier there, or a context without that option");
     case Fault::Extents:
-      throw InvalidArgument(text(prefix, "an extent is ", failure.seen,
-                                 " where the other view calls for ", failure.expected, suffix));
+      reject(prefix, "an extent is ", failure.seen, " where the other view calls for ",
+             failure.expected, suffix);
     case Fault::Overlap:
-      throw InvalidArgument(prefix + "the source and the destination overlap partly" + suffix);
+      reject(prefix, "the source and the destination overlap partly", suffix);
     case Fault::BadArgument:
-      throw InvalidArgument(prefix +
-                            "the dimension, the configuration or the size of an element is "
-                            "not one that this call and its TeamWorkspace can take" +
-                            suffix);
+      reject(prefix,
+             "the dimension, the configuration or the size of an element is "
+             "not one that this call and its TeamWorkspace can take",
+             suffix);
     case Fault::NoSlot:
-      throw InvalidArgument(text(prefix, "slot ", static_cast<std::int64_t>(failure.seen),
-                                 " was used, but the TeamWorkspace has ", failure.expected,
-                                 "; create it with a slot for every team", suffix));
+      reject(prefix, "slot ", static_cast<std::int64_t>(failure.seen),
+             " was used, but the TeamWorkspace has ", failure.expected,
+             "; create it with a slot for every team", suffix);
     case Fault::TimedOut:
       if (failure.activity == Activity::Wait) {
         throw Timeout(text(prefix, "timed out after ", timeout, " s; compared with ",

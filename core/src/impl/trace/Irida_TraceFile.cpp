@@ -80,8 +80,8 @@ class LockedFile {
   void require(bool succeeded) const {
     if (succeeded) return;
     const std::string reason = std::generic_category().message(errno);
-    throw InvalidArgument(text("the trace file \"", m_path, "\" cannot be written (", reason,
-                               "); set IRIDA_TRACE to another path"));
+    reject("the trace file \"", m_path, "\" cannot be written (", reason,
+           "); set IRIDA_TRACE to another path");
   }
 
   const std::string& m_path;
@@ -93,10 +93,9 @@ class LockedFile {
 TraceFile::TraceFile(const std::string& path) : m_path(std::filesystem::absolute(path).string()) {
   const LockedFile file(m_path);
   const struct stat status = file.lock();
-  if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !file.holds(0, opening))) {
-    throw InvalidArgument(text(
-        "\"", m_path, "\" is not a trace, and is left as it is; set IRIDA_TRACE to another path"));
-  }
+  if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !file.holds(0, opening)))
+    reject("\"", m_path,
+           "\" is not a trace, and is left as it is; set IRIDA_TRACE to another path");
   const auto written = std::chrono::seconds(status.st_mtim.tv_sec) +
                        std::chrono::nanoseconds(status.st_mtim.tv_nsec);
   if (status.st_size == 0 || written < process_began.time_since_epoch()) file.end_with(0, opening);

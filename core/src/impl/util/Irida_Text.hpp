@@ -2,6 +2,8 @@
 
 // Pieces of error messages. None depends on the locale.
 
+#include <Irida_Error.hpp>
+
 #include <array>
 #include <charconv>
 #include <cstddef>
@@ -54,6 +56,12 @@ std::string text(const Parts&... parts) {
   std::string message;
   append(message, parts...);
   return message;
+}
+
+/// Throws InvalidArgument, with `parts` joined as its message.
+template <class... Parts>
+[[noreturn]] void reject(const Parts&... parts) {
+  throw InvalidArgument(text(parts...));
 }
 
 /// As in "512 B" and "1.5 GiB".

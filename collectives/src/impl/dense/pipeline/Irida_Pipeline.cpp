@@ -38,11 +38,9 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
     room = parts << 30;  // no buffer is used, so a message may have 1 GiB
   }
   const std::int64_t length = room / parts / plan.element_bytes;
-  if (length == 0) {
-    throw InvalidArgument(text(call.function(), ": ", parts, " elements of ", plan.element_bytes,
-                               " bytes do not fit in the ", format_bytes(room),
-                               " that go through MPI at a time"));
-  }
+  if (length == 0)
+    reject(call.function(), ": ", parts, " elements of ", plan.element_bytes,
+           " bytes do not fit in the ", format_bytes(room), " that go through MPI at a time");
   // In a reduction without blocks, that was the length of one group's share.
   return plan.traits.reduces && !plan.traits.split_in ? length * count : length;
 }
