@@ -152,7 +152,7 @@ Block* ContextState::allocate_view(const AllocationRequest& request, bool may_ho
 
 Block* ContextState::allocate_in(Heap& heap, const AllocationRequest& request,
                                  const std::string& caller) {
-  if (is_broken()) check();
+  throw_if_broken();
   const std::uint64_t number = ++std::atomic_ref(m_status->allocations);
   try {
     return heap.allocate(*m_comm, request, caller);

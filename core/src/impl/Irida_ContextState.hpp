@@ -61,6 +61,11 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// `detail` is added to its name in the message.
   void check(std::string_view detail = {});
 
+  /// Calls check() only if a collective has failed.
+  void throw_if_broken() {
+    if (is_broken()) check();
+  }
+
   int rank() const { return m_comm->rank(); }
   int size() const { return m_comm->size(); }
   bool is_peer(int rank) const {

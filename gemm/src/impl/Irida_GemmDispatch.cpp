@@ -237,7 +237,7 @@ class GemmCall {
     if (teams == 0) return;
     m_plan.first_team = first_team;
     m_kernel.launch(on, gemm_label(m_request.fusion, m_chosen.overlap), teams, m_plan);
-    if (!on.is_gpu && state().is_broken()) state().check();
+    if (!on.is_gpu) state().throw_if_broken();
   }
 
   void run_overlapped() {

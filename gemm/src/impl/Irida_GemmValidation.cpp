@@ -94,15 +94,11 @@ void check_arguments(const GemmRequest& request, int ranks, bool has_atomics) {
 
 std::uint64_t signature_of(const GemmRequest& request) {
   const GemmConfig& config = request.config;
-  std::uint64_t hash = hash_combine(hash_of(gemm_label(request.fusion, config.overlap)),
-                                    std::bit_cast<std::uint64_t>(request.alpha));
-  const auto add = [&](auto... values) {
-    ((hash = hash_combine(hash, static_cast<std::uint64_t>(values))), ...);
-  };
-  add(request.precision, request.dim, communicated(request).extent[0],
-      communicated(request).extent[1], config.transfer, config.algorithm, config.tile_rows,
-      config.tile_columns, config.communication_teams);
-  return hash;
+  const Matrix& matrix = communicated(request);
+  return hash_combine(hash_of(gemm_label(request.fusion, config.overlap)),
+                      std::bit_cast<std::uint64_t>(request.alpha), request.precision, request.dim,
+                      matrix.extent[0], matrix.extent[1], config.transfer, config.algorithm,
+                      config.tile_rows, config.tile_columns, config.communication_teams);
 }
 
 void describe(std::string& description, const GemmRequest& request) {

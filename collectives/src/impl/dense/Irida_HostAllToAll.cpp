@@ -44,7 +44,7 @@ void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std
             workspace);
   plan.call = call;
   run_host_team(workspace, plan, move_step(false), 0, 1);
-  if (state.is_broken()) state.check();
+  state.throw_if_broken();
 }
 
 }  // namespace Irida::Impl

@@ -224,18 +224,17 @@ KOKKOS_FORCEINLINE_FUNCTION void make_plan(Plan<MaxRank>& plan, const Request<Ma
   const auto pack = [](auto high, auto low) {
     return static_cast<std::uint64_t>(high) << 32 | static_cast<std::uint32_t>(low);
   };
-  std::uint64_t hash = request.types;
-  hash = hash_combine(hash, pack(request.root, static_cast<int>(request.collective) |
-                                                   request.dim << 8 | request.in.rank() << 16));
-  hash = hash_combine(hash, pack(config.rings, static_cast<int>(config.algorithm) |
-                                                   static_cast<int>(config.ownership) << 8));
-  hash = hash_combine(hash, config.tile_bytes);
+  const int shape =
+      static_cast<int>(request.collective) | request.dim << 8 | request.in.rank() << 16;
+  const int method = static_cast<int>(config.algorithm) | static_cast<int>(config.ownership) << 8;
+  std::uint64_t hash = hash_combine(request.types, pack(request.root, shape),
+                                    pack(config.rings, method), config.tile_bytes);
   std::int64_t count = 1;
   for (int d = 0; d < request.in.rank(); ++d) {
     if (traits.uneven && d == 0) continue;
     const std::int64_t extent =
         plan.in.present ? plan.in.block.extent[d] : plan.out.block.extent[d];
-    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
+    hash = hash_combine(hash, extent);
     count *= extent;
   }
   plan.call = {hash, 0};

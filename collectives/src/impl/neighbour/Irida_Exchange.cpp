@@ -48,7 +48,7 @@ void check_exports(const Communicator::Lists& exports, const std::vector<std::in
 
 std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<const Import> imports,
                                              std::span<const FieldView> fields) {
-  if (state.is_broken()) state.check();
+  state.throw_if_broken();
   Communicator& comm = state.communicator();
   FieldShape shape = agree_on_shape(comm, exchange_class, "an Exchange", 1, fields);
   shape.may_be_longer = true;

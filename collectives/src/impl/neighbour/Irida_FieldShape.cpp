@@ -63,14 +63,11 @@ FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std
 
   // The order is FirstFastest only if all ranks want that. A rank with empty fields has no
   // preference.
-  std::uint64_t first_fastest =
-      shape.order == Order::FirstFastest || fields[0].array.size() == 0 ? 1 : 0;
+  const bool accepts_first = shape.order == Order::FirstFastest || fields[0].array.size() == 0;
   const std::uint64_t hash = hash_combine(hash_of(grid), hash_of(fields, dimensions));
-  comm.agree(hash, first_fastest, what, [&](std::string& description) {
-    description += grid;
-    describe(description, fields, dimensions);
-  });
-  shape.order = first_fastest != 0 ? Order::FirstFastest : Order::LastFastest;
+  const auto describe_plan = [&](std::string& to) { describe(to += grid, fields, dimensions); };
+  const bool all_accept = comm.agree(hash, what, describe_plan, accepts_first ? 1 : 0) != 0;
+  shape.order = all_accept ? Order::FirstFastest : Order::LastFastest;
   if (shape.cell_bytes > max_cell_bytes)
     reject(what, ": one cell of all fields may have at most 1 GiB");
   return shape;
@@ -115,7 +112,7 @@ std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions) {
   for (const FieldView& field : fields) {
     hash = hash_combine(hash, field.type_hash);
     for (int d = dimensions; d < field.array.rank(); ++d)
-      hash = hash_combine(hash, static_cast<std::uint64_t>(field.array.extent[d]));
+      hash = hash_combine(hash, field.array.extent[d]);
   }
   return hash;
 }

@@ -166,14 +166,13 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
 }  // namespace
 
 std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest& request) {
-  if (state.is_broken()) state.check();
+  state.throw_if_broken();
   Communicator& comm = state.communicator();
   Grid grid{};
   comm.fail_together(halo_class, [&] { grid = make_grid(request, comm); });
 
   std::uint64_t placement = 0;
-  for (const int rank : grid.rank_at)
-    placement = hash_combine(placement, static_cast<std::uint64_t>(rank));
+  for (const int rank : grid.rank_at) placement = hash_combine(placement, rank);
   const std::string description =
       text("ranks ", grid.list(grid.ranks),
            std::ranges::is_sorted(grid.rank_at) ? "" : text(" in order ", placement), ", periodic ",

@@ -81,7 +81,7 @@ class NeighbourCall {
       }
     }
     m_scope.after_launches();
-    if (!m_scope.instance().is_gpu) throw_if_broken();
+    if (!m_scope.instance().is_gpu) m_plan.state().throw_if_broken();
   }
 
  private:
@@ -98,10 +98,6 @@ class NeighbourCall {
     } catch (const Timeout&) {
       return;  // the reason for refusing says more
     }
-  }
-
-  void throw_if_broken() const {
-    if (m_plan.state().is_broken()) m_plan.state().check();
   }
 
   int teams_for(std::int64_t pieces) const {
@@ -131,7 +127,7 @@ class NeighbourCall {
     if (m_scope.instance().is_gpu)
       return kernel.on_gpu(m_scope.instance(), m_scope.function(), teams, job);
     await_chunks(SingleThread{}, 0, job, 0, 1);
-    throw_if_broken();
+    m_plan.state().throw_if_broken();
     m_scope.instance().run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
       kernel.on_host({team, count}, job);
     });

@@ -19,14 +19,6 @@ std::string describe(const AllocationRequest& request) {
   return text(request.extents, " of ", request.type, " in ", request.layout);
 }
 
-std::uint64_t signature_of(const AllocationRequest& request) {
-  std::uint64_t hash = hash_combine(hash_of(request.type), hash_of(request.layout));
-  hash = hash_combine(hash, request.element_bytes);
-  for (const std::int64_t extent : request.extents)
-    hash = hash_combine(hash, static_cast<std::uint64_t>(extent));
-  return hash;
-}
-
 /// Checks the request, and returns the size of its array.
 std::size_t bytes_of(const AllocationRequest& request) {
   if (request.check_arguments) request.check_arguments();
@@ -68,7 +60,9 @@ Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t b
 Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
                       std::string_view caller) {
   const std::scoped_lock lock(m_mutex);
-  comm.agree(signature_of(request), caller, [&](std::string& call) { call += describe(request); });
+  const std::string description = describe(request);
+  comm.agree(hash_combine(hash_of(description), request.element_bytes), caller,
+             [&](std::string& call) { call += description; });
   reclaim(comm, caller);
 
   std::size_t offset = 0;

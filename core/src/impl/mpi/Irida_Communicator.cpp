@@ -77,11 +77,6 @@ Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_
   adopt(copy);
 }
 
-Communicator::Communicator(MPI_Comm owned, double timeout_seconds)
-    : m_timeout_seconds(timeout_seconds) {
-  adopt(owned);
-}
-
 Communicator::~Communicator() {
   // The standard calls this collective, but Open MPI and MPICH do not communicate in it.
   if (mpi_is_running() && !m_abandoned && m_comm != MPI_COMM_NULL) MPI_Comm_free(&m_comm);
@@ -94,16 +89,12 @@ void Communicator::adopt(MPI_Comm comm) {
   MPI_Comm_size(m_comm, &m_size);
 }
 
-std::unique_ptr<Communicator> Communicator::split_by_node(std::string_view caller) {
-  MPI_Comm comm = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, m_rank, MPI_INFO_NULL, &comm),
-            caller);
-  return std::unique_ptr<Communicator>(new Communicator(comm, m_timeout_seconds));
-}
-
 std::unique_ptr<Communicator> Communicator::split(int color, int key, std::string_view caller) {
   MPI_Comm comm = MPI_COMM_NULL;
-  check_mpi(MPI_Comm_split(m_comm, color, key, &comm), caller);
+  check_mpi(color == same_node
+                ? MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, key, MPI_INFO_NULL, &comm)
+                : MPI_Comm_split(m_comm, color, key, &comm),
+            caller);
   return std::unique_ptr<Communicator>(new Communicator(comm, m_timeout_seconds));
 }
 
@@ -125,8 +116,7 @@ MPI_Status Communicator::await(MPI_Request& request, std::string_view caller,
     if (timed_out) break;
     if (round % mpi_tests_per_yield != 0) continue;
     const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
-    // Round 1 only yields. Adding 1 avoids the rounds that probe MPI, which MPI_Test makes
-    // needless.
+    // Round 1 only yields. Adding 1 skips the rounds that probe MPI, as MPI_Test does that already.
     idle(waited < mpi_seconds_before_sleeping ? 1 : round + 1);
     timed_out = m_timeout_seconds > 0 && waited > m_timeout_seconds;
   }
@@ -179,8 +169,8 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
       }
       if (total > std::numeric_limits<int>::max())
         reject("its lists have ", total, " entries, and the limit is 2^31 - 1");
-      direction.entries.resize(static_cast<std::size_t>(total) +
-                               1);  // MPI may reject a null buffer
+      // One more, since MPI may reject a null buffer.
+      direction.entries.resize(static_cast<std::size_t>(total) + 1);
     }
   });
   for (std::size_t r = 0; r < lists.size(); ++r)
@@ -235,8 +225,8 @@ void Communicator::fail_together(std::string_view caller, FunctionRef<void()> st
   throw Error(message);
 }
 
-void Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_view caller,
-                         DescribeCall describe) {
+std::uint64_t Communicator::agree(std::uint64_t hash, std::string_view caller,
+                                  DescribeCall describe, std::uint64_t bits) {
   // The ranks AND together the hash, its complement and `bits`. A bit of the hash survives in one
   // of the first two only if it is the same on all ranks.
   constexpr int count = 3;
@@ -256,8 +246,8 @@ void Communicator::agree(std::uint64_t hash, std::uint64_t& bits, std::string_vi
     await(requests[1], caller, m_scratch, to);
     std::ranges::transform(combined, incoming, combined.begin(), std::bit_and{});
   }
-  bits = combined[2];
   if (combined[0] != ~combined[1]) throw_disagreement(hash, describe, caller);
+  return combined[2];
 }
 
 void Communicator::throw_disagreement(std::uint64_t hash, DescribeCall describe,

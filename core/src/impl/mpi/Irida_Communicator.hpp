@@ -39,11 +39,10 @@ class Communicator {
   MPI_Comm handle() const { return m_comm; }
   void set_timeout(double seconds) { m_timeout_seconds = seconds; }
 
-  // These two have no time-out, so all ranks must be known to be making the call.
-
-  /// The ranks that can share memory with this one, in the same order.
-  std::unique_ptr<Communicator> split_by_node(std::string_view caller);
-  /// The ranks with the same `color`, ordered by `key`.
+  /// The `color` that selects the ranks which can share memory with this one.
+  static constexpr int same_node = -1;
+  /// The ranks with the same `color`, ordered by `key`. It has no time-out, so all ranks must be
+  /// known to be making the call.
   std::unique_ptr<Communicator> split(int color, int key, std::string_view caller);
 
   /// Records that operations are left pending. No later one may start, and the handle is never
@@ -91,17 +90,12 @@ class Communicator {
   /// Appends a description of this rank's call to a string.
   using DescribeCall = FunctionRef<void(std::string&)>;
   /// Throws Disagreement on all ranks unless they gave the same `hash`. The message describes the
-  /// calls of two ranks that differ. On the way, `bits` becomes the AND of all ranks' `bits`.
-  void agree(std::uint64_t hash, std::uint64_t& bits, std::string_view caller,
-             DescribeCall describe);
-
-  void agree(std::uint64_t hash, std::string_view caller, DescribeCall describe) {
-    std::uint64_t bits = 0;
-    agree(hash, bits, caller, describe);
-  }
+  /// calls of two ranks that differ. Otherwise it returns the AND of all ranks' `bits`.
+  std::uint64_t agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
+                      std::uint64_t bits = 0);
 
  private:
-  Communicator(MPI_Comm owned, double timeout_seconds);
+  Communicator(MPI_Comm owned, double seconds) : m_timeout_seconds(seconds) { adopt(owned); }
   /// Takes ownership of `comm`.
   void adopt(MPI_Comm comm);
   /// Calls start(), which begins a non-blocking operation on `buffers`, and waits for that.

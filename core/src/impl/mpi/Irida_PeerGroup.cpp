@@ -60,7 +60,7 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
   comm.fail_together(context_constructor, [&] {
     if (platform.gpu) gpu = platform.gpu->info();
   });
-  node = comm.split_by_node(context_constructor);
+  node = comm.split(Communicator::same_node, comm.rank(), context_constructor);
   const std::vector<Placement> placements =
       node->all_gather(Placement{comm.rank(), gpu}, context_constructor);
 

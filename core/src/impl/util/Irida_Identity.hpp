@@ -10,11 +10,14 @@
 
 namespace Irida::Impl {
 
-/// Mixes `value` into `hash`. For one `hash`, two different values never give the same result.
+/// Mixes integers and enumerators into `hash`, one after the other. For one `hash`, two different
+/// values never give the same result.
+template <class... Values>
 KOKKOS_FORCEINLINE_FUNCTION constexpr std::uint64_t hash_combine(std::uint64_t hash,
-                                                                 std::uint64_t value) {
-  hash = (hash ^ value) * 0x9E3779B97F4A7C15ULL;
-  return hash ^ (hash >> 29);
+                                                                 Values... values) {
+  ((hash = (hash ^ static_cast<std::uint64_t>(values)) * 0x9E3779B97F4A7C15ULL, hash ^= hash >> 29),
+   ...);
+  return hash;
 }
 
 constexpr std::uint64_t hash_of(std::string_view name) {

@@ -59,8 +59,8 @@ bool agree_through_mpi(Call& call) {
   std::uint64_t bits = plan.order == Order::FirstFastest ? wants_first : 0;
   if (zero_copy_in(Order::FirstFastest)) bits |= zero_copy_first;
   if (zero_copy_in(Order::LastFastest)) bits |= zero_copy_last;
-  call.state().communicator().agree(plan.call.signature, bits, call.function(),
-                                    [&](std::string& to) { call.describe(to); });
+  const auto describe = [&](std::string& to) { call.describe(to); };
+  bits = call.state().communicator().agree(plan.call.signature, call.function(), describe, bits);
   const bool first_fastest = (bits & wants_first) != 0;
   plan.order = first_fastest ? Order::FirstFastest : Order::LastFastest;
   Network::of(call.state(), call.function());  // now that all ranks are known to be here
