@@ -60,14 +60,7 @@ class CudaArch : public CommonGpuArch {
 
   /// The hardware's float add flushes subnormals to zero. With an operand of at least 2^-100 that
   /// changes nothing: a subnormal in memory is under half an ulp, and no sum is subnormal.
-  template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION static bool fetch_is_exact([[maybe_unused]] T value) {
-    if constexpr (std::is_same_v<T, float>) {
-      return fabsf(value) >= 0x1p-100F;
-    } else {
-      return true;
-    }
-  }
+  static constexpr float min_float_operand = 0x1p-100F;
 
   template <AtomicOp Op, class T>
   KOKKOS_FORCEINLINE_FUNCTION static T fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {

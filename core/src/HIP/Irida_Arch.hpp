@@ -86,10 +86,7 @@ class HipArch : public CommonGpuArch {
   static constexpr bool has_fetch =
       std::is_integral_v<T> && (Op == AtomicOp::Add || Op == AtomicOp::Exchange);
 
-  template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION static bool fetch_is_exact(T) {
-    return true;
-  }
+  static constexpr float min_float_operand = 0;
 
   template <AtomicOp Op, class T>
   KOKKOS_FORCEINLINE_FUNCTION static T fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {

@@ -17,8 +17,7 @@ inline constexpr Tuning hip_tuning{.collectives = {.eager_bytes = 1 << 20,
                                    .max_chunk_cells = 64 << 10,
                                    .local_chunk_divisor = 1,
                                    .reduced_cells_per_team = 512,
-                                   .mpi_broadcast_bytes = 64 << 10,
-                                   .mpi_gather_bytes = 16 << 10,
+
                                    .mpi_reduce_bytes = 1 << 30,
                                    .mpi_pack_teams = 32};
 

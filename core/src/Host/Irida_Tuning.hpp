@@ -18,8 +18,7 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                     .max_chunk_cells = 2048,
                                     .local_chunk_divisor = 4,
                                     .reduced_cells_per_team = 512,
-                                    .mpi_broadcast_bytes = 64 << 10,
-                                    .mpi_gather_bytes = 16 << 10,
+
                                     .mpi_reduce_bytes = 256 << 10,
                                     .mpi_pack_teams = 1};
 
@@ -29,6 +28,11 @@ inline constexpr std::int64_t max_prefetch_bytes = 512;
 /// An operation that moves up to this much runs on the calling thread, since waking the other
 /// threads would cost more than they gain.
 inline constexpr std::int64_t calling_thread_bytes = 128 << 10;
+
+/// Through MPI, a longer broadcast among three or more groups is a scatter and an all-gather.
+inline constexpr std::int64_t mpi_broadcast_bytes = 64 << 10;
+/// Through MPI, an all-reduce gathers every group's whole input if those add up to at most this.
+inline constexpr std::int64_t mpi_gather_bytes = 16 << 10;
 
 /// MPI moves a long message only while it is polled, so a wait for MPI yields seldom and sleeps
 /// late.

@@ -32,8 +32,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
  public:
   /// Collective.
   ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform);
-  ContextState(const ContextState&) = delete;
-  ContextState& operator=(const ContextState&) = delete;
+
   /// Waits for this rank's kernels, and aborts if one had a failure that check() never threw.
   ~ContextState();
 

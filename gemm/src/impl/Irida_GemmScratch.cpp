@@ -41,13 +41,13 @@ std::byte* GemmScratch::reserve(const OperationScope& scope, std::size_t bytes) 
   const bool is_captured =
       on_gpu && scope.state().platform().gpu->is_capturing(scope.instance().stream);
   Buffer& buffer = on_gpu ? m_on_gpu : m_on_host;
-  if (bytes > buffer.bytes()) {
-    if (is_captured) m_captured.push_back(buffer.owner());  // freeing it would wait for the GPU
+  if (bytes > buffer.bytes) {
+    if (is_captured) m_captured.push_back(buffer.owner);  // freeing it would wait for the GPU
     buffer = {};
     buffer = on_gpu ? Buffer::on_gpu(scope.state().platform().gpu, bytes) : Buffer::on_host(bytes);
   }
-  if (is_captured && (m_captured.empty() || m_captured.back() != buffer.owner()))
-    m_captured.push_back(buffer.owner());
+  if (is_captured && (m_captured.empty() || m_captured.back() != buffer.owner))
+    m_captured.push_back(buffer.owner);
   return buffer.data(on_gpu);
 }
 

@@ -15,8 +15,6 @@ namespace Irida::Impl {
 
 class GemmScratch : public ContextExtension {
  public:
-  explicit GemmScratch(const ContextState&) {}
-
   /// At least `bytes` that the scope's instance can use, aligned to 256. Growing waits for the GPU.
   std::byte* reserve(const OperationScope& scope, std::size_t bytes);
 

@@ -2,7 +2,6 @@
 
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/dense/Irida_Validation.hpp>
-
 #include <impl/dense/pipeline/Irida_Pipeline.hpp>
 #include <impl/util/Irida_Text.hpp>
 

@@ -136,7 +136,7 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
                                       const std::vector<Extents>& owned, int me) {
   constexpr int directions = 27;
   const Triple here = grid.coordinates_of(me);
-  std::vector<std::pair<int, NeighbourLink>> keyed;
+  std::vector<NeighbourLink> links;
   for (int direction = 0; direction < directions; ++direction) {
     const Triple step{direction / 9 - 1, direction / 3 % 3 - 1, direction % 3 - 1};
     const int rank = grid.neighbour(here, step);
@@ -147,19 +147,15 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
              " cells and rank ", rank, " owns ", owned[rank][d],
              ". Ranks with the same coordinate on an axis need the same extent along it");
     }
-    // What a rank sends to itself comes in at the opposite side. Between two ranks, a direction
-    // must
-    // pair with its opposite, so the higher rank lists its links in reverse.
+    // What a rank sends to itself comes in at the opposite side.
     const Triple incoming = rank == me ? Triple{-step[0], -step[1], -step[2]} : step;
-    keyed.emplace_back(rank < me ? directions - direction : direction,
-                       NeighbourLink{rank, side_of(grid, shape, owned[me], step, false),
-                                     side_of(grid, shape, owned[me], incoming, true)});
+    const NeighbourLink link{rank, side_of(grid, shape, owned[me], step, false),
+                             side_of(grid, shape, owned[me], incoming, true)};
+    // Between two ranks a direction must pair with its opposite, so the higher lists them in
+    // reverse.
+    const auto same_rank = std::ranges::equal_range(links, rank, {}, &NeighbourLink::rank);
+    links.insert(rank < me ? same_rank.begin() : same_rank.end(), link);
   }
-  std::ranges::sort(keyed, {},
-                    [](const auto& entry) { return std::pair(entry.second.rank, entry.first); });
-  std::vector<NeighbourLink> links;
-  links.reserve(keyed.size());
-  for (const auto& [key, link] : keyed) links.push_back(link);
   return links;
 }
 

@@ -28,7 +28,7 @@ class NeighbourMessages {
 
   bool empty() const { return m_routes.empty(); }
   std::byte* outboxes(bool for_gpu) const { return m_buffer.data(for_gpu); }
-  std::byte* inboxes(bool for_gpu) const { return m_buffer.data(for_gpu) + m_buffer.bytes() / 2; }
+  std::byte* inboxes(bool for_gpu) const { return m_buffer.data(for_gpu) + m_buffer.bytes / 2; }
 
   /// Starts receiving, and sends what `job` has packed. No kernel may be using the buffer. Without
   /// a job it sends empty messages, which tell the neighbours that this rank will not take part.

@@ -31,7 +31,7 @@ struct Table {
   void upload(const std::shared_ptr<GpuRuntime>& gpu, const std::vector<T>& values) {
     if (!gpu || values.empty()) return;
     on_gpu = Buffer::on_gpu(gpu, values.size() * sizeof(T));
-    gpu->upload(on_gpu.data(true), values.data(), on_gpu.bytes());
+    gpu->upload(on_gpu.data(true), values.data(), on_gpu.bytes);
   }
   const T* data(bool for_gpu) const {
     return for_gpu ? reinterpret_cast<const T*>(on_gpu.data(true)) : on_host.data();

@@ -26,8 +26,7 @@ concept HasAtomicsOn = requires(Word* at, Word value, MemoryOrder order, MemoryS
   // Irida_Atomic.hpp builds the others on compare_exchange().
   requires A::template has_fetch<AtomicOp::Add, Word>;
   requires A::template has_fetch<AtomicOp::Exchange, Word>;
-  // Whether fetch() gives the right result for this operand.
-  { A::fetch_is_exact(value) } -> std::same_as<bool>;
+
   // Applies the operation, and returns the old value.
   { A::template fetch<AtomicOp::Add>(at, value, order, scope) } -> std::same_as<Word>;
 };
@@ -48,6 +47,9 @@ concept Architecture =
              std::int64_t count, int rank, const Kokkos::TeamPolicy<>::member_type& team) {
       // Whether this code runs on a GPU.
       { A::on_device } -> std::convertible_to<bool>;
+
+      // fetch() is not given a float of a smaller magnitude than this.
+      { A::min_float_operand } -> std::convertible_to<float>;
 
       // Ordering.
 

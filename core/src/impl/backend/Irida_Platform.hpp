@@ -35,9 +35,6 @@ struct GpuInfo {
 /// The vendor calls, for one GPU. Those that can fail throw Irida::Error.
 class GpuRuntime {
  public:
-  GpuRuntime() = default;
-  GpuRuntime(const GpuRuntime&) = delete;
-  GpuRuntime& operator=(const GpuRuntime&) = delete;
   virtual ~GpuRuntime() = default;
 
   virtual GpuInfo info() = 0;

@@ -45,10 +45,6 @@ struct Tuning {
 
   // Collectives between groups of peers, through MPI.
 
-  /// A longer broadcast among three or more groups is a scatter and an all-gather.
-  std::int64_t mpi_broadcast_bytes;
-  /// An all-reduce gathers every group's whole input as long as those add up to at most this.
-  std::int64_t mpi_gather_bytes;
   /// The most that a group reduces at a time, so that it is still in the cache when it is needed.
   std::int64_t mpi_reduce_bytes;
   /// The most teams that pack a view for MPI.

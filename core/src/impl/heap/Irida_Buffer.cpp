@@ -27,34 +27,29 @@ Buffer Buffer::on_host(std::size_t bytes) {
   auto* memory = static_cast<std::byte*>(
       ::operator new(whole_pages(bytes), std::align_val_t{page_bytes()}, std::nothrow));
   if (memory == nullptr) throw OutOfMemory(text("the host has no room for ", format_bytes(bytes)));
-  Buffer buffer;
-  buffer.m_memory = {
-      memory, [](std::byte* old) { ::operator delete(old, std::align_val_t{page_bytes()}); }};
-  buffer.m_bytes = bytes;
-  return buffer;
+  const auto free = [](std::byte* old) { ::operator delete(old, std::align_val_t{page_bytes()}); };
+  return {.owner = {memory, free}, .bytes = bytes};
 }
 
 Buffer Buffer::on_gpu(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes) {
-  Buffer buffer;
-  buffer.m_for_gpu = gpu->allocate(max<std::size_t>(bytes, 1));
-  buffer.m_memory = {buffer.m_for_gpu, [gpu](std::byte* old) {
-                       gpu->synchronize();
-                       gpu->deallocate(old);
-                     }};
-  buffer.m_bytes = bytes;
-  return buffer;
+  std::byte* memory = gpu->allocate(max<std::size_t>(bytes, 1));
+  const auto free = [gpu](std::byte* old) {
+    gpu->synchronize();
+    gpu->deallocate(old);
+  };
+  return {.owner = {memory, free}, .gpu_address = memory, .bytes = bytes};
 }
 
 Buffer Buffer::pinned(const std::shared_ptr<GpuRuntime>& gpu, std::size_t bytes) {
-  Buffer buffer = on_host(bytes);
-  if (!gpu) return buffer;
-  buffer.m_for_gpu = gpu->pin(buffer.data(false), whole_pages(bytes));
-  // The deleter holds on to `pages`, so they are freed only after they have been unpinned.
-  buffer.m_memory = {buffer.data(false), [gpu, pages = buffer.m_memory](std::byte* old) {
-                       gpu->synchronize();
-                       gpu->unpin(old);
-                     }};
-  return buffer;
+  Buffer pages = on_host(bytes);
+  if (!gpu) return pages;
+  std::byte* gpu_address = gpu->pin(pages.data(false), whole_pages(bytes));
+  // This holds on to `pages`, so they are freed only after they have been unpinned.
+  const auto unpin = [gpu, pages](std::byte* old) {
+    gpu->synchronize();
+    gpu->unpin(old);
+  };
+  return {.owner = {pages.data(false), unpin}, .gpu_address = gpu_address, .bytes = bytes};
 }
 
 }  // namespace Irida::Impl

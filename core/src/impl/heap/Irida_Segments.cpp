@@ -165,7 +165,7 @@ void Segments::make_tables(const std::vector<std::byte*>& segments, const PeerGr
   if (!m_platform.gpu) return;
 
   m_offsets_on_gpu = Buffer::on_gpu(m_platform.gpu, std::span(m_offsets).size_bytes());
-  m_platform.gpu->upload(m_offsets_on_gpu.data(true), m_offsets.data(), m_offsets_on_gpu.bytes());
+  m_platform.gpu->upload(m_offsets_on_gpu.data(true), m_offsets.data(), m_offsets_on_gpu.bytes);
   m_peer_table.offsets.device = reinterpret_cast<std::ptrdiff_t*>(m_offsets_on_gpu.data(true));
   m_group_table.offsets.device = m_peer_table.offsets.device + ranks;
 }

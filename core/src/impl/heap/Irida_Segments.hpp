@@ -23,8 +23,7 @@ class Segments {
   /// rank's host workspace `host_workspace_bytes`.
   Segments(Communicator& comm, const PeerGroup& peers, Platform platform, std::size_t bytes,
            std::size_t host_workspace_bytes, Grain grain);
-  Segments(const Segments&) = delete;
-  Segments& operator=(const Segments&) = delete;
+
   /// Not collective. Waits for this rank's GPU.
   ~Segments();
 

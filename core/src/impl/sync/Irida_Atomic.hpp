@@ -116,7 +116,9 @@ KOKKOS_FORCEINLINE_FUNCTION T atomic_fetch(T* at, T value, MemoryOrder order, Me
                                                Kokkos::bit_cast<Word<T>>(value), order, scope));
   } else {
     if constexpr (Arch::has_fetch<Op, T>) {
-      if (Arch::fetch_is_exact(value)) return Arch::fetch<Op>(at, value, order, scope);
+      const bool is_exact = !std::is_same_v<T, float> ||
+                            Kokkos::abs(static_cast<float>(value)) >= Arch::min_float_operand;
+      if (is_exact) return Arch::fetch<Op>(at, value, order, scope);
     }
     return Impl::atomic_update(
         at, [=](T old) { return Impl::apply<Op>(old, value); }, order, scope);

@@ -1,6 +1,7 @@
 #include <impl/trace/Irida_TraceFile.hpp>
 
 #include <Irida_Error.hpp>
+#include <impl/os/Irida_Descriptor.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <fcntl.h>
@@ -25,28 +26,23 @@ const auto process_began = std::chrono::system_clock::now();
 /// An open trace file. Its lock lasts until it is closed. Failures throw InvalidArgument.
 class LockedFile {
  public:
-  explicit LockedFile(const std::string& path)
-      : m_path(path), m_file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)) {
-    require(m_file >= 0);
-  }
-  LockedFile(const LockedFile&) = delete;
-  LockedFile& operator=(const LockedFile&) = delete;
-  ~LockedFile() { close(m_file); }
-
-  /// Waits for the lock, and returns the state of the file once it has it.
-  struct stat lock() const {
+  /// Waits for the lock.
+  explicit LockedFile(const std::string& path) : m_path(path) {
+    const int number = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666);
+    require(number >= 0);
+    m_file = Descriptor(number, "open");
     struct flock whole{};
     whole.l_type = F_WRLCK;
-    while (fcntl(m_file, F_OFD_SETLKW, &whole) != 0) require(errno == EINTR);
-    struct stat status{};
-    require(fstat(m_file, &status) == 0);
-    return status;
+    while (fcntl(number, F_OFD_SETLKW, &whole) != 0) require(errno == EINTR);
+    require(fstat(number, &status) == 0);
   }
+
+  struct stat status{};  ///< as it was when the lock was taken
 
   /// Whether the file has the text `expected` at `offset`.
   bool holds(off_t offset, std::string_view expected) const {
     std::string found(expected.size(), '\0');
-    return pread(m_file, found.data(), found.size(), offset) >= 0 && found == expected;
+    return pread(m_file.number(), found.data(), found.size(), offset) >= 0 && found == expected;
   }
 
   /// Replaces everything from `offset` on by `events` and the closing bracket. If that fails, as on
@@ -62,7 +58,7 @@ class LockedFile {
  private:
   bool write(off_t offset, std::string_view rest) const {
     while (!rest.empty()) {
-      const ssize_t written = pwrite(m_file, rest.data(), rest.size(), offset);
+      const ssize_t written = pwrite(m_file.number(), rest.data(), rest.size(), offset);
       if (written < 0 && errno == EINTR) continue;
       if (written < 0) return false;
       rest.remove_prefix(static_cast<std::size_t>(written));
@@ -73,8 +69,8 @@ class LockedFile {
 
   /// Closes the array at `offset` and cuts off the rest. At offset 0 it empties the file.
   bool end_at(off_t offset) const {
-    if (offset == 0) return ftruncate(m_file, 0) == 0;
-    return write(offset, closing) && ftruncate(m_file, offset + std::ssize(closing)) == 0;
+    if (offset == 0) return ftruncate(m_file.number(), 0) == 0;
+    return write(offset, closing) && ftruncate(m_file.number(), offset + std::ssize(closing)) == 0;
   }
 
   void require(bool succeeded) const {
@@ -85,14 +81,14 @@ class LockedFile {
   }
 
   const std::string& m_path;
-  int m_file;
+  Descriptor m_file;
 };
 
 }  // namespace
 
 TraceFile::TraceFile(const std::string& path) : m_path(std::filesystem::absolute(path).string()) {
   const LockedFile file(m_path);
-  const struct stat status = file.lock();
+  const struct stat& status = file.status;
   if (!S_ISREG(status.st_mode) || (status.st_size > 0 && !file.holds(0, opening)))
     reject("\"", m_path,
            "\" is not a trace, and is left as it is; set IRIDA_TRACE to another path");
@@ -103,7 +99,7 @@ TraceFile::TraceFile(const std::string& path) : m_path(std::filesystem::absolute
 
 void TraceFile::append(std::string_view events) const {
   const LockedFile file(m_path);
-  off_t size = file.lock().st_size;
+  off_t size = file.status.st_size;
   if (size == 0) {
     file.end_with(0, opening);
     size = std::ssize(opening) + std::ssize(closing);

@@ -5,26 +5,17 @@
 
 namespace Irida::Impl {
 
-LeaderExchange::LeaderExchange(Call& call, Network& network, const Groups& groups,
-                               const PipelineTiles& tiles, const CombinerRef& combiner)
-    : m_call(call),
-      m_plan(call.plan()),
-      m_network(network),
-      m_groups(groups),
-      m_tiles(tiles),
-      m_combiner(combiner) {}
-
 LeaderScheme LeaderExchange::choose_scheme() const {
   const LeaderScheme preferred = m_plan.traits.leader_scheme;
-  const Tuning& tuning = m_call.state().platform().tuning();
+
   const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
   const bool has_collectives = !m_network.any_gpu_aware;
   if (preferred == LeaderScheme::Broadcast) {
-    const bool is_long = m_groups.count() > 2 && bytes > tuning.mpi_broadcast_bytes;
+    const bool is_long = m_groups.count() > 2 && bytes > mpi_broadcast_bytes;
     return has_collectives && !is_long ? preferred : LeaderScheme::BroadcastInShares;
   }
   if (preferred != LeaderScheme::ReduceGathered) return preferred;
-  if (bytes * m_groups.count() > tuning.mpi_gather_bytes) return LeaderScheme::ReduceInShares;
+  if (bytes * m_groups.count() > mpi_gather_bytes) return LeaderScheme::ReduceInShares;
   return has_collectives ? preferred : LeaderScheme::Reduce;
 }
 

@@ -9,7 +9,8 @@ namespace Irida::Impl {
 class LeaderExchange {
  public:
   LeaderExchange(Call& call, Network& network, const Groups& groups, const PipelineTiles& tiles,
-                 const CombinerRef& combiner);
+                 const CombinerRef& combiner)
+      : m_call(call), m_network(network), m_groups(groups), m_tiles(tiles), m_combiner(combiner) {}
 
   /// Starts the first round, once the tile is ready on this rank's instance.
   void start(const PipelineTile& tile) const;
@@ -37,7 +38,7 @@ class LeaderExchange {
   void send_and_receive(const PipelineTile& tile, BytesOf sent, BytesOf received) const;
 
   Call& m_call;
-  const CallPlan& m_plan;
+  const CallPlan& m_plan = m_call.plan();
   Network& m_network;
   const Groups& m_groups;
   const PipelineTiles& m_tiles;

@@ -44,7 +44,7 @@ bool PipelineTiles::is_zero_copy(Call& call, bool input, Order order) {
 
 std::byte* PipelineTiles::for_kernels(std::byte* address) const {
   const Buffer& buffers = m_network.buffers;
-  if (!contains({buffers.data(false), buffers.bytes()}, address, 0)) return address;
+  if (!contains({buffers.data(false), buffers.bytes}, address, 0)) return address;
   return buffers.data(m_on_gpu) + (address - buffers.data(false));
 }
 
