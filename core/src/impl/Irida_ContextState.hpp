@@ -152,8 +152,8 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
   Region m_workspace;
-  bool m_fatal_reported = false;               ///< check() has been called on the broken context
-  std::array<ExtensionEntry, 8> m_extensions;  ///< last, so that they are destroyed first
+  bool m_fatal_reported = false;                ///< check() has been called on the broken context
+  std::array<ExtensionEntry, 16> m_extensions;  ///< last, so that they are destroyed first
   inline static std::atomic<std::size_t> s_extension_types = 0;
 };
 

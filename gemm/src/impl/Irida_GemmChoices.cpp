@@ -45,7 +45,8 @@ struct GemmChooser {
     // Pushing a tile is one copy, which a few teams can hide. A sum or a gather of tiles takes so
     // many teams that it gains nothing over a collective at full speed.
     const bool pushes = shape.fusion == Fusion::AllScatter && consensus.is_symmetric;
-    const bool crosses_link = consensus.pinned_heap || !state.peers().share_one_gpu;
+    const bool crosses_link =
+        state.platform().kind == HeapKind::Pinned || !state.peers().share_one_gpu;
     return pushes && crosses_link ? Overlap::TeamSpecialized : Overlap::BulkSynchronous;
   }
 

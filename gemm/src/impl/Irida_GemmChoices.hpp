@@ -14,7 +14,7 @@ struct GemmConsensus {
   Order order = Order::LastFastest;  ///< of rank 0's C, or of its A where that is gathered
   bool is_symmetric = true;  ///< that matrix has the same offset and strides in every rank's heap
   bool same_kernels = true;  ///< false if some ranks call on a GPU and others on the host
-  bool pinned_heap = false;  ///< a GPU reaches the heap through a slow link, as it is host memory
+
   /// The largest value of the extent that may differ between ranks: N if A is gathered, else K.
   std::int64_t max_free_extent = 0;
 };

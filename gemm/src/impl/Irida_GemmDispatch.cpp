@@ -9,7 +9,6 @@
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace Irida::Impl {
 namespace {
@@ -92,24 +91,6 @@ class GemmCall {
   /// Whether the main loop reads a gathered A. A single rank in bulk has nothing to gather.
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
 
-  /// Sends `mine` to all ranks' hosts, and calls receive(rank, message) for each rank in order.
-  template <class Message, class Receive>
-  void all_gather_on_hosts(const Message& mine, const Receive& receive) {
-    constexpr std::size_t words = divide_up(sizeof(Message), sizeof(std::int64_t));
-    const auto ranks = static_cast<std::size_t>(state().size());
-    m_scratch.messages.resize(2 * ranks * words);
-    const std::span sent = std::span(m_scratch.messages).first(ranks * words);
-    const std::span received = std::span(m_scratch.messages).last(ranks * words);
-    for (std::size_t rank = 0; rank < ranks; ++rank)
-      std::memcpy(&sent[rank * words], &mine, sizeof mine);
-    all_to_all_on_hosts(m_scope, m_plan.call, received, sent);
-    for (std::size_t rank = 0; rank < ranks; ++rank) {
-      Message theirs;
-      std::memcpy(&theirs, &received[rank * words], sizeof theirs);
-      receive(rank, theirs);
-    }
-  }
-
   void check_and_describe() {
     RuntimeState& runtime = m_scope.runtime();
     m_plan.workspace = runtime.workspace;
@@ -145,15 +126,15 @@ class GemmCall {
         .order = matrix.natural_order(),
         .on_gpu = instance().is_gpu};
 
-    GemmConsensus all{.teams = m_teams, .pinned_heap = state().platform().kind == HeapKind::Pinned};
-    all_gather_on_hosts(mine, [&](std::size_t rank, const GemmAnnouncement& theirs) {
-      if (rank == 0) all.order = theirs.order;
+    const std::span announcements = all_gather_on_hosts(m_scope, m_plan.call, mine);
+    GemmConsensus all{.teams = m_teams, .order = announcements[0].order};
+    for (const GemmAnnouncement& theirs : announcements) {
       all.teams = std::min(all.teams, theirs.teams);
       all.is_symmetric &= theirs.heap_offset >= 0 && theirs.heap_offset == mine.heap_offset &&
                           theirs.strides == mine.strides;
       all.same_kernels &= theirs.on_gpu == mine.on_gpu;
       all.max_free_extent = std::max(all.max_free_extent, theirs.free_extent);
-    });
+    }
     return all;
   }
 
@@ -214,11 +195,13 @@ class GemmCall {
     } catch (const Error& error) {
       reason = text(": ", error.what());
     }
-    all_gather_on_hosts(reason.empty() ? 0 : bytes, [&](std::size_t rank, std::size_t missing) {
-      if (missing == 0) return;
+    const std::span missing = all_gather_on_hosts(m_scope, m_plan.call, reason.empty() ? 0 : bytes);
+    for (std::size_t rank = 0; rank < missing.size(); ++rank) {
+      if (missing[rank] == 0) continue;
       throw OutOfMemory(text(m_scope.function(), ": rank ", rank, " cannot get ",
-                             format_bytes(missing), " of scratch memory besides the heap", reason));
-    });
+                             format_bytes(missing[rank]), " of scratch memory besides the heap",
+                             reason));
+    }
   }
 
   /// Copies the operands that the main loop cannot read in place, and the C that beta will need.

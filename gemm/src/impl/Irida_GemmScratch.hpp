@@ -20,9 +20,6 @@ class GemmScratch : public ContextExtension {
 
   const Kokkos::DefaultExecutionSpace& second_instance(const OperationScope& scope);
 
-  /// The buffer for what the ranks' hosts tell each other.
-  std::vector<std::int64_t> messages;
-
  private:
   Buffer m_on_host;
   Buffer m_on_gpu;

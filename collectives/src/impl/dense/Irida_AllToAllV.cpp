@@ -27,20 +27,11 @@ struct Room {
 };
 
 /// Kept between calls, so that a call allocates nothing.
-struct Tables : ContextExtension {
-  explicit Tables(const ContextState& state)
-      : offers(state.size()), rooms(state.size()), in_starts(state.size() + 1) {}
-
-  std::vector<Offer> offers, offers_sent = offers;
-  std::vector<Room> rooms, rooms_sent = rooms;
-  std::vector<std::int64_t> in_starts, out_starts = in_starts, their_starts = in_starts;
+struct Tables : HostRecords<Offer> {
+  using HostRecords::HostRecords;
+  std::vector<std::int64_t> in_starts = std::vector<std::int64_t>(sent.size() + 1);
+  std::vector<std::int64_t> out_starts = in_starts, their_starts = in_starts;
 };
-
-template <class Record>
-std::span<std::int64_t> as_integers(std::vector<Record>& records) {
-  return {reinterpret_cast<std::int64_t*>(records.data()),
-          records.size() * sizeof(Record) / sizeof(std::int64_t)};
-}
 
 void check_counts(const Call& call, std::size_t recv_size,
                   std::span<const std::size_t> send_counts) {
@@ -93,27 +84,25 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   const auto longest_here = static_cast<std::int64_t>(std::ranges::max(send_counts));
   for (int r = 0; r < state.size(); ++r) {
     const auto rows = static_cast<std::int64_t>(send_counts[r]);
-    tables.offers_sent[r] = {rows, tables.in_starts[r], longest_here};
+    tables.sent[r] = {rows, tables.in_starts[r], longest_here};
     tables.in_starts[r + 1] = tables.in_starts[r] + rows * row;
   }
-  all_to_all_on_hosts(call, call.plan().call, as_integers(tables.offers),
-                      as_integers(tables.offers_sent));
+  tables.run(call, call.plan().call);
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
   for (int r = 0; r < state.size(); ++r) {
-    const Offer& offer = tables.offers[r];
+    const Offer& offer = tables.received[r];
     recv_counts[r] = static_cast<std::size_t>(offer.rows);
     needed += offer.rows;
     tables.out_starts[r + 1] = needed * row;
     tables.their_starts[r] = offer.start;
     longest = std::max(longest, offer.longest);
   }
-  std::ranges::fill(tables.rooms_sent, Room{needed, request.out.extent[0]});
-  all_to_all_on_hosts(call, call.plan().call, as_integers(tables.rooms),
-                      as_integers(tables.rooms_sent));
+  const std::span rooms =
+      all_gather_on_hosts(call, call.plan().call, Room{needed, request.out.extent[0]});
   for (int r = 0; r < state.size(); ++r) {
-    const Room& room = tables.rooms[r];
+    const Room& room = rooms[r];
     if (room.needed <= room.available) continue;
     throw InvalidArgument(
         text(call.function(), ": rank ", r, " would receive ", room.needed, " rows, but its output",

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace Irida::Impl {
 
@@ -12,5 +13,30 @@ namespace Irida::Impl {
 /// scope's instance. Among peers, it throws unless all of them are in `call`.
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send);
+
+/// The same with one Record for each rank: fill `sent`, call run(), and read `received`. The
+/// context keeps one of these for each Record, so that a call allocates nothing.
+template <class Record>
+struct HostRecords : ContextExtension {
+  static_assert(alignof(Record) == sizeof(std::int64_t), "a Record travels as whole integers");
+  explicit HostRecords(const ContextState& state) : sent(state.size()), received(state.size()) {}
+
+  void run(const OperationScope& scope, CallId call) {
+    const std::size_t count = sent.size() * sizeof(Record) / sizeof(std::int64_t);
+    all_to_all_on_hosts(scope, call, {reinterpret_cast<std::int64_t*>(received.data()), count},
+                        {reinterpret_cast<std::int64_t*>(sent.data()), count});
+  }
+
+  std::vector<Record> sent, received;
+};
+
+/// Sends `mine` to all ranks' hosts, and returns what each rank has sent.
+template <class Record>
+std::span<const Record> all_gather_on_hosts(const OperationScope& scope, CallId call, Record mine) {
+  auto& records = scope.state().extension<HostRecords<Record>>();
+  records.sent.assign(records.sent.size(), mine);
+  records.run(scope, call);
+  return records.received;
+}
 
 }  // namespace Irida::Impl
