@@ -192,8 +192,3 @@ class CommonRuntime : public GpuRuntime {
 };
 
 }  // namespace Irida::Impl
-
-#undef IRIDA_GPU_CHECKED
-#undef IRIDA_GPU_OUT_OF_MEMORY
-#undef IRIDA_GPU_PREFIX
-#undef IRIDA_GPU

@@ -62,14 +62,10 @@ const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Operatio
 void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from) {
   static const std::string label = "Irida::gemm::copy";
   // Only the width of an element matters to a copy.
-  if (from.element_bytes == 2) {
-    run_everywhere(instance, label, teams, CopyMatrix<std::uint16_t>{to, from});
-  } else if (from.element_bytes == 4) {
-    run_everywhere(instance, label, teams, CopyMatrix<std::uint32_t>{to, from});
-  } else {
-    KOKKOS_ASSERT(from.element_bytes == 8);
-    run_everywhere(instance, label, teams, CopyMatrix<std::uint64_t>{to, from});
-  }
+  with_widest_unit<8, 4, 2>(from.element_bytes, [&]<class Bits>(Bits) {
+    KOKKOS_ASSERT(from.element_bytes == std::int64_t{sizeof(Bits)});
+    run_everywhere(instance, label, teams, CopyMatrix<Bits>{to, from});
+  });
 }
 
 void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes) {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
-#include <cstring>
 #include <fstream>
 #include <limits>
 #include <utility>
@@ -21,17 +21,11 @@ namespace Irida::Impl {
 namespace {
 
 /// What a MemoryHandle holds: where /proc shows the file, and how to recognise it.
-struct FileIdentity {
+struct alignas(sizeof(MemoryHandle)) FileIdentity {
   pid_t process;
   int descriptor;
   dev_t device;
   ino_t inode;
-
-  static FileIdentity from(const MemoryHandle& handle) {
-    FileIdentity identity{};
-    std::memcpy(&identity, handle.data(), sizeof identity);
-    return identity;
-  }
 
   std::string path() const { return text("/proc/", process, "/fd/", descriptor); }
   bool matches(const struct stat& file) const {
@@ -82,14 +76,14 @@ SharedMemory SharedMemory::create_private(std::size_t bytes) {
 }
 
 bool SharedMemory::is_reachable(const MemoryHandle& handle) {
-  const auto wanted = FileIdentity::from(handle);
+  const auto wanted = std::bit_cast<FileIdentity>(handle);
   // In another PID namespace the same path can name some other file.
   struct stat found{};
   return stat(wanted.path().c_str(), &found) == 0 && wanted.matches(found);
 }
 
 SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes, Descriptor passed) {
-  const auto wanted = FileIdentity::from(handle);
+  const auto wanted = std::bit_cast<FileIdentity>(handle);
   const std::string path = wanted.path();
   SharedMemory memory;
   memory.m_file = passed ? std::move(passed)
@@ -135,10 +129,8 @@ void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes)
 
 MemoryHandle SharedMemory::handle() const {
   const struct stat file = file_status(m_file);
-  const FileIdentity identity{getpid(), m_file.number(), file.st_dev, file.st_ino};
-  MemoryHandle result{};
-  std::memcpy(result.data(), &identity, sizeof identity);
-  return result;
+  return std::bit_cast<MemoryHandle>(
+      FileIdentity{getpid(), m_file.number(), file.st_dev, file.st_ino});
 }
 
 }  // namespace Irida::Impl
