@@ -20,5 +20,4 @@ target_sources(
           src/impl/runtime/Irida_Arguments.cpp
           src/impl/runtime/Irida_OperationScope.cpp
           src/impl/runtime/Irida_StreamOrder.cpp
-          src/impl/runtime/Irida_TeamWorkspace.cpp
           src/impl/runtime/Irida_Workspace.cpp)

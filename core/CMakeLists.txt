@@ -15,10 +15,10 @@ target_sources(
           src/impl/mpi/Irida_PeerGroup.cpp
           src/impl/os/Irida_Descriptor.cpp
           src/impl/os/Irida_SharedMemory.cpp
-          src/impl/sync/Irida_Failure.cpp
+          src/impl/sync/Irida_StatusPage.cpp
           src/impl/trace/Irida_Trace.cpp
           src/impl/trace/Irida_TraceFile.cpp
-          src/impl/util/Irida_Json.cpp)
+          src/impl/util/Irida_Text.cpp)
 target_link_libraries(irida PRIVATE ${CMAKE_DL_LIBS})
 if(Irida_GPU_BACKEND)
   target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_Runtime.cpp)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <Irida_Context.hpp>
-#include <impl/heap/Irida_BlockReference.hpp>
+#include <impl/heap/Irida_Heap.hpp>
 #include <impl/runtime/Irida_Workspace.hpp>
 
 #include <Kokkos_Core.hpp>

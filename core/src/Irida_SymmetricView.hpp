@@ -1,7 +1,7 @@
 #pragma once
 
 #include <Irida_Context.hpp>
-#include <impl/heap/Irida_BlockReference.hpp>
+#include <impl/heap/Irida_Heap.hpp>
 #include <impl/heap/Irida_Translate.hpp>
 #include <impl/util/Irida_Identity.hpp>
 

@@ -3,7 +3,6 @@
 #include <cli/Program.hpp>
 
 #include <impl/mpi/Irida_Communicator.hpp>
-#include <impl/util/Irida_Json.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <Irida_Error.hpp>

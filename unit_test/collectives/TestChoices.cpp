@@ -1,7 +1,7 @@
 #include <support/Testing.hpp>
 
 #include <impl/dense/algorithms/Irida_RingStep.hpp>
-#include <impl/runtime/Irida_WorkDistribution.hpp>
+#include <impl/runtime/Irida_Channel.hpp>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include <support/Arena.hpp>
 
-#include <Host/Irida_NonTemporalCopy.hpp>
+#include <impl/Irida_MatrixCopy.hpp>
 
 TEST_CASE("non-temporal stores copy a tile at any alignment, and nothing beside it") {
   using Irida::Impl::Matrix;

@@ -4,7 +4,7 @@
 
 #include <Host/Irida_Runtime.hpp>
 #include <impl/backend/Irida_Concepts.hpp>
-#include <impl/sync/Irida_Failure.hpp>
+#include <impl/sync/Irida_StatusPage.hpp>
 
 #include <type_traits>
 

@@ -1,7 +1,7 @@
 #include <impl/Irida_ContextState.hpp>
 
 #include <Irida_Error.hpp>
-#include <impl/sync/Irida_Failure.hpp>
+#include <impl/sync/Irida_StatusPage.hpp>
 #include <impl/trace/Irida_Trace.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
 #include <impl/util/Irida_Identity.hpp>

@@ -1,4 +1,4 @@
-#include <Host/Irida_NonTemporalCopy.hpp>
+#include <impl/Irida_MatrixCopy.hpp>
 
 #if defined(__x86_64__)
 #include <emmintrin.h>

@@ -4,7 +4,6 @@
 
 #include <Irida_Context.hpp>
 #include <impl/dense/Irida_Kernels.hpp>
-#include <impl/dense/pipeline/Irida_Combiner.hpp>
 #include <impl/runtime/Irida_Arguments.hpp>
 
 #include <cstddef>

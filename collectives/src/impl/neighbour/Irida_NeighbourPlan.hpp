@@ -2,8 +2,8 @@
 
 // The memory and the tables behind a Halo or an Exchange.
 
-#include <impl/heap/Irida_BlockReference.hpp>
 #include <impl/heap/Irida_Buffer.hpp>
+#include <impl/heap/Irida_Heap.hpp>
 #include <impl/neighbour/Irida_FieldShape.hpp>
 #include <impl/neighbour/Irida_NeighbourMessages.hpp>
 

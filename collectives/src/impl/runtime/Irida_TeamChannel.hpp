@@ -19,7 +19,6 @@
 #include <impl/copy/Irida_Copy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
 #include <impl/runtime/Irida_Channel.hpp>
-#include <impl/runtime/Irida_WorkDistribution.hpp>
 #include <impl/runtime/Irida_Workspace.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
 

@@ -3,15 +3,47 @@
 // The contract of a back end. Each of Host/, Cuda/ and HIP/ checks its types against these concepts
 // with static_assert. A GPU back end also implements GpuRuntime, and every back end has a Tuning.
 
+#include <Irida_MemoryOrder.hpp>
 #include <impl/backend/Irida_Platform.hpp>
-#include <impl/sync/Irida_AtomicOp.hpp>
 #include <impl/sync/Irida_Packet.hpp>
 
 #include <Kokkos_Core.hpp>
+#include <Kokkos_Macros.hpp>
 
 #include <concepts>
 
 namespace Irida::Impl {
+
+enum class AtomicOp { Add, And, Or, Xor, Min, Max, Exchange };
+
+/// The part of `order` that applies to a load: all but its release.
+KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder load_half(MemoryOrder order) {
+  if (order == MemoryOrder::Release) return MemoryOrder::Relaxed;
+  return order == MemoryOrder::AcqRel ? MemoryOrder::Acquire : order;
+}
+
+/// The part of `order` that applies to a store: all but its acquire.
+KOKKOS_FORCEINLINE_FUNCTION constexpr MemoryOrder store_half(MemoryOrder order) {
+  if (order == MemoryOrder::Acquire) return MemoryOrder::Relaxed;
+  return order == MemoryOrder::AcqRel ? MemoryOrder::Release : order;
+}
+
+/// The order as the compilers' atomic built-ins take it.
+KOKKOS_FORCEINLINE_FUNCTION constexpr int builtin_order(MemoryOrder order) {
+  switch (order) {
+    case MemoryOrder::Relaxed:
+      return __ATOMIC_RELAXED;
+    case MemoryOrder::Acquire:
+      return __ATOMIC_ACQUIRE;
+    case MemoryOrder::Release:
+      return __ATOMIC_RELEASE;
+    case MemoryOrder::AcqRel:
+      return __ATOMIC_ACQ_REL;
+    case MemoryOrder::SeqCst:
+      break;
+  }
+  return __ATOMIC_SEQ_CST;
+}
 
 /// The atomics of an Architecture, on one unsigned integer type. At MemoryScope::System they are
 /// atomic and ordered for other processes too.

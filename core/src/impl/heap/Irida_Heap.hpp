@@ -3,6 +3,8 @@
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/mpi/Irida_Communicator.hpp>
 
+#include <Kokkos_Macros.hpp>
+
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -41,6 +43,36 @@ struct Block {
 
 /// Deletes `block`, and tells its heap that this rank is done with it.
 void destroy(Block* block) noexcept;
+
+/// Shares ownership of a Block. Copies made on a GPU are not counted, as with Kokkos::View.
+class BlockReference {
+ public:
+  BlockReference() = default;
+  /// Takes over the reference that `block` was created with.
+  explicit BlockReference(Block* block) : m_block(block) {}
+
+  KOKKOS_FUNCTION BlockReference(const BlockReference& other) : m_block(other.m_block) {
+    KOKKOS_IF_ON_HOST(
+        (if (m_block != nullptr) m_block->references.fetch_add(1, std::memory_order_relaxed);))
+  }
+
+  KOKKOS_FUNCTION BlockReference& operator=(BlockReference other) {
+    Block* const previous = m_block;
+    m_block = other.m_block;
+    other.m_block = previous;
+    return *this;
+  }
+
+  KOKKOS_FUNCTION ~BlockReference() {
+    KOKKOS_IF_ON_HOST(
+        (if (m_block != nullptr && m_block->references.fetch_sub(1) == 1) destroy(m_block);))
+  }
+
+  const Block* get() const { return m_block; }
+
+ private:
+  Block* m_block = nullptr;
+};
 
 /// Hands out blocks at the same offset on every rank, first fit. Each rank keeps the same list of
 /// blocks. It changes only inside allocate(), where the ranks learn which blocks all have released.

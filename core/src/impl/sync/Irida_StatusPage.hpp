@@ -5,6 +5,8 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
+#include <string_view>
 
 namespace Irida::Impl {
 
@@ -80,5 +82,15 @@ struct alignas(128) RankStatus {
 struct alignas(128) StatusPageHeader {
   std::uint64_t broken;  ///< non-zero once some peer's `fatal` is filled
 };
+
+/// Throws the error for `failure`, which happened on the peer at `index`. `statuses` and `ranks`
+/// hold each peer's status and rank, and `size` is the number of all ranks. `detail` is added to
+/// the name of the call.
+[[noreturn]] void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
+                                std::span<const int> ranks, int index, int size,
+                                std::string_view detail);
+
+/// Throws the error for direct access to a rank that is out of range or not a peer.
+[[noreturn]] void throw_unreachable(std::string_view function, int rank, int size);
 
 }  // namespace Irida::Impl

@@ -2,7 +2,6 @@
 
 #include <Host/Irida_Runtime.hpp>
 #include <impl/backend/Irida_Backend.hpp>
-#include <impl/util/Irida_Json.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>

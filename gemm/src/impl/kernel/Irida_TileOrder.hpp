@@ -4,7 +4,7 @@
 // tile each.
 
 #include <impl/Irida_Matrix.hpp>
-#include <impl/runtime/Irida_WorkDistribution.hpp>
+#include <impl/runtime/Irida_Channel.hpp>
 
 #include <cstdint>
 

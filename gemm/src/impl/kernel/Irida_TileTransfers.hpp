@@ -3,7 +3,6 @@
 // What a team does with one tile or piece, together with the same channel of every other rank. All
 // of it keeps Irida_TeamChannel.hpp's rules for the staging buffers.
 
-#include <Host/Irida_NonTemporalCopy.hpp>
 #include <impl/Irida_MatrixCopy.hpp>
 #include <impl/dense/Irida_TileLoop.hpp>
 #include <impl/dense/algorithms/Irida_Reduction.hpp>

@@ -1,4 +1,4 @@
-#include <impl/util/Irida_Json.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <array>

@@ -1,4 +1,4 @@
-#include <impl/sync/Irida_Failure.hpp>
+#include <impl/sync/Irida_StatusPage.hpp>
 
 #include <Irida_Error.hpp>
 #include <impl/util/Irida_Text.hpp>
