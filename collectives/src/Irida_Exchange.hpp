@@ -55,14 +55,11 @@ class Exchange {
   /// blocks until their messages have arrived.
   /// \param exec the execution space instance, which must be able to access the fields
   /// \param fields one to 24 Views or SymmetricViews that reach every index of the plan, with
-  /// together
-  ///   no more bytes in an entry than those that the plan was made with.
+  ///   together no more bytes in an entry than those that the plan was made with.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
-  /// begun
-  ///   and not ended. The neighbours are told of a field that does not fit.
+  ///   begun and not ended. The neighbours are told of a field that does not fit.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
-  /// reports
-  ///   that at the next call or Context::fence. The context is then broken.
+  ///   reports that at the next call or Context::fence. The context is then broken.
   template <class ExecutionSpace, class... Fields>
   void gather(const ExecutionSpace& exec, const Fields&... fields) const {
     Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::Whole, exec, fields...);

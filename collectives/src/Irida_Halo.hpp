@@ -91,11 +91,9 @@ class Halo {
   /// \param fields one to 24 Views or SymmetricViews. They need not be those that the plan was made
   ///   with, but must have their extents, and together no more bytes in a cell.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
-  /// begun
-  ///   and not ended. The neighbours are told of a field that does not fit.
+  ///   begun and not ended. The neighbours are told of a field that does not fit.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
-  /// reports
-  ///   that at the next call or Context::fence. The context is then broken.
+  ///   reports that at the next call or Context::fence. The context is then broken.
   template <class ExecutionSpace, class... Fields>
   void gather(const ExecutionSpace& exec, const Fields&... fields) const {
     Impl::gather_ghosts<Dimensions>(m_plan.get(), Impl::Part::Whole, exec, fields...);

@@ -8,8 +8,7 @@
 // Every function is collective, and blocks the host until all ranks have called it. On a GPU it
 // then queues its kernels on `exec` and returns, unless it has to grow its scratch memory or to
 // reach ranks that are not peers. It throws
-// - InvalidArgument if this rank's extents, `dim` or configuration do not fit, or C overlaps A or
-// B;
+// - InvalidArgument if the extents, `dim` or configuration do not fit, or C overlaps A or B;
 // - Disagreement if the ranks make different calls, or another rank refuses its arguments;
 // - Timeout if a rank does not make the call in time;
 // - OutOfMemory on all ranks if any cannot allocate its scratch memory. The context stays usable.

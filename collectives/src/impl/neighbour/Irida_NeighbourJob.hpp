@@ -1,6 +1,7 @@
 #pragma once
 
 // The plain data from which kernels run a Halo or an Exchange.
+//
 // A link joins the cells that this rank exports to a neighbour with those that it imports from
 // there. It has one message in each direction. Both ends cut it into the same number of chunks,
 // which teams copy independently. A message starts with a Signal for each chunk; then come the

@@ -1,6 +1,7 @@
 #pragma once
 
 // The protocol of Halo and Exchange.
+//
 // A rank packs its cells straight into each neighbour's inbox, and then stores each chunk's flag
 // with a release. The flag is the number of the call. The neighbour acquires it and unpacks.
 //
@@ -61,8 +62,7 @@ template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int teams,
                                                 const NeighbourJob& job) {
   // `own` is the chunks that this rank sends to itself, which it copies while the others are on
-  // their
-  // way. The phases are a loop so that the code of copy_chunk() is in the kernel only once.
+  // their way. The phases are a loop so that the code of copy_chunk() is in the kernel only once.
   constexpr int send = 0, own = 1, receive = 2;
   IRIDA_IMPL_UNROLL(1)
   for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {

@@ -1,8 +1,8 @@
 #pragma once
 
 // The receiving half of a scatter, which unpacks the ghosts and reduces them into the owned cells.
-// Each cell is combined with its values by one thread, in an order
-// that the plan fixes, so there are no atomics and the bits do not vary.
+// Each cell is combined with its values by one thread, in an order that the plan fixes, so there
+// are no atomics and the bits do not vary.
 
 #include <impl/neighbour/Irida_NeighbourKernel.hpp>
 #include <impl/runtime/Irida_Combine.hpp>

@@ -11,6 +11,8 @@
 
 namespace Irida::Impl {
 
+// Who works on what, and in which order, so that all links and XCDs are busy at once.
+
 /// The rank that `rank`'s `team` deals with first; it goes on in rank order from there. At any
 /// step no two ranks have the same partner, and a rank's teams have different ones.
 KOKKOS_FORCEINLINE_FUNCTION constexpr int first_partner(int rank, int team, int size) {
@@ -104,9 +106,8 @@ class Channel {
         },
         [&] {
           // A rank that is in another call may never send this packet, so its header is checked
-          // here
-          // too. The thread that waits for that header may be unable to report it: it may be this
-          // thread, or on an AMD GPU one in the same wavefront.
+          // here too. The thread that waits for that header may be unable to report it: it may be
+          // this thread, or on an AMD GPU one in the same wavefront.
           const Packet header = Arch::load_packet(&header_inbox(other, handshake)->call);
           if (header.has_number(handshake)) agrees(other, header.data());
           return was_refused_by(other);

@@ -182,7 +182,6 @@ class TeamChannel : public Channel {
     const Header& header = workspace().header_in_staging ? *on(sender, staging_header())
                                                          : *header_inbox(sender, m_handshakes);
     // On a CPU, a few cache lines of data can be on their way together with the flag's.
-
     const bool prefetches =
         outbox(expected_bytes) == staging(1) && expected_bytes <= max_prefetch_bytes;
     const std::int64_t prefetched = prefetches ? expected_bytes : 0;

@@ -79,7 +79,7 @@ struct Workspace {
 /// A workspace among this rank's peers that has no channels yet. Its ranks are the peers' indices.
 Workspace workspace_among_peers(const ContextState& state);
 
-/// Gives `space` `channels` channels that each stage `staging_bytes`, but no `base` yet.
+/// Gives `workspace` `channels` channels that each stage `staging_bytes`, but no `base` yet.
 Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
                             std::int64_t staging_bytes, bool with_packets = false);
 

@@ -5,8 +5,8 @@
 //
 // - Kokkos's first launch from a source file copies to a symbol, which would end a graph capture.
 // - Each file's flags decide which instructions its floating-point atomics become. On an MI200, the
-// hardware's atomic instructions do nothing in fine-grained memory, and the only way to find out
-// whether a file uses them is to run it.
+//   hardware's atomic instructions do nothing in fine-grained memory, and the only way to find out
+//   whether a file uses them is to run it.
 
 #include <list>
 #include <vector>

@@ -1,6 +1,6 @@
 #pragma once
 
-// The plain data through which kernels reach the heaps and the status page.
+// The plain data through which kernels reach the heaps, the status page and the trace's log.
 
 #include <impl/sync/Irida_StatusPage.hpp>
 
@@ -51,8 +51,8 @@ struct PeerTable {
 /// What a kernel needs in order to report failures and to record spans.
 struct StatusPageHandle {
   HostDevicePointer<StatusPageHeader> header;
-  HostDevicePointer<TraceLog>
-      trace;      ///< one log for host code and one for the GPU; null without a trace
+  /// One log for host code and one for the GPU; null without a trace.
+  HostDevicePointer<TraceLog> trace;
   int index = 0;  ///< of this rank among its peers
 };
 

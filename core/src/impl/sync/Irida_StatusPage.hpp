@@ -74,8 +74,8 @@ struct alignas(128) RankStatus {
   std::uint64_t refused_call;  ///< the number of the last collective call that it refused
   std::uint64_t allocations;   ///< how many collective allocations it has begun
   std::uint64_t closed;        ///< non-zero once it no longer maps its peers' heaps
-  std::array<CallDescription, 127>
-      notes;  ///< its recent calls, each at its signature modulo the size
+  /// Its recent calls, each at its signature modulo the size.
+  std::array<CallDescription, 127> notes;
 };
 
 /// The start of the status page. One RankStatus for each peer follows.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Pieces of error messages. None depends on the locale.
+// Pieces of error messages and of the trace file. None depends on the locale.
 
 #include <Irida_Error.hpp>
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// The order in which the tiles of a product are computed. Teams take them in rounds, one
-// tile each.
+// The order in which the tiles of a product are computed. Teams take them in rounds, one tile each.
 
 #include <impl/Irida_Matrix.hpp>
 #include <impl/runtime/Irida_Channel.hpp>

@@ -89,8 +89,8 @@ void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const Com
   };
   call.before_launches();
   try {
-    // A leader has every rails-th tile. It starts one, advances its last and finishes the one
-    // before.
+    // A rank leads every rails-th tile. It starts one, advances the one before that, and finishes
+    // the one before that.
     for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
       with_tile(t, [&](const PipelineTile& tile, bool leads) {
         tiles.collect_at_leader(tile, step);
