@@ -70,7 +70,8 @@ Network::Network(const ContextState& state, const std::string& what) {
     const auto allocate =
         state.platform().kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned;
     if (peers.largest > 1) scratch = allocate(state.platform().gpu, bytes);
-    for (int tile = 0; tile < depth; ++tile) transports.emplace_back(comm, 0, buffers.owner);
+    for (int tile = 0; tile < depth; ++tile)
+      transports.emplace_back(comm, 0, lowest.size(), buffers.owner);
   });
 }
 

@@ -26,8 +26,12 @@ class Transport {
   /// MPI counts in an int, so a message of 2 GiB or more must be a multiple of this size.
   static constexpr std::int64_t unit_bytes = 64;
 
-  Transport(Communicator& comm, int tag, std::shared_ptr<const void> buffers)
-      : m_comm(comm), m_tag(tag), m_buffers(std::move(buffers)) {}
+  /// It has room for a message to and from each of `partners` ranks, so that a call allocates
+  /// nothing.
+  Transport(Communicator& comm, int tag, std::size_t partners, std::shared_ptr<const void> buffers)
+      : m_comm(comm), m_tag(tag), m_buffers(std::move(buffers)) {
+    m_operations.reserve(2 * partners);
+  }
   Transport(const Transport&) = delete;
   Transport& operator=(const Transport&) = delete;
   ~Transport();

@@ -55,7 +55,7 @@ NeighbourMessages::NeighbourMessages(ContextState& state, int tag, std::vector<R
     : m_state(state),
       m_routes(std::move(routes)),
       m_buffer(allocate_messages(state, m_routes)),
-      m_transport(state.communicator(), tag, m_buffer.owner) {}
+      m_transport(state.communicator(), tag, m_routes.size(), m_buffer.owner) {}
 
 void NeighbourMessages::start(const NeighbourJob* job, const std::string& what) {
   MPI_Comm comm = m_state.communicator().handle();
