@@ -11,7 +11,7 @@ using namespace Irida::Impl;
 struct CompleteArch : Arch {};
 
 struct ArchWithoutDrain : Arch {
-  static void drain() = delete;
+  static void drain(int);  // hides drain(); nvcc lets a deleted function satisfy a concept
 };
 
 struct ArchWithShortClock : Arch {
