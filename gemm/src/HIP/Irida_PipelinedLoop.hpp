@@ -89,12 +89,14 @@ struct PipelinedLoop {
     }
     if (!is_second) Wave::barrier();
 
+    // Asking for the thread's index again frees a register during the loop. fp64 has none to spare.
+    const int out_lane = workers_of(team).index % 64;
     IRIDA_IMPL_UNROLL(64)
     for (int n = 0; n < 64; ++n) {
       const int i = n / 16, e = n / 4 % 4, j = n % 4;
-      const int row = is_fp64 ? 4 * e + lane / 16 : 4 * (lane / 16) + e;
+      const int row = is_fp64 ? 4 * e + out_lane / 16 : 4 * (out_lane / 16) + e;
       store_result<typename Types::Output>(out, wave_top + 16 * i + row,
-                                           wave_left + 16 * j + lane % 16, product.alpha,
+                                           wave_left + 16 * j + out_lane % 16, product.alpha,
                                            accumulators[i][j][e]);
     }
   }

@@ -92,11 +92,11 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<false>, CellLayout to, CellL
 
 /// Copies the chunk's cells `source`, of every field. They are read from `from_message`, or from
 /// the fields if that is null. They are written to `to_message`, or if that is null to the cells
-/// `destination` of the fields. `source` is a copy so that it can stay in registers.
+/// `destination` of the fields.
 template <bool Interleaved>
 KOKKOS_FORCEINLINE_FUNCTION void copy_chunk(Workers<Interleaved> workers, const NeighbourJob& job,
                                             const Cells& destination, std::byte* to_message,
-                                            ChunkCells source, std::byte* from_message) {
+                                            const ChunkCells& source, std::byte* from_message) {
   if (source.first == source.last) return;
   const auto& extent = source.cells.extent;
   IRIDA_IMPL_UNROLL(1)
