@@ -112,6 +112,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// destroyed before the context's memory. The layers above keep their state in these.
   template <std::derived_from<ContextExtension> T>
   T& extension() {
+    // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): host code, where this is thread-safe
     static const std::size_t index = s_extension_types++;
     ExtensionEntry& entry = m_extensions.at(index);
     if (!entry.exists.load(std::memory_order_acquire)) {

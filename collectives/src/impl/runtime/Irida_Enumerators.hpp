@@ -33,6 +33,7 @@ inline constexpr auto enumerators = [] {
 /// function's profiling region, "Irida::all_reduce". The strings are made once and never move.
 template <const auto& Functions, const auto& Variants, class Function, class Variant>
 const std::string& label_for(Function function, Variant variant) {
+  // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): host code, where this is thread-safe
   static const auto labels = [] {
     std::array<std::array<std::string, enumerator_limit>, enumerator_limit> table;
     for (const Function f : Functions) {
