@@ -211,9 +211,10 @@ class GemmCall {
       const Matrix lines = lines_of(*to);
       const bool is_padded = lines.stride[0] != lines.extent[1] * lines.element_bytes;
       if (is_padded) zero_on(instance(), m_teams, to->data, lines.extent[0] * lines.stride[0]);
-      if (to == &m_b || !gathers()) copy_on(instance(), m_teams, *to, *from);
+      if (to == &m_b || !gathers()) copy_on(instance(), m_teams, m_request.precision, *to, *from);
     }
-    if (m_request.beta != 0) copy_on(instance(), m_teams, m_old_c, m_request.c);
+    if (m_request.beta != 0)
+      copy_on(instance(), m_teams, m_request.precision, m_old_c, m_request.c);
   }
 
   void launch(const Instance& on, int first_team, int teams) {

@@ -59,12 +59,15 @@ const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Operatio
   return *m_second;
 }
 
-void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from) {
+void copy_on(const Instance& instance, int teams, Precision precision, const Matrix& to,
+             const Matrix& from) {
   static const std::string label = "Irida::gemm::copy";
-  // Only the width of an element matters to a copy.
-  with_widest_unit<8, 4, 2>(from.element_bytes, [&]<class Bits>(Bits) {
-    KOKKOS_ASSERT(from.element_bytes == std::int64_t{sizeof(Bits)});
-    run_everywhere(instance, label, teams, CopyMatrix<Bits>{to, from});
+  for_each_element_type([&]<class Types>(Types row) {
+    // Only the width of an element matters to a copy.
+    using Bits = UnitOfSize<sizeof(typename Types::Output)>;
+    static_assert(sizeof(typename Types::Input) == sizeof(Bits), "A, B and C share a copy");
+    if (row.precision == precision)
+      run_everywhere(instance, label, teams, CopyMatrix<Bits>{to, from});
   });
 }
 

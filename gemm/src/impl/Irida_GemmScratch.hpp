@@ -3,6 +3,7 @@
 // What the fused GEMMs of a context keep between calls: memory that only this rank uses, and the
 // second instance of ProducerConsumer.
 
+#include <impl/Irida_ElementTypes.hpp>
 #include <impl/Irida_Matrix.hpp>
 #include <impl/heap/Irida_Buffer.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
@@ -30,7 +31,8 @@ class GemmScratch : public ContextExtension {
 
 /// These two launch a kernel on the instance, and involve no other rank. zero_on() rounds `bytes`
 /// up to a multiple of 16.
-void copy_on(const Instance& instance, int teams, const Matrix& to, const Matrix& from);
+void copy_on(const Instance& instance, int teams, Precision precision, const Matrix& to,
+             const Matrix& from);
 void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes);
 
 }  // namespace Irida::Impl
