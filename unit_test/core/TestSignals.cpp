@@ -87,8 +87,9 @@ TEST_CASE("a wait ends when its comparison holds, and otherwise times out with t
 }
 
 TEST_CASE("after one time-out, a kernel's other waits give up too") {
-  constexpr double timeout_seconds = 1.5;
-  const int waits = sized(500, 40);
+  // On an emulator, even a wait that gives up can take more than a second.
+  const double timeout_seconds = sized(1.5, 8.0);
+  const int waits = sized(500, 10);
   const double began = MPI_Wtime();
   const Context ctx(MPI_COMM_SELF, {.heap_bytes = mebibyte, .timeout_seconds = timeout_seconds});
   const Flags flag(ctx, "flag", 1);
