@@ -38,6 +38,10 @@ target_compile_features(irida PUBLIC cxx_std_20)
 target_link_libraries(irida PUBLIC Kokkos::kokkos MPI::MPI_CXX)
 target_compile_definitions(irida PRIVATE IRIDA_IMPL_IN_LIBRARY)
 irida_set_warnings(irida)
+if(BUILD_SHARED_LIBS)
+  # The headers' templates call much of Irida::Impl, so a project's hidden visibility must not apply.
+  set_target_properties(irida PROPERTIES CXX_VISIBILITY_PRESET default VISIBILITY_INLINES_HIDDEN OFF)
+endif()
 
 add_subdirectory(core)
 add_subdirectory(collectives)

@@ -11,6 +11,7 @@ endif()
 
 set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's removed C++ bindings")
 find_package(MPI 3.0 REQUIRED COMPONENTS CXX)
+find_package(Threads REQUIRED)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
   message(FATAL_ERROR "Irida runs on Linux only.")

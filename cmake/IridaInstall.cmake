@@ -12,6 +12,22 @@ endforeach()
 install(TARGETS irida EXPORT IridaTargets ${header_sets})
 install(EXPORT IridaTargets NAMESPACE Irida:: DESTINATION "${package_dir}")
 
+# What a static Irida needs of BLAS: the libraries by name, the folders that had them here, and flags.
+set(blas_items "")
+set(blas_hints "")
+foreach(item IN LISTS Irida_BLAS_LIBRARIES)
+  if(IS_ABSOLUTE "${item}")
+    cmake_path(GET item PARENT_PATH directory)
+    cmake_path(GET item FILENAME item)
+    string(REGEX REPLACE "^lib(.+)\\.so$" "\\1" item "${item}")
+    if(NOT directory IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+      list(APPEND blas_hints "${directory}")
+    endif()
+  endif()
+  list(APPEND blas_items "${item}")
+endforeach()
+get_target_property(library_type irida TYPE)
+
 configure_package_config_file(cmake/IridaConfig.cmake.in "${PROJECT_BINARY_DIR}/IridaConfig.cmake"
                               INSTALL_DESTINATION "${package_dir}")
 write_basic_package_version_file("${PROJECT_BINARY_DIR}/IridaConfigVersion.cmake"

@@ -2,24 +2,30 @@ irida_add_headers(core src)
 target_sources(
   irida
   PRIVATE src/Host/Irida_Runtime.cpp
+          src/Host/Irida_Threads.cpp
           src/impl/Irida_ContextState.cpp
           src/impl/Irida_Settings.cpp
           src/impl/backend/Irida_SourceFile.cpp
+          src/impl/heap/Irida_BlockTree.cpp
           src/impl/heap/Irida_Buffer.cpp
           src/impl/heap/Irida_FloatAtomics.cpp
           src/impl/heap/Irida_Heap.cpp
           src/impl/heap/Irida_PeerFiles.cpp
           src/impl/heap/Irida_Segments.cpp
           src/impl/mpi/Irida_Communicator.cpp
+          src/impl/mpi/Irida_Connection.cpp
           src/impl/mpi/Irida_Environment.cpp
           src/impl/mpi/Irida_PeerGroup.cpp
           src/impl/os/Irida_Descriptor.cpp
+          src/impl/os/Irida_Program.cpp
           src/impl/os/Irida_SharedMemory.cpp
+          src/impl/os/Irida_Ticker.cpp
           src/impl/sync/Irida_StatusPage.cpp
           src/impl/trace/Irida_Trace.cpp
           src/impl/trace/Irida_TraceFile.cpp
+          src/impl/util/Irida_EncodedError.cpp
           src/impl/util/Irida_Text.cpp)
-target_link_libraries(irida PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(irida PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 if(Irida_GPU_BACKEND)
   target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_Runtime.cpp)
 endif()

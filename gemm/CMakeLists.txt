@@ -12,7 +12,8 @@ target_sources(
 
 set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(Irida_BLAS_FOUND)
-  target_link_libraries(irida PRIVATE ${Irida_BLAS_LIBRARIES})
+  # The installed package looks for these libraries again, on the machine that uses it.
+  target_link_libraries(irida PRIVATE "$<BUILD_INTERFACE:${Irida_BLAS_LIBRARIES}>" $<INSTALL_INTERFACE:Irida::blas>)
   set_property(SOURCE src/Host/Irida_Blas.cpp src/Host/Irida_KokkosKernels.cpp TARGET_DIRECTORY irida
                APPEND PROPERTY COMPILE_DEFINITIONS IRIDA_HAS_BLAS)
   cmake_path(GET Irida_CBLAS_HEADER PARENT_PATH cblas_directory)

@@ -1,5 +1,5 @@
 add_library(irida_soak_mix OBJECT soak/Batch.cpp soak/Collectives.cpp soak/InKernels.cpp soak/Mix.cpp
-                                  soak/Neighbours.cpp soak/Products.cpp)
+                                  soak/Mistakes.cpp soak/Neighbours.cpp soak/Products.cpp)
 target_link_libraries(irida_soak_mix PUBLIC Irida::irida)
 target_include_directories(irida_soak_mix PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_soak_mix)
@@ -18,6 +18,13 @@ irida_add_test(quick.soak QUICK RANKS 4 COMMAND irida_soak -s 5 -n 1000 -e 16K)
 irida_add_test(soak RANKS 4 COMMAND irida_soak -s 1 -n 10000)
 irida_add_test(soak RANKS 3 THREADS 2 COMMAND irida_soak -s 2 -n 1500)
 irida_add_test(soak.peers2 RANKS 5 ENVIRONMENT IRIDA_MAX_PEERS=2 COMMAND irida_soak -s 3 -n 3000)
+irida_add_test(soak.misbehaving RANKS 4 COMMAND irida_soak -s 6 -n 4000 -e 256K --misbehave)
+irida_add_test(soak.misbehaving.peers2 RANKS 4 ENVIRONMENT IRIDA_MAX_PEERS=2
+               COMMAND irida_soak -s 7 -n 4000 -e 256K --misbehave)
+if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND) # OpenMP gives fewer threads than Kokkos counts.
+  irida_add_test(soak.thread_limit RANKS 2 THREADS 3 ENVIRONMENT OMP_THREAD_LIMIT=2 COMMAND irida_soak -s 8 -n 1500)
+  irida_add_test(soak.dynamic RANKS 2 THREADS 4 ENVIRONMENT OMP_DYNAMIC=true COMMAND irida_soak -s 9 -n 1500)
+endif()
 if(NOT Irida_GPU_BACKEND)
   irida_add_test(soak RANKS 32 COMMAND irida_soak -s 4 -n 500 -e 64K)
 endif()

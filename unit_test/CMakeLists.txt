@@ -5,7 +5,7 @@ target_link_libraries(irida_test_main PUBLIC Irida::irida Catch2::Catch2)
 target_include_directories(irida_test_main PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_test_main)
 
-foreach(part core collectives halo gemm)
+foreach(part core collectives halo gemm robustness)
   file(GLOB sources CONFIGURE_DEPENDS ${part}/*.cpp)
   if(Irida_GPU_BACKEND)
     list(FILTER sources EXCLUDE REGEX "TestGpuLoops|TestEmulated") # they play a GPU on the host
@@ -14,6 +14,8 @@ foreach(part core collectives halo gemm)
   target_link_libraries(irida_test_${part} PRIVATE irida_test_main)
 endforeach()
 
+set_source_files_properties(robustness/TestFastMath.cpp PROPERTIES COMPILE_OPTIONS -ffast-math
+                                                                   SKIP_UNITY_BUILD_INCLUSION ON)
 if(Irida_KOKKOS_KERNELS_TARGET)
   target_link_libraries(irida_test_core PRIVATE ${Irida_KOKKOS_KERNELS_TARGET})
   target_compile_definitions(irida_test_core PRIVATE IRIDA_TEST_KOKKOS_KERNELS)
@@ -42,6 +44,20 @@ foreach(threads 1 2)
     set_tests_properties(core.ranks2.threads${threads} PROPERTIES RESOURCE_LOCK memory)
   endif()
 endforeach()
+foreach(ranks 1 2 4)
+  irida_add_test(robustness RANKS ${ranks} COMMAND irida_test_robustness)
+endforeach()
+if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND)
+  irida_add_test(robustness RANKS 3 THREADS 2 COMMAND irida_test_robustness)
+endif()
+
+# The other suites' tests of faults and lifetimes, which scripts/sanitize runs beside `robustness`.
+if(CMAKE_CXX_FLAGS MATCHES sanitize)
+  irida_add_program(irida_test_errors core/TestContext.cpp core/TestHeap.cpp halo/TestHaloCalls.cpp
+                    collectives/TestErrors.cpp gemm/TestGemmErrors.cpp)
+  target_link_libraries(irida_test_errors PRIVATE irida_test_main)
+endif()
+
 irida_add_test(gemm RANKS 5 COMMAND irida_test_gemm)
 irida_add_test(halo RANKS 6 COMMAND irida_test_halo)
 foreach(ranks 4 5)
@@ -62,6 +78,11 @@ set_tests_properties(layout PROPERTIES LABELS quick)
 irida_add_program(irida_test_misbehave programs/misbehave.cpp)
 irida_add_python_test(processes programs/test_processes.py irida_test_misbehave)
 
+if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  irida_add_program(irida_test_growth programs/growth.cpp)
+  irida_add_python_test(growth programs/test_growth.py irida_test_growth)
+endif()
+
 irida_add_program(irida_test_faults programs/faults.cpp)
 target_link_libraries(irida_test_faults PRIVATE irida_soak_mix)
 irida_add_python_test(faults programs/test_faults.py irida_test_faults)
@@ -70,6 +91,13 @@ add_library(irida_test_kokkos_tool MODULE programs/kokkos_tool.cpp)
 target_compile_features(irida_test_kokkos_tool PRIVATE cxx_std_20)
 irida_set_warnings(irida_test_kokkos_tool)
 irida_add_python_test(tools programs/test_tools.py irida_soak irida_info irida_test_kokkos_tool)
+
+if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
+  add_library(irida_test_blas64 MODULE programs/blas64.cpp)
+  irida_set_warnings(irida_test_blas64)
+  irida_add_test(soak.blas64 RANKS 1 ENVIRONMENT LD_PRELOAD=$<TARGET_FILE:irida_test_blas64>
+                 COMMAND irida_soak -s 10 -n 1500 -e 64K)
+endif()
 
 irida_add_script_test(
   two_hosts "${CMAKE_CURRENT_SOURCE_DIR}/hosts/run.sh" "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:irida_info>

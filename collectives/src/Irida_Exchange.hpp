@@ -41,7 +41,7 @@ class Exchange {
   /// \throws InvalidArgument if a rank or an entry is out of range, two imports go to one entry, or
   ///   an import is from a ghost
   /// \throws Disagreement if the ranks' types of fields differ
-  /// \throws OutOfMemory if the heap has no room for the inboxes
+  /// \throws OutOfMemory if the heap has no room for the inboxes, or any rank none for its tables
   /// \throws Timeout if a rank does not arrive
   template <class MemorySpace, class... Fields>
   Exchange(const Context<MemorySpace>& ctx, std::span<const Import> imports,
@@ -57,7 +57,7 @@ class Exchange {
   /// \param fields one to 24 Views or SymmetricViews that reach every index of the plan, with
   ///   together no more bytes in an entry than those that the plan was made with.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
-  ///   begun and not ended. The neighbours are told of a field that does not fit.
+  ///   begun and not ended. Unless there is no plan, the neighbours are told.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
   ///   reports that at the next call or Context::fence. The context is then broken.
   template <class ExecutionSpace, class... Fields>
@@ -74,7 +74,7 @@ class Exchange {
   }
 
   /// Finishes a gather_begin() with the same fields, and blocks as gather() does.
-  /// \throws InvalidArgument if no call has begun, or it had other types of fields. The right end
+  /// \throws InvalidArgument if no call has begun, or it had other fields. The right end
   ///   can still be made. Otherwise it throws as gather() does.
   template <class ExecutionSpace, class... Fields>
   void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {

@@ -67,7 +67,7 @@ class Halo {
   /// \throws InvalidArgument if the grid does not have the context's size, the subdomain is thinner
   ///   than the halo, or the faces of two neighbours differ
   /// \throws Disagreement if the ranks' configurations or types of fields differ
-  /// \throws OutOfMemory if the heap has no room for the inboxes
+  /// \throws OutOfMemory if the heap has no room for the inboxes, or any rank none for its tables
   /// \throws Timeout if a rank does not arrive
   template <class MemorySpace, class... Fields>
   Halo(const Context<MemorySpace>& ctx, const HaloConfig<Dimensions>& config,
@@ -91,7 +91,7 @@ class Halo {
   /// \param fields one to 24 Views or SymmetricViews. They need not be those that the plan was made
   ///   with, but must have their extents, and together no more bytes in a cell.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
-  ///   begun and not ended. The neighbours are told of a field that does not fit.
+  ///   begun and not ended. Unless there is no plan, the neighbours are told.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
   ///   reports that at the next call or Context::fence. The context is then broken.
   template <class ExecutionSpace, class... Fields>
@@ -108,7 +108,7 @@ class Halo {
   }
 
   /// Finishes a gather_begin() with the same fields, and blocks as gather() does.
-  /// \throws InvalidArgument if no call has begun, or it had other types of fields. The right end
+  /// \throws InvalidArgument if no call has begun, or it had other fields. The right end
   ///   can still be made. Otherwise it throws as gather() does.
   template <class ExecutionSpace, class... Fields>
   void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {

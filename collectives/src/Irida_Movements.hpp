@@ -5,7 +5,8 @@
 // What all collectives share; docs/collectives.md has more.
 //
 // Every rank of the context makes the same call, in the same order. `out` and `in` are Views or
-// SymmetricViews of the same element type and rank, in any layouts, that `exec` can access.
+// SymmetricViews of the same element type, in any layouts, that `exec` can access. If one has a
+// dimension fewer than the other, it is taken to have the extent 1 along `dim`.
 //
 // Blocking. A call is ordered on `exec`. With a GPU's instance, among ranks that are all peers, it
 // returns after the launch. In every other case it returns when this rank's part is complete.
@@ -96,9 +97,10 @@ void all_to_all(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
 /// \param in the blocks for all ranks, in their order and without gaps
 /// \param send_counts the rows for each rank
 /// \param config the algorithm and its tuning; the default chooses them
-/// \throws InvalidArgument on this rank if the counts do not fit `in`, or the views overlap. It
-///   is thrown on all ranks if any `out` is too short. Then `recv_counts` is set, nothing has been
-///   sent, and the ranks may call again.
+/// \throws InvalidArgument on this rank if the counts do not fit `in`, or the views overlap
+/// \throws OutputTooSmall on all ranks if any `out` is too short. Then `recv_counts` is set,
+/// nothing
+///   has been sent, and the ranks may call again.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void all_to_all_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                   std::span<std::size_t> recv_counts, const In& in,

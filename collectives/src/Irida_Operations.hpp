@@ -33,7 +33,7 @@ struct BuiltInOperation {};
 struct Sum : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a) { a + a; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a + b)) {
     using Wide = typename Impl::Wrapping<T>::type;
     return static_cast<T>(static_cast<Wide>(a) + static_cast<Wide>(b));
   }
@@ -42,10 +42,14 @@ struct Sum : Impl::BuiltInOperation {
 struct Prod : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a) { a * a; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
-    using Wide = typename Impl::Wrapping<T>::type;
-    const auto product = static_cast<Wide>(a) * static_cast<Wide>(b);
-    return static_cast<T>(product);
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a * b)) {
+    if constexpr (std::is_class_v<T>) {
+      return static_cast<T>(a * b);  // without a copy, which may be too large for the stack
+    } else {
+      using Wide = typename Impl::Wrapping<T>::type;
+      const auto product = static_cast<Wide>(a) * static_cast<Wide>(b);
+      return static_cast<T>(product);
+    }
   }
 };
 
@@ -53,7 +57,7 @@ struct Prod : Impl::BuiltInOperation {
 struct Min : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a, const T& b) { a < b; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a < b)) {
     return Impl::minimum(a, b);
   }
 };
@@ -61,7 +65,7 @@ struct Min : Impl::BuiltInOperation {
 struct Max : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a, const T& b) { a < b; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a < b)) {
     return Impl::maximum(a, b);
   }
 };
@@ -69,7 +73,7 @@ struct Max : Impl::BuiltInOperation {
 struct BitAnd : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a, const T& b) { a & b; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a & b)) {
     return static_cast<T>(a & b);
   }
 };
@@ -77,7 +81,7 @@ struct BitAnd : Impl::BuiltInOperation {
 struct BitOr : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a, const T& b) { a | b; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a | b)) {
     return static_cast<T>(a | b);
   }
 };
@@ -85,7 +89,7 @@ struct BitOr : Impl::BuiltInOperation {
 struct BitXor : Impl::BuiltInOperation {
   template <class T>
     requires requires(const T& a, const T& b) { a ^ b; }
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T& a, const T& b) const noexcept(noexcept(a ^ b)) {
     return static_cast<T>(a ^ b);
   }
 };
@@ -93,7 +97,7 @@ struct BitXor : Impl::BuiltInOperation {
 /// Returns the second value. So a scatter leaves a ghost's value, and a reduction the last rank's.
 struct Replace {
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T&, const T& b) const {
+  KOKKOS_FORCEINLINE_FUNCTION T operator()(const T&, const T& b) const noexcept {
     return b;
   }
 };

@@ -16,7 +16,7 @@ namespace Impl {
 template <Collective Kind, bool OnGpu, class T, class Op>
 void run_reduction(ContextState& state, const Instance& instance, CallRequest& request,
                    CallNames& names, const Op& op) {
-  set_operation<T, Op>(request);
+  set_operation<T>(request, op, state.runs_one_program());
   names.operation = name_of_type<Op>;
   const auto run = [&](const auto& step) {
     run_collective(state, instance, request, names, step_ref<OnGpu>(step),

@@ -19,36 +19,48 @@
 namespace Irida {
 namespace Impl {
 
+struct SlotRef {
+  const Workspace& workspace;
+  int index;
+};
+
 template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION TeamWorkspace::Slot slot_for(const Member& team,
-                                                         const TeamWorkspace& workspace) {
-  return workspace.slot(team.league_rank());
+KOKKOS_FORCEINLINE_FUNCTION SlotRef slot_for(const Member& team, const TeamWorkspace& workspace) {
+  return {workspace.impl_workspace(), team.league_rank()};
 }
 
 template <class Member>
-KOKKOS_FORCEINLINE_FUNCTION TeamWorkspace::Slot slot_for(const Member&,
-                                                         const TeamWorkspace::Slot& slot) {
-  return slot;
+KOKKOS_FORCEINLINE_FUNCTION SlotRef slot_for(const Member&, const TeamWorkspace::Slot& slot) {
+  return {slot.impl_workspace, slot.impl_index};
+}
+
+/// The request of a team's call, in the smallest type that holds its views.
+template <class Out, class In>
+KOKKOS_FORCEINLINE_FUNCTION auto team_request(Collective collective, const Out& out, const In& in,
+                                              int dim, const CollectiveConfig& config) {
+  return make_request<max(rank_bound<Out>, rank_bound<In>)>(collective, out, in, dim, 0, config);
 }
 
 template <class Member, int MaxRank, class Step>
-KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorkspace::Slot& slot,
+KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, SlotRef slot,
                                              const Request<MaxRank>& request, const Step& step) {
-  const Workspace& workspace = slot.impl_workspace;
+  const Workspace& workspace = slot.workspace;
   require_status_page(workspace.status_page);
   Failure failure{Activity::TeamCollective, Fault::BadArgument, workspace.rank, 0, 0, 0};
   const Verdict verdict =
       check_request(request, workspace.rank, workspace.peers.size, workspace.has_atomics);
   if (!Arch::on_device && workspace.in_device_memory) {
     failure.fault = Fault::NotOnHost;
-  } else if (slot.impl_index < 0 || slot.impl_index >= workspace.channels) {
+  } else if (slot.index < 0 || slot.index >= workspace.channels) {
     failure.fault = Fault::NoSlot;
     failure.expected = static_cast<std::uint64_t>(workspace.channels);
-    failure.seen = static_cast<std::uint64_t>(slot.impl_index);
+    failure.seen = static_cast<std::uint64_t>(slot.index);
   } else if (verdict.problem == Problem::Extents || verdict.problem == Problem::Indivisible) {
     failure.fault = Fault::Extents;
     failure.expected = static_cast<std::uint64_t>(verdict.expected);
     failure.seen = static_cast<std::uint64_t>(verdict.seen);
+  } else if (verdict.problem == Problem::Unallocated) {
+    failure.fault = Fault::Unallocated;
   } else if (verdict.problem == Problem::None) {
     Plan<MaxRank> plan;
     make_plan(plan, request, workspace);
@@ -56,7 +68,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, const TeamWorks
       failure.fault = Fault::Overlap;
     } else if (plan.schedule.tile > 0) {
       plan.schedule.per_channel = plan.count;
-      TeamChannel<Member> channel(team, workspace, slot.impl_index, plan.call);
+      TeamChannel<Member> channel(team, workspace, slot.index, plan.call);
       channel.trace_as(team.league_rank());
       const bool succeeded = channel.ok() && run_tiles(channel, plan, {0, plan.count}, step);
       team.team_barrier();
@@ -82,9 +94,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool all_reduce(const Member& team, const Slot& work
                                             const Out& out, const In& in, const Op& op = {},
                                             const CollectiveConfig& config = {}) {
   using T = typename In::non_const_value_type;
-  auto request = Impl::make_request<In::rank()>(Collective::AllReduce, out, in, 0, 0, config);
-  Impl::set_operation<T, Op>(request);
-  const TeamWorkspace::Slot slot = Impl::slot_for(team, workspace);
+  const Impl::SlotRef slot = Impl::slot_for(team, workspace);
+  auto request = Impl::team_request(Collective::AllReduce, out, in, 0, config);
+  Impl::set_operation<T>(request, op, slot.workspace.runs_one_program);
   return Impl::traits_of(config.algorithm).passes_partial_results
              ? Impl::run_in_team(team, slot, request, Impl::PartialsStep<T, Op>{op})
              : Impl::run_in_team(team, slot, request, Impl::ReduceStep<T, Op>{op});
@@ -100,10 +112,10 @@ KOKKOS_FORCEINLINE_FUNCTION bool reduce_scatter(const Member& team, const Slot& 
                                                 const Out& out, const In& in, const Op& op = {},
                                                 int dim = 0, const CollectiveConfig& config = {}) {
   using T = typename In::non_const_value_type;
-  auto request = Impl::make_request<In::rank()>(Collective::ReduceScatter, out, in, dim, 0, config);
-  Impl::set_operation<T, Op>(request);
-  return Impl::run_in_team(team, Impl::slot_for(team, workspace), request,
-                           Impl::ReduceStep<T, Op>{op});
+  const Impl::SlotRef slot = Impl::slot_for(team, workspace);
+  auto request = Impl::team_request(Collective::ReduceScatter, out, in, dim, config);
+  Impl::set_operation<T>(request, op, slot.workspace.runs_one_program);
+  return Impl::run_in_team(team, slot, request, Impl::ReduceStep<T, Op>{op});
 }
 
 /// Irida::all_gather() on one tile. It blocks and fails as described at the top of this file.
@@ -115,10 +127,9 @@ template <Impl::TeamHandle Member, class Slot, class Out, class In>
 KOKKOS_FORCEINLINE_FUNCTION bool all_gather(const Member& team, const Slot& workspace,
                                             const Out& out, const In& in, int dim = 0,
                                             const CollectiveConfig& config = {}) {
-  return Impl::run_in_team(
-      team, Impl::slot_for(team, workspace),
-      Impl::make_request<In::rank()>(Collective::AllGather, out, in, dim, 0, config),
-      Impl::MoveStep{});
+  return Impl::run_in_team(team, Impl::slot_for(team, workspace),
+                           Impl::team_request(Collective::AllGather, out, in, dim, config),
+                           Impl::MoveStep{});
 }
 
 /// Irida::all_to_all() on one tile. It blocks and fails as described at the top of this file.
@@ -130,10 +141,9 @@ template <Impl::TeamHandle Member, class Slot, class Out, class In>
 KOKKOS_FORCEINLINE_FUNCTION bool all_to_all(const Member& team, const Slot& workspace,
                                             const Out& out, const In& in, int dim = 0,
                                             const CollectiveConfig& config = {}) {
-  return Impl::run_in_team(
-      team, Impl::slot_for(team, workspace),
-      Impl::make_request<In::rank()>(Collective::AllToAll, out, in, dim, 0, config),
-      Impl::MoveStep{});
+  return Impl::run_in_team(team, Impl::slot_for(team, workspace),
+                           Impl::team_request(Collective::AllToAll, out, in, dim, config),
+                           Impl::MoveStep{});
 }
 
 }  // namespace Team

@@ -21,6 +21,9 @@ Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage
 ///
 /// A call is made together by the teams that use the same slot on all ranks, and a slot serves one
 /// team at a time. It takes tiles of any size, and needs no reset between calls or kernels.
+///
+/// Copies share one workspace, which keeps its context alive. Destroying the last is not
+/// collective.
 class TeamWorkspace {
  public:
   static constexpr std::size_t default_stage_bytes = 32 << 10;
@@ -41,7 +44,6 @@ class TeamWorkspace {
   template <class MemorySpace>
   TeamWorkspace(const Context<MemorySpace>& ctx, int slots,
                 std::size_t stage_bytes = default_stage_bytes) {
-    Kokkos::fence("Irida::TeamWorkspace: finish with released memory");
     m_block = Impl::BlockReference(
         Impl::allocate_team_workspace(ctx.impl_state(), slots, stage_bytes, m_workspace));
   }
@@ -49,14 +51,19 @@ class TeamWorkspace {
   /// The number of slots. Like slot(), it neither throws nor blocks.
   KOKKOS_FUNCTION int slots() const { return m_workspace.channels; }
 
-  /// One slot, chosen by the caller. A TeamWorkspace itself stands for slot league_rank().
+  /// One slot, chosen by the caller. A TeamWorkspace itself stands for slot league_rank(). A slot
+  /// may be taken on the host and captured, and keeps its workspace alive.
   struct Slot {
-    const Impl::Workspace& impl_workspace;
+    Impl::Workspace impl_workspace;
+    Impl::BlockReference impl_block;
     int impl_index;
   };
 
   /// \param index from 0 to slots() - 1. Any other makes the collective that is given it fail.
-  KOKKOS_FUNCTION Slot slot(int index) const { return {m_workspace, index}; }
+  KOKKOS_FUNCTION Slot slot(int index) const { return {m_workspace, m_block, index}; }
+
+  /// For Irida's own use.
+  KOKKOS_FUNCTION const Impl::Workspace& impl_workspace() const { return m_workspace; }
 
  private:
   Impl::Workspace m_workspace{};

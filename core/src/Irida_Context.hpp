@@ -1,10 +1,12 @@
 #pragma once
 
+#include <Host/Irida_Threads.hpp>
 #include <Irida_ContextOptions.hpp>
 #include <Irida_DeviceContext.hpp>
 #include <Irida_Error.hpp>
 #include <impl/Irida_ContextState.hpp>
 #include <impl/backend/Irida_Backend.hpp>
+#include <impl/util/Irida_Text.hpp>
 
 #include <Kokkos_Core.hpp>
 
@@ -22,7 +24,8 @@ namespace Irida {
 /// If a kernel of this rank has failed and no call has thrown that failure yet, it prints the
 /// failure and aborts.
 ///
-/// Only the constructor and fence() block, or throw.
+/// Only the constructor and fence() block. The other members throw only if the context has been
+/// moved from, which is an InvalidArgument.
 template <class MemorySpace = Kokkos::DefaultExecutionSpace::memory_space>
 class Context {
   static_assert(Impl::ProvidesHeap<Impl::HeapBackend<MemorySpace>>,
@@ -56,54 +59,68 @@ class Context {
   }
 
   /// \return This process's rank in the communicator.
-  int rank() const { return m_state->rank(); }
+  int rank() const { return impl_state().rank(); }
 
   /// \return The number of ranks in the communicator.
-  int size() const { return m_state->size(); }
+  int size() const { return impl_state().size(); }
 
   /// \param rank Any integer. One that is out of range is not a peer.
   /// \return Whether the heap of `rank` is mapped here. A rank is its own peer.
-  bool is_peer(int rank) const { return m_state->is_peer(rank); }
+  bool is_peer(int rank) const { return impl_state().is_peer(rank); }
 
   /// \return The size of each rank's heap, used or not: ContextOptions::heap_bytes, rounded up to a
   ///   multiple of 256.
-  std::size_t heap_bytes() const { return m_state->view_region().bytes; }
+  std::size_t heap_bytes() const { return impl_state().view_region().bytes; }
 
   /// \return Whether Kokkos's floating-point atomics work on this rank's SymmetricViews, as they
   ///   are compiled in every source file that includes Irida. They may not on an MI200.
-  bool has_float_atomics() const { return m_state->float_atomics().work(); }
+  bool has_float_atomics() const { return impl_state().float_atomics().work(); }
 
   /// A kernel whose teams wait for other ranks must launch no more teams than this.
   /// \return How many teams of a kernel can run at once on this rank, leaving room for the ranks
-  ///   that share its GPU. On a CPU, the number of threads.
-  int resident_teams() const { return m_state->peers().resident_teams; }
+  ///   that share its GPU. On a CPU, the number of threads, or 1 if OpenMP may start fewer.
+  int resident_teams() const {
+    const int teams = impl_state().peers().resident_teams;
+    if (impl_state().platform().gpu) return teams;
+    return Impl::openmp_gives_all_threads(Kokkos::DefaultHostExecutionSpace().concurrency()) ? teams
+                                                                                             : 1;
+  }
 
   /// \return The handle through which kernels reach the peers' memory. It is valid while this
   ///   context lives.
-  DeviceContext device() const { return DeviceContext(*m_state); }
+  DeviceContext device() const { return DeviceContext(impl_state()); }
 
   /// Blocks until this rank's work on `exec` has finished, and then reports any failure. It is not
   /// collective, and does not wait for other ranks.
   /// \param exec The execution space instance to wait for.
+  /// \throws InvalidArgument if it is called inside a kernel.
   /// \throws InvalidArgument, Timeout, Disagreement or Error for a failure in a kernel. A failed
   ///   DeviceContext call of this rank is thrown once, and the context still works. A failed
   ///   collective, on any peer, breaks the context and is thrown every time.
   template <class ExecutionSpace>
   void fence(const ExecutionSpace& exec) const {
+    using Backend = Impl::ExecutionBackend<ExecutionSpace>;
+    if constexpr (Backend::is_gpu) impl_state().wait_for_stream(Backend::stream(exec));
+    if constexpr (Impl::is_openmp<ExecutionSpace>) Impl::require_outside_kernel(exec);
     exec.fence("Irida::Context::fence");
-    m_state->check();
+    impl_state().check();
   }
 
   /// Blocks until this rank's work on all instances has finished, and then reports any failure. It
   /// is not collective, and does not wait for other ranks.
   /// \throws Error or one of its subclasses, as fence(exec) does.
   void fence() const {
+    impl_state().wait_for_gpu();
+    Impl::require_outside_kernel();
     Kokkos::fence("Irida::Context::fence");
-    m_state->check();
+    impl_state().check();
   }
 
   /// For Irida's own use.
-  Impl::ContextState& impl_state() const { return *m_state; }
+  Impl::ContextState& impl_state() const {
+    if (!m_state) Impl::reject("Irida::Context: it was used after it had been moved from");
+    return *m_state;
+  }
 
  private:
   std::shared_ptr<Impl::ContextState> m_state;

@@ -23,7 +23,7 @@ struct ContextOptions {
   std::optional<std::size_t> workspace_bytes = std::nullopt;
   /// Whether MPI takes addresses in GPU memory. IRIDA_GPU_AWARE_MPI; what the MPI library says.
   std::optional<bool> gpu_aware_mpi = std::nullopt;
-  /// Where to write a trace; empty for none. IRIDA_TRACE; none.
+  /// Where to write a trace; empty for none. IRIDA_TRACE, where 0 or off means none too; none.
   std::optional<std::string> trace_file = std::nullopt;
   /// Room for a rank's trace, at 64 bytes a span. IRIDA_TRACE_SIZE; 32 MiB.
   std::optional<std::size_t> trace_bytes = std::nullopt;

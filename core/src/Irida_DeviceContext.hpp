@@ -262,9 +262,9 @@ class DeviceContext {
   // With a team, all of its threads make the call with the same arguments and share the work, which
   // begins and ends with a team barrier. Without a team, the calling thread copies alone.
   //
-  // A copy fails with InvalidArgument if the extents differ, or if the views overlap without being
-  // the same. Overlap is detected only if they start at the same address, or neither has gaps.
-  // A copy of empty views does nothing, and does not check the rank.
+  // A copy fails with InvalidArgument if the extents differ, if a view is not allocated, or if the
+  // views overlap without being the same. Overlap is detected only if they start at the same
+  // address, or neither has gaps. A copy of empty views does nothing, and does not check the rank.
 
   /// Copies to a peer, with a team.
   /// \param team The calling team.
@@ -403,7 +403,8 @@ class DeviceContext {
   /// released with the value that it saw.
   ///
   /// It fails with Timeout after the context's time-out. It gives up sooner if the context is
-  /// broken, or if another call of this rank has failed and that has not been thrown yet.
+  /// broken, if another call of this rank has failed and that has not been thrown yet, or if all
+  /// other peers have destroyed their contexts and an exception made one of them do so.
   /// \param flag The flag's address in this rank's copy of a SymmetricView.
   /// \param compare The condition, with the flag on its left.
   /// \param value The right side of the condition.
@@ -417,15 +418,19 @@ class DeviceContext {
       seen = Impl::poll_flag(flag);
       return satisfies(seen, compare, value);
     };
-    const auto another_call_has_failed = [&] {
+    const auto is_in_vain = [&] {
       const Impl::RankStatus& status = Impl::status_of(m_status_page, m_status_page.index);
-      return Impl::load_relaxed(status.access.state) != Impl::FailureRecord::empty;
+      return Impl::load_relaxed(status.access.state) != Impl::FailureRecord::empty ||
+             Impl::load_relaxed(Impl::pointer_here(m_status_page.header)->deserted) != 0;
     };
-    const Impl::Outcome outcome = Impl::poll(m_status_page, has_arrived, another_call_has_failed);
+    const Impl::Outcome outcome = Impl::poll(m_status_page, has_arrived, is_in_vain);
     Impl::acquire_after_polling();
-    if (outcome == Impl::Outcome::TimedOut)
-      fail(Activity::Wait, Fault::TimedOut, m_rank, value, seen);
-    if (outcome == Impl::Outcome::Abandoned) fail(Activity::Wait, Fault::Abandoned, m_rank);
+    if (outcome != Impl::Outcome::Arrived) {
+      // If another call of this rank has failed, that failure is kept and this one is not.
+      Fault fault = outcome == Impl::Outcome::TimedOut ? Fault::TimedOut : Fault::Abandoned;
+      if (outcome == Impl::Outcome::WillNotArrive) fault = Fault::Deserted;
+      fail(Activity::Wait, fault, m_rank, value, seen);
+    }
     return outcome == Impl::Outcome::Arrived;
   }
 
@@ -549,17 +554,27 @@ class DeviceContext {
                                             const Src& src, int src_rank, Activity activity) const {
     static_assert(std::is_same_v<typename Dst::value_type, typename Src::non_const_value_type>,
                   "Irida: a copy needs a writable destination of the source's element type");
-    static_assert(Dst::rank() == Src::rank(), "Irida: a copy needs views of the same rank");
-    constexpr int dimensions = Dst::rank();
+    constexpr int dimensions = Impl::max(Impl::rank_bound<Dst>, Impl::rank_bound<Src>);
+    static_assert(
+        Impl::rank_bound<Dst> == Impl::rank_bound<Src> || dimensions == Impl::max_view_rank,
+        "Irida: a copy needs views of the same rank");
     auto to = Impl::strided_array_of<dimensions>(dst);
     auto from = Impl::strided_array_of<dimensions>(src);
-    for (int d = 0; d < dimensions; ++d) {
+    if constexpr (dimensions == Impl::max_view_rank) {
+      while (to.rank() < from.rank()) Impl::insert_dimension(to, to.rank());
+      while (from.rank() < to.rank()) Impl::insert_dimension(from, from.rank());
+    }
+    for (int d = 0; d < to.rank(); ++d) {
       if (to.extent[d] == from.extent[d]) continue;
       fail(activity, Fault::Extents, dst_rank, from.extent[d], to.extent[d]);
       return false;
     }
     team.team_barrier();
     if (to.size() == 0) return true;
+    if ((!RemoteDst && to.data == nullptr) || (!RemoteSrc && from.data == nullptr)) {
+      fail(activity, Fault::Unallocated, dst_rank);
+      return false;
+    }
     if constexpr (RemoteDst) to.data = reach(to.data, dst_rank, activity, to.span_bytes());
     if constexpr (RemoteSrc) from.data = reach(from.data, src_rank, activity, from.span_bytes());
     if (to.data == nullptr || from.data == nullptr) return false;

@@ -2,6 +2,9 @@
 
 #include <stdexcept>
 
+// A program that hides its symbols must still catch what a shared Irida throws.
+#pragma GCC visibility push(default)
+
 namespace Irida {
 
 /// The base of everything that Irida throws.
@@ -14,6 +17,13 @@ class Error : public std::runtime_error {
 class InvalidArgument : public Error {
  public:
   using Error::Error;
+};
+
+/// Some rank's output is too short for what all_to_all_v would send it. All ranks throw this, and
+/// can call again with more room.
+class OutputTooSmall : public InvalidArgument {
+ public:
+  using InvalidArgument::InvalidArgument;
 };
 
 /// The heap, or the memory behind it, is too small.
@@ -35,3 +45,5 @@ class Disagreement : public Error {
 };
 
 }  // namespace Irida
+
+#pragma GCC visibility pop

@@ -176,8 +176,9 @@ class SymmetricView {
   /// \param peer The rank whose copy is wanted, which may be this one.
   /// \return That copy as an unmanaged Kokkos::View, which is valid while a SymmetricView of the
   ///   allocation lives.
-  /// \throws InvalidArgument on a CPU if `peer` is out of range or not a peer. A GPU kernel aborts
-  ///   instead, as after a failed bounds check. This is checked in every build.
+  /// \throws InvalidArgument on a CPU if `peer` is out of range or not a peer. No exception can
+  ///   leave an OpenMP kernel, so there it ends the process unless the kernel catches it. A GPU
+  ///   kernel aborts, as after a failed bounds check. This is checked in every build.
   KOKKOS_FORCEINLINE_FUNCTION view_type remote(int peer) const {
     const std::ptrdiff_t offset = Impl::offset_to(m_peers, peer);
     if (offset == Impl::PeerTable::unmapped) Impl::Arch::refuse_remote(peer, m_peers.size);
@@ -215,7 +216,6 @@ class SymmetricView {
       if (!fits_type) throw InvalidArgument("an extent differs from the one in the type");
     };
 
-    Kokkos::fence("Irida::SymmetricView: finish with released memory");
     const Impl::AllocationRequest request{.label = label,
                                           .type = Impl::type_name<value_type>(),
                                           .element_bytes = sizeof(value_type),

@@ -10,7 +10,8 @@
 
 namespace Irida {
 
-/// A name for spans. Make it on the host and capture it by value; it is valid while its Context is.
+/// A name for spans. Make it on the host and capture it by value. Once its Context is gone, its
+/// spans are not recorded.
 class TraceLabel {
  public:
   /// A label whose spans are not recorded.

@@ -154,7 +154,7 @@ void issue_all_to_all_v(Mix& mix) {
   const Piece in = mix.batch.take(max_count * size, mix.pick_place());
   const Piece out = mix.batch.take(max_count * size, mix.pick_place());
   mix.batch.fill(in);
-  Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent);
+  mix.make_call([&] { Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent); });
   mix.batch.spoil(in);
 
   mix.batch.expect(out, [&mix, in, sent, received] {
@@ -183,8 +183,9 @@ void collective(Mix& mix, Collective kind) {
   if (kind == Collective::AllToAllV) return issue_all_to_all_v(mix);
   Call call = pick_call(mix, kind, mix.largest());
   if (!Irida::Impl::traits_of(kind).has_views) call.count = 0;
-  issue(mix, call,
-        [&](const Piece& out, const Piece& in) { run(mix.ctx, call, out.view, in.view); });
+  issue(mix, call, [&](const Piece& out, const Piece& in) {
+    mix.make_call([&] { run(mix.ctx, call, out.view, in.view); });
+  });
 }
 
 void team_collective(Mix& mix, Collective kind) {

@@ -131,6 +131,14 @@ Values Mix::all_gathered(const Values& mine) const {
   return all;
 }
 
+void Mix::make_call(Irida::Impl::FunctionRef<void()> call) {
+  if (options.misbehaves && pick_alone(std::int64_t{16} * ctx.size()) == 0) {
+    make_invalid_access(ctx);
+    expect_error<Irida::InvalidArgument>("an invalid DeviceContext call", call);
+  }
+  call();
+}
+
 void Mix::issue(const Operation& operation) {
   ++m_issued;
   m_name = operation.name;
@@ -153,6 +161,10 @@ std::int64_t Mix::run_batch(std::int64_t max_operations) {
 
   std::int64_t count = 0;
   for (; count < max_operations && !batch.is_full(); ++count) {
+    if (options.misbehaves && pick(16) == 0) {
+      issue({"a mistake", 0, harmless_mistake});
+      continue;
+    }
     const Operation* operation = operations().data();
     for (int left = pick(total_weight); left >= operation->weight; ++operation)
       left -= operation->weight;
@@ -162,6 +174,8 @@ std::int64_t Mix::run_batch(std::int64_t max_operations) {
   communicator.fail_together("a wrong result", [&] {
     if (!problem.empty()) throw Irida::Error(problem);
   });
+  if (options.misbehaves && ctx.size() > 1 && pick(16) == 0)
+    m_is_spent = !mistake_of_one_rank(*this);
   return count;
 }
 

@@ -16,6 +16,7 @@
 #include <optional>
 #include <random>
 #include <span>
+#include <stdexcept>
 #include <string_view>
 
 namespace Soak {
@@ -34,6 +35,7 @@ struct MixOptions {
   std::uint64_t seed = 1;
   std::size_t largest_bytes = std::size_t{2} << 20;  ///< of one view
   std::optional<double> timeout_seconds = {};
+  bool misbehaves = false;  ///< mixes a careless user's mistakes into the operations
 };
 
 /// A Halo or an Exchange, and its ghosts as a plain list, from which MPI computes the reference.
@@ -57,7 +59,14 @@ class Mix {
   /// wrong, all ranks throw Irida::Error.
   std::int64_t run_batch(std::int64_t max_operations);
 
+  /// Whether a mistake has broken the context on purpose. The run then needs a new Mix.
+  bool is_spent() const { return m_is_spent; }
+
   // The rest is for the operations.
+
+  /// Makes one of Irida's calls. In a misbehaving run, an invalid DeviceContext call sometimes
+  /// comes first, which the call must report once.
+  void make_call(Irida::Impl::FunctionRef<void()> call);
 
   /// A random number from 0 to bound - 1, the same on all ranks.
   int pick(std::int64_t bound);
@@ -97,6 +106,7 @@ class Mix {
   std::int64_t m_issued = 0;
   std::string_view m_name;
   bool m_places_differ = false;
+  bool m_is_spent = false;
 };
 
 enum class Access { Put, Get, Add };
@@ -121,6 +131,26 @@ void release(Mix& mix);
 // Neighbours.cpp
 void halo_call(Mix& mix, Direction direction);
 void exchange_call(Mix& mix, Direction direction);
+
+// Mistakes.cpp. Each checks that the outcome is the one in docs/errors.md, and throws if not.
+
+/// Queues a kernel that makes an invalid DeviceContext call, and waits for it.
+void make_invalid_access(const Context& ctx);
+/// A mistake after which the context works, as one operation of a batch.
+void harmless_mistake(Mix& mix);
+/// A mistake of one rank, between two batches. Returns whether the context works afterwards.
+bool mistake_of_one_rank(Mix& mix);
+
+/// Throws std::logic_error unless `action` throws an ErrorType. Other errors pass through.
+template <class ErrorType, class Action>
+void expect_error(const std::string& mistake, const Action& action) {
+  try {
+    action();
+  } catch (const ErrorType&) {
+    return;
+  }
+  throw std::logic_error(mistake + " went unreported");
+}
 
 /// Products.cpp
 void product(Mix& mix, Irida::Impl::Fusion fusion);

@@ -41,16 +41,31 @@ void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& 
   const Exec exec;
   const bool split_phase = mix.pick_alone(2) == 0;
   mix.batch.fill(piece);
-  if (scatters && split_phase) {
-    ghosts.plan.scatter_begin(exec, Irida::Sum{}, field);
-    ghosts.plan.scatter_end(exec, Irida::Sum{}, field);
-  } else if (scatters) {
-    ghosts.plan.scatter(exec, Irida::Sum{}, field);
-  } else if (split_phase) {
-    ghosts.plan.gather_begin(exec, field);
-    ghosts.plan.gather_end(exec, field);
+  const Plan& plan = ghosts.plan;
+  const auto whole = [&] {
+    scatters ? plan.scatter(exec, Irida::Sum{}, field) : plan.gather(exec, field);
+  };
+  const auto begin = [&] {
+    scatters ? plan.scatter_begin(exec, Irida::Sum{}, field) : plan.gather_begin(exec, field);
+  };
+  const auto end = [&](const View& ended) {
+    scatters ? plan.scatter_end(exec, Irida::Sum{}, ended) : plan.gather_end(exec, ended);
+  };
+
+  // An exception makes all ranks skip the end, and begin again. They are refused, and then end.
+  const bool all_skip_end = mix.options.misbehaves && mix.pick(16) == 0;
+  if (split_phase || all_skip_end) {
+    mix.make_call(begin);
+    if (all_skip_end)
+      expect_error<Irida::InvalidArgument>("a second begin",
+                                           [&] { split_phase ? begin() : whole(); });
+    if (mix.options.misbehaves && mix.pick_alone(16) == 0) {
+      const View shifted(field.data() + 1, field.layout());
+      expect_error<Irida::InvalidArgument>("an end with another field", [&] { end(shifted); });
+    }
+    mix.make_call([&] { end(field); });
   } else {
-    ghosts.plan.gather(exec, field);
+    mix.make_call(whole);
   }
   mix.batch.expect(piece, [&mix, piece, imports = ghosts.imports, scatters] {
     return (scatters ? scattered : gathered)(mix, *imports, mix.batch.values(piece));

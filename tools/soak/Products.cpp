@@ -76,20 +76,22 @@ void product(Mix& mix, Fusion fusion) {
   const auto b_matrix = b.as_matrix(shape.inner, shape.columns);
   const auto c_matrix = c.as_matrix(c_rows, shape.columns);
   for (const Piece& operand : {a, b}) mix.batch.fill(operand, 9);
-  switch (fusion) {
-    case Fusion::AllScatter:
-      Irida::gemm_all_scatter(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, 0, config);
-      break;
-    case Fusion::AllReduce:
-      Irida::gemm_all_reduce(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, config);
-      break;
-    case Fusion::ReduceScatter:
-      Irida::gemm_reduce_scatter(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, config);
-      break;
-    case Fusion::AllGather:
-      Irida::all_gather_gemm(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, 0, config);
-      break;
-  }
+  mix.make_call([&] {
+    switch (fusion) {
+      case Fusion::AllScatter:
+        Irida::gemm_all_scatter(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, 0, config);
+        break;
+      case Fusion::AllReduce:
+        Irida::gemm_all_reduce(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, config);
+        break;
+      case Fusion::ReduceScatter:
+        Irida::gemm_reduce_scatter(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, config);
+        break;
+      case Fusion::AllGather:
+        Irida::all_gather_gemm(Exec(), mix.ctx, c_matrix, a_matrix, b_matrix, 0, config);
+        break;
+    }
+  });
   for (const Piece& operand : {a, b}) mix.batch.spoil(operand);
   mix.batch.expect(c, [&mix, fusion, a, b, shape] {
     return through_mpi(mix, fusion, mix.batch.values(a), mix.batch.values(b), shape);

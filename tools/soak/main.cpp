@@ -14,6 +14,7 @@
 #include <filesystem>
 #include <fstream>
 #include <iterator>
+#include <optional>
 
 namespace {
 
@@ -38,17 +39,24 @@ ResourceUse resource_use() {
 
 void soak(const Soak::MixOptions& options, std::int64_t wanted, const std::string& flags) {
   constexpr std::int64_t reports = 10;
-  Soak::Mix mix(MPI_COMM_WORLD, options);
-  const bool is_root = mix.ctx.rank() == 0;
+  std::optional<Soak::Mix> mix(std::in_place, MPI_COMM_WORLD, options);
+  const bool is_root = mix->ctx.rank() == 0;
   if (is_root) {
     std::printf("irida_soak %s on %d ranks in %s\n%12s %9s %13s %9s %12s\n", flags.c_str(),
-                mix.ctx.size(), Soak::Memory::name(), "operations", "seconds", "resident KiB",
+                mix->ctx.size(), Soak::Memory::name(), "operations", "seconds", "resident KiB",
                 "mappings", "descriptors");
     std::fflush(stdout);
   }
   const double began = MPI_Wtime();
+  int contexts_broken = 0;
   for (std::int64_t done = 0, reported = 0; done < wanted;) {
-    done += mix.run_batch(wanted - done);
+    if (mix->is_spent()) {
+      Soak::MixOptions next = options;
+      next.seed = Irida::Impl::hash_combine(options.seed, done);
+      mix.emplace(MPI_COMM_WORLD, next);
+      ++contexts_broken;
+    }
+    done += mix->run_batch(wanted - done);
     // One line for each tenth of the run.
     if (done * reports / wanted == reported) continue;
     reported = done * reports / wanted;
@@ -58,6 +66,8 @@ void soak(const Soak::MixOptions& options, std::int64_t wanted, const std::strin
                 descriptors);
     std::fflush(stdout);
   }
+  if (is_root && options.misbehaves)
+    std::printf("%d contexts were broken on purpose\n", contexts_broken);
   if (is_root) std::printf("%ld operations, none wrong\n", wanted);
 }
 
@@ -74,6 +84,8 @@ int main(int argc, char** argv) {
             Cli::Flags::count(seed, 0));
   flags.add("-e", "--maxbytes", "SIZE", "the largest view, from 4 KiB to 256 MiB (2 MiB)",
             Cli::Flags::bytes(options.largest_bytes));
+  flags.add("-m", "--misbehave", "", "also makes mistakes, and checks the errors that they give",
+            [&](std::string_view, std::string_view) { options.misbehaves = true; });
 
   const auto prepare = [&](const std::vector<std::string>& words) {
     if (!words.empty())
@@ -86,10 +98,11 @@ int main(int argc, char** argv) {
   };
   const auto run = [&] {
     const std::string flags_to_repeat =
-        Irida::Impl::text("-s ", seed, " -n ", operations, " -e ", options.largest_bytes);
+        Irida::Impl::text("-s ", seed, " -n ", operations, " -e ", options.largest_bytes,
+                          options.misbehaves ? " -m" : "");
     try {
       soak(options, operations, flags_to_repeat);
-    } catch (const Irida::Error&) {
+    } catch (const std::exception&) {
       std::fprintf(stderr, "To repeat this run, use the same ranks and settings with: %s\n",
                    flags_to_repeat.c_str());
       throw;

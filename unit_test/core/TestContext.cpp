@@ -163,10 +163,12 @@ TEST_CASE("a peer's heap that one rank cannot open is the same error on all") {
   {
     // Room to map its own heap, but not a second.
     const LimitOnRankOne limit(RLIMIT_AS, address_space_in_use() + heap * 3 / 2);
-    message = error_of(
+    message = error_of<Irida::OutOfMemory>(
         [&] { const Irida::Context<Kokkos::HostSpace> ctx(MPI_COMM_WORLD, {heap, 60, 0}); });
   }
-  check_mentions(message, {"on rank 1", "heap of rank 0", "GPU binding", "IRIDA_MAX_PEERS=1"});
+  check_mentions(message, {"on rank 1", "heap of rank 0", "ulimit -v", "IRIDA_HEAP_SIZE",
+                           "IRIDA_MAX_PEERS=1"});
+  CHECK(message.find("GPU binding") == std::string::npos);
   check_same_on_all_ranks(message);
   pass_data_around(make_context(), 0);
 }

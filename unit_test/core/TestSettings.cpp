@@ -57,6 +57,15 @@ TEST_CASE("code wins over the environment, and the environment over the defaults
   CHECK_THROWS_AS(resolve({.workspace_bytes = 100}), Irida::InvalidArgument);
 }
 
+TEST_CASE("IRIDA_TRACE takes the words for off, which in code are names like any other") {
+  for (const char* off : {"0", "off", " No", "FALSE"}) {
+    setenv("IRIDA_TRACE", off, 1);
+    CHECK(Irida::Impl::resolve({}).trace_file.empty());
+  }
+  CHECK(Irida::Impl::resolve({.trace_file = "off"}).trace_file == "off");
+  unsetenv("IRIDA_TRACE");
+}
+
 TEST_CASE("a bad value in any environment variable is refused by its name") {
   for (const char* name :
        {"IRIDA_HEAP_SIZE", "IRIDA_TIMEOUT", "IRIDA_MAX_PEERS", "IRIDA_WORKSPACE_SIZE",

@@ -94,7 +94,7 @@ TEST_CASE("after one time-out, a kernel's other waits give up too") {
   const Context ctx(MPI_COMM_SELF, {.heap_bytes = mebibyte, .timeout_seconds = timeout_seconds});
   const Flags flag(ctx, "flag", 1);
   const auto dev = ctx.device();
-  const std::uint64_t clock_khz = ctx.impl_state().status().gpu_clock_khz;
+  const std::uint64_t clock_khz = ctx.impl_state().peers().gpu.clock_khz;
   const auto timeout_nanoseconds = static_cast<std::uint64_t>(timeout_seconds * 1e9);
   const Tally failed, timed_out;
   Kokkos::parallel_for(

@@ -1,5 +1,6 @@
 // When the calls of a plan run, and how they fail.
 
+#include <support/Mishaps.hpp>
 #include <support/Replay.hpp>
 
 using namespace Test;
@@ -61,15 +62,6 @@ class Ring {
  private:
   Kokkos::View<int> m_round{"round"};
 };
-
-std::vector<int> peer_limits() {
-  return world_size() > 2 ? std::vector{0, 1, 2} : std::vector{0, 1};
-}
-
-Context context_with(int max_peers, double timeout_seconds = 60) {
-  MPI_Barrier(MPI_COMM_WORLD);
-  return Context(MPI_COMM_WORLD, {8 * mebibyte, timeout_seconds, max_peers});
-}
 
 template <class ErrorType = Irida::Error, class... Fields>
 std::string error_of_gather(const Context& ctx, const Irida::Halo<2>& halo,
@@ -285,7 +277,7 @@ TEST_CASE("a rank whose peers have failed does not leave its other neighbours wa
 
 TEST_CASE("a neighbour that differs, refuses or is absent is named", "[sets_max_peers]") {
   require_ranks(2);
-  const bool borders = next_rank() == 0 || next_rank(-1) == 0;
+  const bool borders = Test::borders(0);
   for (const int max_peers : peer_limits()) {
     for (const std::string_view fault : {"called", "threw an error instead", "rank 0"}) {
       CAPTURE(max_peers, fault);

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds and runs the tutorial as a project outside the checkout: against the archive that CPack
-# makes, or with Irida fetched from a git URL.
+# makes, or with Irida fetched from a git URL as a shared library, in a project that hides its
+# symbols.
 #
 # Usage: run.sh installed|fetched BUILD_FOLDER LAUNCH [CMAKE_ARGUMENT...]
 set -euo pipefail
@@ -19,7 +20,12 @@ if [[ $how == installed ]]; then
   tar -xf "$work"/packed/Irida-*.tar.gz -C "$work/prefix" --strip-components=1
   rm -r "$work/packed"
   "$launch" 2 "$work/prefix/bin/irida_info" -t 0
-  irida=-DIrida_ROOT=$work/prefix
+  irida=("-DIrida_ROOT=$work/prefix")
+  if grep -rE '/lib[^/;"]*blas[^/;"]*\.(so|a)' --include='*.cmake' "$work/prefix"; then
+    echo "error: the package holds the path of the builder's BLAS" >&2
+    exit 1
+  fi
+  "$source/unit_test/package/plugin/run.sh" "$work" "$launch" "$@"
 else
   # A repository of the files as they are now, committed or not.
   cp "$source/unit_test/package/CMakeLists.txt" "$work/user"
@@ -28,8 +34,9 @@ else
   git -C "$work/irida" init -q -b main
   git -C "$work/irida" add .
   git -C "$work/irida" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Irida
-  irida=-DIRIDA_URL=file://$work/irida
+  irida=("-DIRIDA_URL=file://$work/irida" -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden
+    -DCMAKE_VISIBILITY_INLINES_HIDDEN=ON)
 fi
-cmake -S "$work/user" -B "$work/build" "$irida" "$@"
+cmake -S "$work/user" -B "$work/build" "${irida[@]}" "$@"
 cmake --build "$work/build" --parallel "$(nproc)"
 "$launch" 2 "$work/build/tutorial" | grep 'rank 1: 5 of 5 steps are right'

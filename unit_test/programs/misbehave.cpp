@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <clocale>
 #include <csignal>
 #include <cstdio>
 #include <fstream>
@@ -102,10 +103,51 @@ void die_with_heaps(const std::string& folder, bool leaks) {
   std::raise(SIGKILL);
 }
 
+/// The last rank is a little slow in each step. The test stops all ranks for longer than the
+/// time-out once each has written its process id to `folder`, and then creates the file "resumed"
+/// there.
+bool survives_suspension(const std::string& folder) {
+  const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 1 << 20});
+  std::ofstream(folder + "/" + std::to_string(ctx.rank()) + ".pid") << getpid() << '\n';
+  const Kokkos::View<int> resumed("resumed");
+  for (int all_resumed = 0; all_resumed == 0; Kokkos::deep_copy(all_resumed, resumed)) {
+    for (int nap = 0; nap < 20 && ctx.rank() == ctx.size() - 1; ++nap) usleep(10'000);
+    Kokkos::deep_copy(resumed, access((folder + "/resumed").c_str(), F_OK) == 0 ? 1 : 0);
+    Irida::all_reduce(Exec(), ctx, resumed, resumed, Irida::Min{});
+    ctx.fence();
+  }
+  return true;
+}
+
+/// Rank 1 comes after the time-out.
+bool comes_late() {
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  if (rank == 1) sleep(2);
+  try {
+    const Irida::Context ctx(MPI_COMM_WORLD, {.timeout_seconds = 0.5});
+  } catch (const Irida::Timeout&) {
+    return true;
+  }
+  return false;
+}
+
+bool traces_in_own_locale() {
+  if (std::setlocale(LC_NUMERIC, "") == nullptr || *std::localeconv()->decimal_point != ',')
+    return false;
+  const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 1 << 20});
+  Irida::barrier(Exec(), ctx);
+  ctx.fence();
+  return true;
+}
+
 bool run(std::string_view what, int seed, const std::string& folder) {
   if (what == "killed" || what == "killed-leaking") die_with_heaps(folder, what != "killed");
   if (what == "undumpable") return become_undumpable() && shares_host_memory();
   if (what == "host") return shares_host_memory();
+  if (what == "suspended") return survives_suspension(folder);
+  if (what == "late") return comes_late();
+  if (what == "locale") return traces_in_own_locale();
   const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 128 << 20});
   const Irida::SymmetricView<int*> u(ctx, "u", 24 << 20);
   const auto dev = ctx.device();

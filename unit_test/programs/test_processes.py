@@ -1,7 +1,11 @@
 """Faults that end a process or involve several jobs. Program: irida_test_misbehave."""
 
+import json
 import os
+import shutil
+import signal
 import subprocess
+import time
 from pathlib import Path
 
 from launching import (
@@ -18,8 +22,8 @@ from launching import (
 PROGRAM = PROGRAMS[0]
 
 
-def start(what, prefix=()):
-    command = [*prefix, LAUNCH, "2", PROGRAM, what]
+def start(what, prefix=(), arguments=()):
+    command = [*prefix, LAUNCH, "2", PROGRAM, what, *arguments]
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
@@ -50,6 +54,41 @@ class Processes(Case):
         status, output = finish(start("bad-rank"))
         self.assertNotEqual(status, 0)
         self.assertRegex(output, "SymmetricView::remote.*out of range")
+
+    def test_a_job_with_a_rank_that_comes_too_late_ends(self):
+        status, output = finish(start("late"))
+        self.assertEqual((status, output.count("finished")), (0, 2), output)
+
+    def test_a_job_goes_on_after_a_suspension_that_outlasts_the_time_out(self):
+        self.require_visible_ranks()
+        self.adopt_orphans()
+        for max_peers in ["0", "1"]:
+            folder = self.folder / max_peers
+            folder.mkdir()
+            settings = ["env", "IRIDA_TIMEOUT=2", f"IRIDA_MAX_PEERS={max_peers}"]
+            job = start("suspended", settings, [folder])
+            ranks = []
+            while len(ranks) < 2 and job.poll() is None:
+                time.sleep(0.3)
+                ranks = "".join(path.read_text() for path in folder.glob("*.pid")).split()
+            for number, seconds in [(signal.SIGSTOP, 3), (signal.SIGCONT, 0.5)]:
+                for rank in ranks:
+                    os.kill(int(rank), number)
+                time.sleep(seconds)
+            (folder / "resumed").touch()
+            status, output = finish(job)
+            self.assertEqual((status, output.count("finished")), (0, 2), output)
+
+    def test_a_trace_is_valid_json_in_a_locale_with_a_decimal_comma(self):
+        locale = self.folder / "de_DE.UTF-8"
+        if shutil.which("localedef"):
+            subprocess.run(["localedef", "-i", "de_DE", "-f", "UTF-8", locale], check=False)
+        if not (locale / "LC_NUMERIC").exists():
+            self.skipTest("there are no sources of locales here")
+        trace = self.folder / "trace.json"
+        settings = {"LOCPATH": self.folder, "LC_ALL": locale.name, "IRIDA_TRACE": trace}
+        self.output_of(2, PROGRAM, "locale", **settings)
+        self.assertIn("Irida::barrier", {event["name"] for event in json.loads(trace.read_text())})
 
     def files_left_by(self, what):
         """Runs a job that is killed. Returns the files that its context mapped and that remain."""

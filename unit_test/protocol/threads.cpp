@@ -110,13 +110,15 @@ class Rank {
     job.remote_chunks = ranks - 1;
     job.field_count = 1;
     job.cell_bytes = sizeof(int);
-    job.fields[0] = {reinterpret_cast<std::byte*>(field.data()),
-                     {0, cells * sizeof(int), sizeof(int)},
-                     {},
-                     1,
-                     1,
-                     sizeof(int),
-                     0};
+    job.fields[0] = {.data = reinterpret_cast<std::byte*>(field.data()),
+                     .stride = {0, cells * sizeof(int), sizeof(int)},
+                     .component_stride = {},
+                     .fast_components = 1,
+                     .components = 1,
+                     .element_bytes = sizeof(int),
+                     .first_middle = 0,
+                     .last_middle = 0,
+                     .bytes_before = 0};
     for (int round = 0; round < 300; ++round) {
       for (int i = 0; i < cells; ++i) field[m_me * cells + i] = value_of(m_me, i, round);
       for (const bool begins : {true, false}) {
@@ -153,7 +155,7 @@ class Rank {
                        .in = array(in, in_count),
                        .root = round % ranks,
                        .config = config};
-    set_operation<int, Sum>(request);
+    set_operation<int>(request, Sum{}, false);
     Plan<1> plan;
     make_plan(plan, request, m_workspace);
     plan.call.number = 1;

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <utility>
 
 #if !defined(__CUDA_ARCH__) && !defined(__HIP_DEVICE_COMPILE__)
 
@@ -18,6 +19,7 @@ namespace {
 
 std::atomic<std::int64_t> calls;
 std::atomic<std::int64_t> bytes_held;
+thread_local int calls_until_failure = 0;
 
 /// HIP's libraries keep their queued commands with new, and free them when they please. So there
 /// only the calls from the program's own code count, which holds a static Irida and all of its
@@ -39,6 +41,10 @@ void* counted(void* memory, const void* caller) {
   if (memory == nullptr) throw std::bad_alloc();
   is_counted(memory) = counts(caller);
   if (!is_counted(memory)) return memory;
+  if (calls_until_failure > 0 && --calls_until_failure == 0) {
+    std::free(memory);
+    throw std::bad_alloc();
+  }
   ++calls;
   bytes_held += static_cast<std::int64_t>(malloc_usable_size(memory));
   return memory;
@@ -54,6 +60,10 @@ void release(void* memory) {
 
 Test::NewCount Test::count_of_new() {
   return {calls, bytes_held};
+}
+
+bool Test::fail_new(int nth) {
+  return std::exchange(calls_until_failure, nth) > 0;
 }
 
 // The forms for arrays, and those that do not throw, call these.

@@ -15,4 +15,8 @@ struct NewCount {
 /// So far, on all threads.
 NewCount count_of_new();
 
+/// Makes the calling thread's `nth` next call of operator new throw std::bad_alloc, counting
+/// from 1. 0 takes that back. Returns whether the last such failure was still to come.
+bool fail_new(int nth);
+
 }  // namespace Test

@@ -91,6 +91,8 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
     std::memcpy(to, from, bytes);
   }
   void synchronize() noexcept override {}
+  bool is_idle(void*) noexcept override { return true; }
+  bool has_reached_event() noexcept override { return true; }
 
   /// A stream here is the address of its name.
   bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }

@@ -14,14 +14,16 @@ namespace Test {
 
 inline constexpr bool can_replay = on_gpu;
 
-/// Has enqueue(exec) captured, and runs the graph `times` times.
-template <class Enqueue>
-void replay([[maybe_unused]] int times, [[maybe_unused]] const Enqueue& enqueue) {
+/// Has enqueue(exec) captured, calls meanwhile(), and runs the graph `times` times.
+template <class Enqueue, class Meanwhile>
+void replay_on([[maybe_unused]] const Exec& exec, [[maybe_unused]] int times,
+               [[maybe_unused]] const Enqueue& enqueue,
+               [[maybe_unused]] const Meanwhile& meanwhile) {
 #if defined(IRIDA_TEST_GPU)
   const auto require = [](IRIDA_TEST_GPU(Error_t) status) {
     REQUIRE(status == IRIDA_TEST_GPU(Success));
   };
-  const Exec exec = Kokkos::Experimental::partition_space(Exec(), std::vector{1}).front();
+
   const auto stream =
       static_cast<IRIDA_TEST_GPU(Stream_t)>(Irida::Impl::ExecutionBackend<Exec>::stream(exec));
   IRIDA_TEST_GPU(Graph_t) graph = nullptr;
@@ -31,6 +33,7 @@ void replay([[maybe_unused]] int times, [[maybe_unused]] const Enqueue& enqueue)
   enqueue(exec);
   require(IRIDA_TEST_GPU(StreamEndCapture)(stream, &graph));
   require(IRIDA_TEST_GPU(GraphInstantiateWithFlags)(&executable, graph, 0));
+  meanwhile();
   for (int round = 0; round < times; ++round) {
     skew(round);
     require(IRIDA_TEST_GPU(GraphLaunch)(executable, stream));
@@ -39,6 +42,13 @@ void replay([[maybe_unused]] int times, [[maybe_unused]] const Enqueue& enqueue)
   require(IRIDA_TEST_GPU(GraphExecDestroy)(executable));
   require(IRIDA_TEST_GPU(GraphDestroy)(graph));
 #endif
+}
+
+/// The same on an instance of its own.
+template <class Enqueue>
+void replay(int times, const Enqueue& enqueue) {
+  replay_on(Kokkos::Experimental::partition_space(Exec(), std::vector{1}).front(), times, enqueue,
+            [] {});
 }
 
 }  // namespace Test

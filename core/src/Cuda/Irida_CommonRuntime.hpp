@@ -113,11 +113,19 @@ class CommonRuntime : public GpuRuntime {
 
   void download(void* to, const std::byte* from, std::size_t bytes) override {
     select_device();
-    IRIDA_GPU_CHECKED(Memcpy, to, from, bytes, IRIDA_GPU(MemcpyDeviceToHost));
+    IRIDA_GPU_CHECKED(Memcpy, to, from, bytes, IRIDA_GPU(MemcpyDefault));
   }
 
   void synchronize() noexcept override {
     if (!failed(IRIDA_GPU(SetDevice)(m_device))) failed(IRIDA_GPU(DeviceSynchronize)());
+  }
+
+  bool is_idle(void* stream) noexcept override {
+    return is_over(IRIDA_GPU(StreamQuery)(static_cast<Stream>(stream)));
+  }
+
+  bool has_reached_event() noexcept override {
+    return m_event == nullptr || is_over(IRIDA_GPU(EventQuery)(m_event));
   }
 
   bool is_capturing(void* stream) override {
@@ -172,6 +180,11 @@ class CommonRuntime : public GpuRuntime {
   using Event = IRIDA_GPU(Event_t);
   using Stream = IRIDA_GPU(Stream_t);
   using IpcHandle = IRIDA_GPU(IpcMemHandle_t);
+
+  /// A query's answer. If the work has failed, the fence that follows reports that.
+  static bool is_over(Status status) noexcept {
+    return !failed(status) || status != IRIDA_GPU(ErrorNotReady);
+  }
 
   /// Creates the event on its first use.
   void record(Event& event, void* stream) const {

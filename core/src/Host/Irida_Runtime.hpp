@@ -11,8 +11,17 @@ namespace Irida::Impl {
 /// A clock that never goes back, and that all processes of a node share.
 std::uint64_t steady_nanoseconds();
 
+/// How many of `wanted` threads OpenMP's limits allow the calling thread to start.
+int allowed_threads(int wanted);
+
 /// One round of a long wait, counted from 1. Early rounds yield the core and later ones sleep. Some
 /// also let MPI make progress.
 void idle(std::uint64_t round);
+
+/// Waits, without a limit, for something that is bounded by other means.
+template <class Condition>
+void idle_until(const Condition& condition) {
+  for (std::uint64_t round = 1; !condition(); ++round) idle(round);
+}
 
 }  // namespace Irida::Impl

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Host/Irida_Runtime.hpp>
 #include <impl/backend/Irida_Concepts.hpp>
 
 namespace Irida::Impl {
@@ -7,7 +8,7 @@ namespace Irida::Impl {
 template <>
 struct HeapBackend<Kokkos::HostSpace> {
   static Platform platform() {
-    return {.host_threads = Kokkos::DefaultHostExecutionSpace().concurrency()};
+    return {.host_threads = allowed_threads(Kokkos::DefaultHostExecutionSpace().concurrency())};
   }
 };
 

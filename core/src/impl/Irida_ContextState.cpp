@@ -1,15 +1,18 @@
 #include <impl/Irida_ContextState.hpp>
 
+#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
+#include <impl/os/Irida_Program.hpp>
 #include <impl/sync/Irida_StatusPage.hpp>
+#include <impl/sync/Irida_Wait.hpp>
 #include <impl/trace/Irida_Trace.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
+#include <impl/util/Irida_EncodedError.hpp>
 #include <impl/util/Irida_Identity.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -30,6 +33,8 @@ double provisional_timeout(const ContextOptions& options) {
   }
 }
 
+std::atomic<int> live_gpu_contexts = 0;
+
 bool is_filled(FailureRecord& record) {
   return std::atomic_ref(record.state).load(std::memory_order_acquire) == FailureRecord::filled;
 }
@@ -40,15 +45,23 @@ ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platfor
     : m_platform(std::move(platform)),
       m_comm(
           std::make_unique<Communicator>(comm, provisional_timeout(options), context_constructor)) {
-  agree_on_settings(options);
-  m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings);
-  create_memory();
-  m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
+  m_comm->fail_together(context_constructor, [&] {
+    agree_on_settings(options);
+    m_runs_one_program = m_comm->is_same_on_all_ranks(program_identity(), context_constructor);
+    m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings);
+    create_memory();
+    m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
+  });
   if (m_trace) m_status_page.trace = m_trace->logs();
+  if (m_platform.gpu) ++live_gpu_contexts;
+}
+
+int ContextState::gpu_contexts() {
+  return live_gpu_contexts;
 }
 
 void ContextState::agree_on_settings(const ContextOptions& options) {
-  m_comm->fail_together(context_constructor, [&] { m_settings = resolve(options); });
+  m_settings = resolve(options);
   if (m_platform.kind != HeapKind::Device) m_settings.coarse_grained_heap = false;
   const char* memory = "host";
   if (m_platform.kind == HeapKind::Pinned) memory = "pinned";
@@ -100,16 +113,17 @@ void ContextState::create_memory() {
   m_status = &m_segments->status();
 
   set_timeout(m_settings.timeout_seconds);
-  m_status->gpu_clock_khz = m_peers->gpu.clock_khz;
-  m_comm->fail_together(context_constructor,
-                        [&] { m_segments->prepare(m_workspace.data, m_workspace.bytes); });
+  m_segments->prepare(m_workspace.data, m_workspace.bytes);
 }
 
 ContextState::~ContextState() {
   if (m_platform.gpu) {
+    wait_for_gpu();
     m_platform.gpu->synchronize();
     m_platform.gpu->destroy_events();
+    --live_gpu_contexts;
   }
+  announce_departure();
   if (m_trace) m_trace->finish();
   const bool has_unreported_fatal = is_filled(m_status->fatal) && !m_fatal_reported;
   if (!is_filled(m_status->access) && !has_unreported_fatal) return;
@@ -124,11 +138,43 @@ ContextState::~ContextState() {
   }
 }
 
+// This is for the peers' kernels. The communicator tells the ranks that wait in MPI.
+void ContextState::announce_departure() const {
+  if (is_broken()) return;  // the peers know that, and its cause says more
+  for (std::uint64_t& refused : m_status->refusals) store_release(refused, RefusedCalls::all);
+  StatusPageHeader& header = *m_status_page.header.host;
+  if (std::uncaught_exceptions() > m_exceptions_at_birth) std::atomic_ref(header.unwound) = 1;
+  const bool one_remains = ++std::atomic_ref(header.departures) + 1 == m_peers->ranks.size();
+  if (one_remains && std::atomic_ref(header.unwound) != 0) store_release(header.deserted, 1);
+}
+
 void ContextState::set_timeout(double seconds) {
-  constexpr double longest = 1e18;  // in nanoseconds; adding the clock to it does not overflow
-  m_status->timeout_nanoseconds =
-      static_cast<std::uint64_t>(std::min(std::ceil(seconds * 1e9), longest));
+  m_segments->set_timeout(seconds);
   m_comm->set_timeout(seconds);
+}
+
+void ContextState::wait_for_stream(void* stream) const {
+  if (m_platform.gpu) idle_until([&] { return m_platform.gpu->is_idle(stream); });
+}
+
+void ContextState::abandon_if_broken() {
+  try {
+    throw_if_broken();
+  } catch (const Error&) {
+    m_comm->abandon(encode_error());
+    throw;
+  }
+}
+
+void ContextState::break_for_exception(std::uint64_t signature) {
+  static std::mutex mutex;  // several teams may fail at once
+  const std::scoped_lock lock(mutex);
+  m_fatal_reported = true;
+  if (is_broken()) return;
+  std::array<char, sizeof(RankStatus::reason)>& reason = m_status->reason;
+  reason[encode_error().copy(reason.data(), reason.size() - 1)] = '\0';
+  post_fatal_failure(m_status_page,
+                     {Activity::Collective, Fault::GaveUp, m_peers->index, 0, 0, signature});
 }
 
 Buffer ContextState::buffer_for_mpi(std::size_t bytes) const {
@@ -152,7 +198,7 @@ Block* ContextState::allocate_view(const AllocationRequest& request, bool may_ho
 
 Block* ContextState::allocate_in(Heap& heap, const AllocationRequest& request,
                                  const std::string& caller) {
-  throw_if_broken();
+  abandon_if_broken();
   const std::uint64_t number = ++std::atomic_ref(m_status->allocations);
   try {
     return heap.allocate(*m_comm, request, caller);

@@ -13,6 +13,7 @@
 #include <array>
 #include <atomic>
 #include <concepts>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -33,7 +34,8 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Collective.
   ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform);
 
-  /// Waits for this rank's kernels, and aborts if one had a failure that check() never threw.
+  /// Waits for this rank's kernels, and tells the ranks that may wait for it that it has left. It
+  /// aborts if a kernel had a failure that check() never threw.
   ~ContextState();
 
   /// Collective; see Heap::allocate. Allocates in heap_region(), for a plan or a TeamWorkspace.
@@ -64,6 +66,25 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   void throw_if_broken() {
     if (is_broken()) check();
   }
+
+  /// The same at the start of a call that uses MPI. Ranks that are not peers cannot see that the
+  /// context is broken, so they are told.
+  void abandon_if_broken();
+
+  /// Breaks the context, because the exception that is being handled has left the call with this
+  /// `signature` half done. It cuts the peers' waits short.
+  void break_for_exception(std::uint64_t signature);
+
+  /// Waits for a GPU's stream, or for the work that Segments::wait_for_gpu() knows of, and lets MPI
+  /// make progress meanwhile. It does nothing without a GPU.
+  void wait_for_stream(void* stream) const;
+  void wait_for_gpu() const { m_segments->wait_for_gpu(); }
+
+  /// How many of this process's contexts use a GPU.
+  static int gpu_contexts();
+
+  /// Whether all ranks run one executable, so that a function or a lambda is the same on all.
+  bool runs_one_program() const { return m_runs_one_program; }
 
   int rank() const { return m_comm->rank(); }
   int size() const { return m_comm->size(); }
@@ -137,6 +158,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   void agree_on_settings(const ContextOptions& options);
   void create_memory();
+  void announce_departure() const;
   /// Throws the fatal failure that best explains why the context is broken.
   [[noreturn]] void throw_fatal_failure(std::string_view detail) const;
   Block* allocate_in(Heap& heap, const AllocationRequest& request, const std::string& caller);
@@ -153,7 +175,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
   Region m_workspace;
-  bool m_fatal_reported = false;                ///< check() has been called on the broken context
+  bool m_runs_one_program = true;
+  int m_exceptions_at_birth = std::uncaught_exceptions();
+  std::atomic<bool> m_fatal_reported = false;   ///< check() has been called on the broken context
   std::array<ExtensionEntry, 16> m_extensions;  ///< last, so that they are destroyed first
   inline static std::atomic<std::size_t> s_extension_types = 0;
 };

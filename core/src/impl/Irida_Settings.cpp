@@ -2,11 +2,11 @@
 
 #include <impl/util/Irida_Text.hpp>
 
-#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 #include <limits>
+#include <locale>
 #include <memory>
 #include <string>
 
@@ -33,8 +33,7 @@ std::string_view trim(std::string_view value) {
 
 std::string trimmed_in_lower_case(std::string_view value) {
   std::string lower;
-  for (const char c : trim(value))
-    lower += static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  for (const char c : trim(value)) lower += std::tolower(c, std::locale::classic());
   return lower;
 }
 
@@ -50,6 +49,11 @@ Quantity parse_quantity(std::string_view value) {
 
 [[noreturn]] void throw_invalid(std::string_view name, std::string_view value, const char* wanted) {
   reject(name, " is \"", value, "\"; expected ", wanted);
+}
+
+bool means_off(std::string_view value) {
+  const std::string word = trimmed_in_lower_case(value);
+  return word == "0" || word == "off" || word == "no" || word == "false";
 }
 
 /// Sets `value` from `option` if that is set, or else from the environment `variable` if that is
@@ -95,7 +99,7 @@ int parse_count(std::string_view name, std::string_view value) {
 bool parse_switch(std::string_view name, std::string_view value) {
   const std::string word = trimmed_in_lower_case(value);
   if (word == "1" || word == "on" || word == "yes" || word == "true") return true;
-  if (word == "0" || word == "off" || word == "no" || word == "false") return false;
+  if (means_off(word)) return false;
   throw_invalid(name, value, "1, on, yes or true; or 0, off, no or false");
 }
 
@@ -115,7 +119,9 @@ Settings resolve(const ContextOptions& options) {
               parse_bytes);
   resolve_one(settings.gpu_aware_mpi, options.gpu_aware_mpi, "IRIDA_GPU_AWARE_MPI", parse_switch);
   resolve_one(settings.trace_file, options.trace_file, "IRIDA_TRACE",
-              [](std::string_view, std::string_view path) { return std::string(trim(path)); });
+              [](std::string_view, std::string_view path) {
+                return std::string(means_off(path) ? "" : trim(path));
+              });
   resolve_one(settings.trace_bytes, options.trace_bytes, "IRIDA_TRACE_SIZE", parse_bytes);
   resolve_one(settings.ranks_per_gpu, options.ranks_per_gpu, "IRIDA_RANKS_PER_GPU", parse_count);
   resolve_one(settings.peer_atomics, options.peer_atomics, "IRIDA_PEER_ATOMICS", parse_switch);

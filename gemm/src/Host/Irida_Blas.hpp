@@ -40,6 +40,9 @@ bool with_blas_call(Precision precision, const Product& product, const Matrix& o
   return precision == Precision::Float || precision == Precision::Double;
 }
 
+/// Whether the Fortran BLAS of this process takes 32-bit integers, as Kokkos Kernels assumes.
+bool fortran_blas_takes_int();
+
 /// These store the product in `out` with one call of the library. They return false if Irida was
 /// built without it, or it cannot take these matrices.
 bool multiply_with_blas(Precision precision, const Product& product, const Matrix& out);

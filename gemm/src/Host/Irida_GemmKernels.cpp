@@ -27,9 +27,11 @@ struct HostLoop {
 
   static void launch(const Instance& instance, const std::string& label, int teams,
                      const GemmPlan& plan) {
-    instance.launch_on_host(label, teams, [&](int team, int) {
+    instance.launch_on_host(label, teams, [&](int thread, int threads) {
       HostLoop loop;
-      run_gemm_team<Types>(SingleThread{}, team, plan, loop);
+      // The ranks have agreed on no more teams than can run, so each thread should get just one.
+      for (int team = thread; team < teams; team += threads)
+        run_gemm_team<Types>(SingleThread{}, team, plan, loop);
     });
   }
 };

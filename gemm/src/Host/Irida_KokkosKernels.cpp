@@ -11,6 +11,7 @@ namespace Irida::Impl {
     (defined(KOKKOSKERNELS_ENABLE_TPL_BLAS) || !defined(IRIDA_HAS_BLAS))
 bool multiply_with_kokkos_kernels(const Kokkos::DefaultHostExecutionSpace& exec,
                                   Precision precision, const Product& product, const Matrix& out) {
+  if (!fortran_blas_takes_int()) return false;
   return with_blas_call(precision, product, out, [&]<class T>(T alpha, const BlasCall& call) {
     const auto view = [](const BlasMatrix& m) {
       const Kokkos::View<T**, Kokkos::LayoutLeft, Kokkos::HostSpace,

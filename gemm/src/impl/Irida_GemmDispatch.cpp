@@ -69,12 +69,10 @@ class GemmCall {
     m_scope.before_launches();
     reserve_scratch();
 
-    prepare_operands();
-    if (in_bulk()) {
-      run_in_bulk();
-    } else {
-      run_overlapped();
-    }
+    m_scope.run_in_step(m_plan.call, [&] {
+      prepare_operands();
+      in_bulk() ? run_in_bulk() : run_overlapped();
+    });
     if (m_request.finish && m_request.c.size() > 0) m_request.finish(m_old_c);
     if (instance().is_gpu) {
       m_scope.after_launches();
@@ -92,15 +90,19 @@ class GemmCall {
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
 
   void check_and_describe() {
-    RuntimeState& runtime = m_scope.runtime();
-    m_plan.workspace = runtime.workspace;
+    m_plan.workspace = m_scope.runtime().workspace;
     m_plan.workspace.packet_shift = 0;
-    m_scope.validate(
-        [&] { check_arguments(m_request, state().size(), m_plan.workspace.has_atomics); });
+    m_scope.validate([&] {
+      check_arguments(m_request, state().size(), m_plan.workspace.has_atomics);
+      instance().require_outside_kernel();
+    });
     m_shape = shape_of(m_request, state().size());
-    m_plan.call = runtime.calls.id(signature_of(m_request));
+    m_plan.call = m_scope.begin(signature_of(m_request), [&] {
+      return hash_combine(m_scope.hash_contents(widened(m_request.a)),
+                          m_scope.hash_contents(widened(m_request.b)));
+    });
     const auto describe_call = [&](std::string& description) { describe(description, m_request); };
-    runtime.calls.post_description(m_plan.call, describe_call);
+    m_scope.calls().post_description(m_plan.call, describe_call);
     if (!state().all_are_peers())
       state().communicator().agree(m_plan.call.signature, m_scope.function(), describe_call);
   }
@@ -110,7 +112,7 @@ class GemmCall {
     if constexpr (ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu) {
       if (instance().is_gpu) m_kernel = gpu_gemm_kernel(m_request.precision);
     }
-    m_teams = instance().is_gpu ? state().peers().resident_teams : m_request.concurrency;
+    m_teams = instance().is_gpu ? m_scope.resident_teams() : m_request.host_teams;
     if (m_request.config.teams > 0) m_teams = std::min(m_teams, m_request.config.teams);
   }
 
@@ -161,8 +163,12 @@ class GemmCall {
     if (!in_bulk()) {
       m_plan.progress = reinterpret_cast<std::uint64_t*>(scratch.take(progress_bytes()));
       const TileOrder& tiles = m_plan.tiles;
+      const std::int64_t tile_bytes = m_shape.c.element_bytes *
+                                      std::min<std::int64_t>(tiles.tile_rows, m_shape.rows) *
+                                      std::min<std::int64_t>(tiles.tile_columns, m_shape.columns);
+      // A small tile on the host is not worth its padding.
       m_plan.buffer_bytes =
-          align_up(m_shape.c.element_bytes * tiles.tile_rows * tiles.tile_columns, 256);
+          instance().is_gpu || tile_bytes > 4096 ? align_up(tile_bytes, 256) : tile_bytes;
       const int buffers = m_plan.teams_do_both ? m_plan.compute_teams : tiles.count();
       m_plan.buffers = scratch.take(gathers() ? 0 : buffers * m_plan.buffer_bytes);
     } else if (m_request.fusion == Fusion::AllScatter) {
@@ -192,7 +198,7 @@ class GemmCall {
     std::string reason;
     try {
       lay_out(m_scratch.reserve(m_scope, bytes));
-    } catch (const Error& error) {
+    } catch (const std::exception& error) {
       reason = text(": ", error.what());
     }
     const std::span missing = all_gather_on_hosts(m_scope, m_plan.call, reason.empty() ? 0 : bytes);
@@ -245,10 +251,10 @@ class GemmCall {
 
   void run_in_bulk() {
     if (gathers()) run_collective_on(m_a, m_shape.a, m_request.dim, m_request.a.label);
+    const Kokkos::DefaultHostExecutionSpace* host = instance().default_host;
     const bool multiplied =
-        m_request.default_host != nullptr && m_plan.c.size() > 0 &&
-        multiply_with_kokkos_kernels(*m_request.default_host, m_request.precision, m_plan.product,
-                                     m_plan.c);
+        host != nullptr && m_plan.c.size() > 0 && openmp_gives_all_threads(host->concurrency()) &&
+        multiply_with_kokkos_kernels(*host, m_request.precision, m_plan.product, m_plan.c);
     if (!multiplied) launch(instance(), 0, m_plan.compute_teams);
     if (!gathers() && state().size() > 1)
       run_collective_on(m_shape.c, m_plan.c, 0, m_request.c.label);

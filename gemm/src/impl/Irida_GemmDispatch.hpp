@@ -27,9 +27,7 @@ struct GemmRequest {
   double beta;
   GemmConfig config;
   std::string_view type;  ///< the name of the element type
-  int concurrency;        ///< of the instance
-  /// The instance, if it has the type that Kokkos Kernels is built for.
-  const Kokkos::DefaultHostExecutionSpace* default_host = nullptr;
+  int host_teams;         ///< how many can run at once, if the instance is on the host
   /// The collective of BulkSynchronous, for the operations that sum.
   void (*reduce)(ContextState&, const Instance&, CallRequest&, CallNames&, const Sum&) = nullptr;
   /// Applies beta and the epilogue to C, given a copy of what it held. Empty if there are neither.
@@ -47,18 +45,26 @@ struct FinishKernel {
   Accumulator beta;
   Epilogue epilogue;
 
+  KOKKOS_FORCEINLINE_FUNCTION void finish(std::int64_t line, std::int64_t at) const {
+    auto value = static_cast<Accumulator>(element_at<Output>(c, line, at));
+    if (beta != 0) value += beta * static_cast<Accumulator>(element_at<Output>(old_c, line, at));
+    if constexpr (!std::is_same_v<Epilogue, NoEpilogue>)
+      value = static_cast<Accumulator>(
+          epilogue(value, is_transposed ? at : line, is_transposed ? line : at));
+    element_at<Output>(c, line, at) = static_cast<Output>(value);
+  }
+
   template <class Member>
   KOKKOS_FUNCTION void operator()(const Member& team) const {
-    for (std::int64_t line = team.league_rank(); line < c.extent[0]; line += team.league_size()) {
-      Kokkos::parallel_for(Kokkos::TeamVectorRange(team, c.extent[1]), [&](std::int64_t at) {
-        auto value = static_cast<Accumulator>(element_at<Output>(c, line, at));
-        if (beta != 0)
-          value += beta * static_cast<Accumulator>(element_at<Output>(old_c, line, at));
-        if constexpr (!std::is_same_v<Epilogue, NoEpilogue>)
-          value = static_cast<Accumulator>(
-              epilogue(value, is_transposed ? at : line, is_transposed ? line : at));
-        element_at<Output>(c, line, at) = static_cast<Output>(value);
-      });
+    for (std::int64_t line = team.league_rank(); line < c.extent[0]; line += team.league_size())
+      Kokkos::parallel_for(Kokkos::TeamVectorRange(team, c.extent[1]),
+                           [&](std::int64_t at) { finish(line, at); });
+  }
+
+  void run_on_host(int team, int teams) const {
+    const Range lines = run_of({team, teams}, c.extent[0]);
+    for (std::int64_t line = lines.first; line < lines.last; ++line) {
+      for (std::int64_t at = 0; at < c.extent[1]; ++at) finish(line, at);
     }
   }
 };
@@ -67,15 +73,25 @@ template <class Output, class Accumulator, class ExecutionSpace, class Epilogue>
 void finish_product(const ExecutionSpace& exec, const Matrix& c, const Matrix& old_c,
                     const Update<Epilogue>& update) {
   constexpr std::int64_t max_teams = 1 << 16;
-  constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
+
   const Order order = c.natural_order();
   const FinishKernel<Output, Accumulator, Epilogue> kernel{
       by_lines(c, order), by_lines(old_c, order), order == Order::FirstFastest,
       static_cast<Accumulator>(update.beta), update.epilogue};
   const auto teams = static_cast<int>(min(kernel.c.extent[0], max_teams));
-  const Kokkos::TeamPolicy policy(exec, teams, Kokkos::AUTO);
-  Kokkos::parallel_for("Irida::gemm::finish", Kokkos::Experimental::require(policy, hint), kernel);
+  if constexpr (ExecutionBackend<ExecutionSpace>::is_gpu) {
+    constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
+    const Kokkos::TeamPolicy policy(exec, teams, Kokkos::AUTO);
+    Kokkos::parallel_for("Irida::gemm::finish", Kokkos::Experimental::require(policy, hint),
+                         kernel);
+  } else {
+    launch_host_teams(exec, "Irida::gemm::finish", teams,
+                      [&](int team, int count) { kernel.run_on_host(team, count); });
+  }
 }
+
+template <class View>
+concept MayBeMatrix = rank_bound<View> == 2 || !HasStaticRank<View>;
 
 template <Fusion Kind, class ExecutionSpace, class MemorySpace, class C, class A, class B,
           class Epilogue>
@@ -83,7 +99,7 @@ GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
                 const B& b, int dim, const Update<Epilogue>& update, const GemmConfig& config) {
   using Input = typename A::non_const_value_type;
   using Output = typename C::value_type;
-  static_assert(C::rank() == 2 && A::rank() == 2 && B::rank() == 2,
+  static_assert(MayBeMatrix<C> && MayBeMatrix<A> && MayBeMatrix<B>,
                 "Irida: a GEMM takes views of rank 2");
   static_assert(GemmElements<Input>, "Irida: a GEMM takes half_t, bhalf_t, float or double");
   static_assert(
@@ -103,9 +119,7 @@ GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
                       .beta = update.beta,
                       .config = config,
                       .type = name_of_type<Output>,
-                      .concurrency = exec.concurrency()};
-  if constexpr (std::is_same_v<ExecutionSpace, Kokkos::DefaultHostExecutionSpace>)
-    request.default_host = &exec;
+                      .host_teams = host_teams_of(exec)};
   if constexpr (traits_of(Kind).sums)
     request.reduce = &run_reduction<traits_of(Kind).collective, on_gpu, Output, Sum>;
   const auto finish = [&](const Matrix& old_c) {

@@ -52,6 +52,8 @@ void check_gemm_extents(const GemmRequest& request, int ranks) {
     reject(views(), " do not fit on ", ranks, " ranks: ", remedy...);
   };
   for (const Matrix* matrix : {&request.c, &request.a, &request.b}) {
+    if (matrix->used != 2) reject("a view has ", matrix->used, " dimensions, but a matrix has 2");
+    if (matrix->is_unallocated()) reject("of ", views(), ", one has no memory");
     if (std::max(matrix->extent[0], matrix->extent[1]) > 1 << 30)
       reject("of ", views(), ", one has an extent above 2^30; multiply it in parts");
   }

@@ -104,7 +104,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   for (int r = 0; r < state.size(); ++r) {
     const Room& room = rooms[r];
     if (room.needed <= room.available) continue;
-    throw InvalidArgument(
+    throw OutputTooSmall(
         text(call.function(), ": rank ", r, " would receive ", room.needed, " rows, but its output",
              r == state.rank() ? text(" \"", names.out(), '"') : "", " has ", room.available,
              ". Nothing was sent; recv_counts holds what each rank needs room for"));

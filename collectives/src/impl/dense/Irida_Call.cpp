@@ -25,10 +25,8 @@ constexpr auto& label_of_call = label_for<all_collectives, all_algorithms, Colle
 
 }  // namespace
 
-int teams_for(const ContextState& state, int channels, const CollectiveConfig& config) {
-  // A GPU's workspace has no more channels than teams can be resident. A host's may have more.
-  const int fitting =
-      state.platform().gpu ? channels : std::min(channels, state.peers().resident_teams);
+int teams_for(int resident_teams, int channels, const CollectiveConfig& config) {
+  const int fitting = std::min(channels, resident_teams);
   return config.teams > 0 ? std::min(config.teams, fitting) : fitting;
 }
 
@@ -48,8 +46,9 @@ Call::Call(ContextState& state, const Instance& instance, const CallRequest& req
       m_request(request),
       m_names(names) {
   validate([&] { check_and_plan(); });
-  m_plan.call = runtime().calls.id(m_plan.call.signature);
-  runtime().calls.post_description(m_plan.call, [&](std::string& to) { describe(to); });
+  m_plan.call = begin(m_plan.call.signature,
+                      [&] { return m_plan.in.present ? hash_contents(request.in) : 0; });
+  calls().post_description(m_plan.call, [&](std::string& to) { describe(to); });
 }
 
 void Call::check_and_plan() {
@@ -59,6 +58,10 @@ void Call::check_and_plan() {
   if (verdict.problem != Problem::None) reject(explain(verdict, m_request, m_names, ranks));
 
   make_plan(m_plan, m_request, workspace);
+  if (!instance().is_gpu &&
+      std::max(m_request.in.size(), m_request.out.size()) * m_plan.element_bytes >
+          calling_thread_bytes)
+    instance().require_outside_kernel();
   const bool must_be_disjoint =
       m_plan.in.present && m_plan.out.present && (!m_plan.in_place || m_plan.traits.uneven);
   if (must_be_disjoint && spans_meet(m_request.in, m_request.out) &&

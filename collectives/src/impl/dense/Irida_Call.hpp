@@ -9,7 +9,7 @@
 namespace Irida::Impl {
 
 /// How many teams to launch for `channels` channels.
-int teams_for(const ContextState& state, int channels, const CollectiveConfig& config);
+int teams_for(int resident_teams, int channels, const CollectiveConfig& config);
 
 /// The work of host team `team` of `teams`.
 void run_host_team(const Workspace& workspace, const CallPlan& plan, const StepRef& step, int team,
@@ -29,17 +29,19 @@ class Call : public OperationScope {
   /// on_gpu(label, teams) launches them on a GPU, and on_host(team, teams) is one team's work.
   template <class OnGpu, class OnHost>
   void launch(const CallPlan& plan, const OnGpu& on_gpu, const OnHost& on_host) {
-    const int teams = teams_for(state(), plan.schedule.channels, m_request.config);
-    before_launches();
-    if (instance().is_gpu) {
-      on_gpu(label(plan), teams);
-      return after_launches();
-    }
-    // A plan with several channels always gets several teams, however little each has to do.
-    const std::int64_t bytes =
-        plan.schedule.channels == 1 ? plan.count * plan.element_bytes : calling_thread_bytes + 1;
-    instance().run_on_host(label(plan), teams, bytes, on_host);
-    throw_if_broken();
+    const int teams = teams_for(resident_teams(), plan.schedule.channels, m_request.config);
+    run_in_step(plan.call, [&] {
+      before_launches();
+      if (instance().is_gpu) {
+        on_gpu(label(plan), teams);
+        return after_launches();
+      }
+      // A plan with several channels always gets several teams, however little each has to do.
+      const std::int64_t bytes =
+          plan.schedule.channels == 1 ? plan.count * plan.element_bytes : calling_thread_bytes + 1;
+      instance().run_on_host(label(plan), teams, bytes, on_host);
+      throw_if_broken();
+    });
   }
 
   /// launch() for a step. `plan` is this call's own, or that of a part of it among the peers.

@@ -48,7 +48,7 @@ CollectiveConfig choose_config(ContextState& state, Collective collective, std::
                     static_cast<std::int64_t>(std::min(block_bytes, largest)), 1, 1);
   CollectiveConfig chosen = config;
   chosen.algorithm = schedule.algorithm;
-  chosen.teams = teams_for(state, schedule.channels, config);
+  chosen.teams = teams_for(state.peers().resident_teams, schedule.channels, config);
   chosen.tile_bytes = static_cast<std::size_t>(schedule.tile);
   return chosen;
 }

@@ -25,8 +25,10 @@ struct Request {
   std::uint64_t types = 0;  ///< a hash of the element type and the operation
 
   // If it reduces:
+  std::uint64_t operation = 0;         ///< its operation_identity()
   std::int64_t accumulator_bytes = 0;  ///< the size of one partial result
   bool accumulator_is_atomic = false;
+  bool may_throw = false;
   bool commutes = false;  ///< the operation is known to allow the ranks in any order
 
   KOKKOS_FORCEINLINE_FUNCTION bool has_in(int rank) const {
@@ -38,6 +40,27 @@ struct Request {
   }
 };
 
+/// A view that has one dimension fewer than the other is a block of extent 1 along `dim`. So a
+/// scalar can be gathered into a vector, or a vector into a matrix.
+template <int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION void match_ranks(Request<MaxRank>& request) {
+  const CollectiveTraits traits = traits_of(request.collective);
+  // A DynRankView that only the root needs may be default-constructed, which gives it rank 0.
+  const auto make_up = [&](StridedArray<MaxRank>& absent, const StridedArray<MaxRank>& other) {
+    if (absent.used != 0 || absent.data != nullptr) return;
+    const int rank = max(other.used, traits.is_split() ? 1 : 0);
+    while (absent.used < rank) insert_dimension(absent, 0);
+  };
+  if (traits.to_root) make_up(request.out, request.in);
+  if (traits.from_root) make_up(request.in, request.out);
+
+  const auto extend = [&](StridedArray<MaxRank>& view, int rank) {
+    if (view.used + 1 == rank) insert_dimension(view, min(max(request.dim, 0), view.used));
+  };
+  extend(request.in, request.out.used);
+  extend(request.out, request.in.used);
+}
+
 template <int MaxRank, class Out, class In>
 KOKKOS_FORCEINLINE_FUNCTION Request<MaxRank> make_request(Collective collective, const Out& out,
                                                           const In& in, int dim, int root,
@@ -45,15 +68,19 @@ KOKKOS_FORCEINLINE_FUNCTION Request<MaxRank> make_request(Collective collective,
   using Element = typename In::non_const_value_type;
   static_assert(std::is_same_v<typename Out::value_type, Element>,
                 "Irida: the output must be writable and have the input's element type");
-  static_assert(Out::rank() == In::rank(),
-                "Irida: the output and the input must have the same rank");
-  return {.collective = collective,
-          .out = strided_array_of<MaxRank>(out),
-          .in = strided_array_of<MaxRank>(in),
-          .dim = dim,
-          .root = root,
-          .config = config,
-          .types = type_hash<Element>};
+  constexpr bool is_dynamic = !HasStaticRank<Out> || !HasStaticRank<In>;
+  constexpr int difference = rank_bound<Out> - rank_bound<In>;
+  static_assert(is_dynamic || (difference >= -1 && difference <= 1),
+                "Irida: the ranks of the output and the input may differ by at most one");
+  Request<MaxRank> request{.collective = collective,
+                           .out = strided_array_of<MaxRank>(out),
+                           .in = strided_array_of<MaxRank>(in),
+                           .dim = dim,
+                           .root = root,
+                           .config = config,
+                           .types = type_hash<Element>};
+  if constexpr (is_dynamic || difference != 0) match_ranks(request);
+  return request;
 }
 
 /// `count` elements that follow each other in memory.
@@ -67,6 +94,8 @@ KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> flat_array(std::byte* data,
 enum class Problem {
   None,
   Root,         ///< the root is not a rank
+  Ranks,        ///< the views have different numbers of dimensions
+  Unallocated,  ///< a view has elements but no memory
   Dimension,    ///< `dim` is not a dimension of the views
   Algorithm,    ///< the collective does not have the algorithm
   Config,       ///< another member of the CollectiveConfig is out of range
@@ -105,6 +134,10 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
   if (algorithm.needs_atomic_element && !request.accumulator_is_atomic)
     return {Problem::AtomicType};
   if (request.root < 0 || request.root >= size) return {Problem::Root};
+  if (request.in.rank() != request.out.rank()) return {Problem::Ranks};
+  if ((request.has_in(rank) && request.in.is_unallocated()) ||
+      (request.has_out(rank) && request.out.is_unallocated()))
+    return {Problem::Unallocated};
   if (traits.is_split() && (request.dim < 0 || request.dim >= request.in.rank())) {
     return {Problem::Dimension};
   }

@@ -72,6 +72,19 @@ KOKKOS_FORCEINLINE_FUNCTION std::uint32_t offer_tile(TeamChannel<Team>& channel,
   return channel.handshake(offer, plan.must_stage ? staged_bytes : 0, point_at_my_block);
 }
 
+/// On the host, the user's operation may throw. The other ranks then wait in vain for this one, or
+/// would take its next call for the rest of this one.
+template <class Team, class PlanType, class Step>
+KOKKOS_FORCEINLINE_FUNCTION bool run_step(TeamChannel<Team>& channel, const Tile<PlanType>& tile,
+                                          const Step& step) {
+  KOKKOS_IF_ON_HOST((
+      try { return step(channel, tile); } catch (...) {
+        channel.fail_for_exception();
+        throw;
+      }))
+  KOKKOS_IF_ON_DEVICE((return step(channel, tile);))
+}
+
 /// Runs the loop over elements `range` of every block. step(channel, tile) moves or combines one
 /// tile. Both return false if a handshake has failed.
 template <class Team, class PlanType, class Step>
@@ -103,7 +116,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_tiles(TeamChannel<Team>& channel, const Pla
       if (!some_rank(HandshakeFlag::out_unreachable)) tile.flow = plan.direct_flow;
     }
 
-    if (!step(channel, tile)) return false;
+    if (!run_step(channel, tile, step)) return false;
     first += tile.length;
 
     // This rank must not return while peers may still be writing its output or reading its input.

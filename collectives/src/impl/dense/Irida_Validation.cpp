@@ -38,6 +38,11 @@ std::string explain(const Verdict& verdict, const CallRequest& request, const Ca
   switch (verdict.problem) {
     case Problem::Root:
       return text("the root is ", request.root, ", but the ranks are 0 to ", size - 1);
+    case Problem::Ranks:
+      return text(describe_view("the output", names.out, request.out), " and ", in(),
+                  " differ by more than one dimension");
+    case Problem::Unallocated:
+      return "a view has no memory; it was default-constructed or moved from";
     case Problem::Dimension:
       return text("dim is ", request.dim, ", but ", in(), " has ", request.in.rank(),
                   " dimensions");
@@ -80,7 +85,7 @@ void describe(std::string& description, const CallRequest& request, const CallNa
     append(description, " of ", (by_output ? request.out : request.in).extents(), ' ', names.type);
     if (request.dim != 0) append(description, " along dimension ", request.dim);
   }
-  if (traits.reduces) append(description, " with ", names.operation);
+  if (traits.reduces) describe_operation(description, names.operation, request.operation);
   if (traits.from_root || traits.to_root) append(description, ", root ", request.root);
   if (config.algorithm != Algorithm::Auto)
     append(description, ", algorithm ", to_string(config.algorithm));

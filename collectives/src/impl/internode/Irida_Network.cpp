@@ -40,8 +40,10 @@ struct NetworkOwner : ContextExtension {
 
 const std::shared_ptr<Network>& Network::of(ContextState& state, const std::string& what) {
   std::shared_ptr<Network>& network = state.extension<NetworkOwner>().network;
-  if (!network) network = std::make_shared<Network>(state, what);
-  return network;
+  if (network) return network;
+  std::shared_ptr<Network> made;
+  state.communicator().fail_together(what, [&] { made = std::make_shared<Network>(state, what); });
+  return network = std::move(made);
 }
 
 Network::Network(const ContextState& state, const std::string& what) {
@@ -65,14 +67,11 @@ Network::Network(const ContextState& state, const std::string& what) {
   const std::size_t bytes =
       round_down(std::min(max_bytes, state.settings().workspace_bytes / 16), Heap::max_alignment);
   buffer_bytes = static_cast<std::int64_t>(bytes);
-  comm.fail_together(what, [&] {
-    buffers = state.buffer_for_mpi(bytes * 2 * depth);
-    const auto allocate =
-        state.platform().kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned;
-    if (peers.largest > 1) scratch = allocate(state.platform().gpu, bytes);
-    for (int tile = 0; tile < depth; ++tile)
-      transports.emplace_back(comm, 0, lowest.size(), buffers.owner);
-  });
+  buffers = state.buffer_for_mpi(bytes * 2 * depth);
+  const auto allocate = state.platform().kind == HeapKind::Device ? Buffer::on_gpu : Buffer::pinned;
+  if (peers.largest > 1) scratch = allocate(state.platform().gpu, bytes);
+  for (int tile = 0; tile < depth; ++tile)
+    transports.emplace_back(comm, 0, lowest.size(), buffers.owner);
 }
 
 }  // namespace Irida::Impl

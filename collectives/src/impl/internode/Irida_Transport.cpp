@@ -8,12 +8,8 @@ namespace Irida::Impl {
 
 Transport::~Transport() {
   if (!mpi_is_running()) return;
-  if (!m_operations.empty()) never_free(m_buffers);
-  for (Operation& operation : m_operations) {
-    // MPI does not allow freeing the request of a collective.
-    if (operation.request != MPI_REQUEST_NULL && operation.rank >= 0)
-      MPI_Request_free(&operation.request);
-  }
+  for (const Operation& op : m_operations)
+    m_comm.connection().leave_pending(op.request, op.receives, m_buffers);
   if (m_unit != MPI_DATATYPE_NULL) MPI_Type_free(&m_unit);
 }
 
@@ -55,15 +51,28 @@ void Transport::all_gather(std::byte* all, std::span<std::byte> mine, MPI_Comm c
       what);
 }
 
-void Transport::wait(const std::string& what, FunctionRef<void(std::int64_t bytes)> on_receive) {
+void Transport::wait(const std::string& what) {
+  m_comm.require_usable(what);
+  for (Operation& op : m_operations) m_comm.await(op.request, what, {.rank = op.rank});
+  m_operations.clear();
+}
+
+void Transport::wait_for_neighbours(const std::string& what,
+                                    FunctionRef<void(std::int64_t bytes)> on_receive) {
   m_comm.require_usable(what);
   for (Operation& op : m_operations) {
-    const MPI_Status status = m_comm.await(op.request, what, m_buffers, op.rank);
-    if (!op.receives || !on_receive) continue;
+    if (!op.receives) continue;
+    const MPI_Status status = m_comm.await(
+        op.request, what, {.rank = op.rank, .is_partners_message = true, .needs_all_ranks = false});
     MPI_Count bytes = 0;
     MPI_Get_elements_x(&status, op.type, &bytes);
     on_receive(bytes);
   }
+}
+
+void Transport::wait_for_own_messages(const std::string& what) {
+  for (Operation& op : m_operations)
+    m_comm.await(op.request, what, {.rank = op.rank, .needs_all_ranks = false});
   m_operations.clear();
 }
 

@@ -19,8 +19,8 @@ struct MpiAddress {
 /// A batch of MPI operations in flight. All data between ranks that are not peers goes through one.
 ///
 /// The operations are started one by one and waited for together, under the context's time-out.
-/// `what` names the caller in errors. If operations are left unfinished, MPI may still use their
-/// memory at any later time, so `buffers`, which owns that memory, is then never freed.
+/// `what` names the caller in errors. If sends or receives are left unfinished, the communicator
+/// takes them over, and keeps `buffers`, which owns their memory, until they are done.
 class Transport {
  public:
   /// MPI counts in an int, so a message of 2 GiB or more must be a multiple of this size.
@@ -45,8 +45,15 @@ class Transport {
   void all_gather(std::byte* all, std::span<std::byte> mine, MPI_Comm comm,
                   const std::string& what);
 
-  /// Waits for all operations. Reports each receive, in the order in which they were started.
-  void wait(const std::string& what, FunctionRef<void(std::int64_t bytes)> on_receive = {});
+  /// Waits for all operations.
+  void wait(const std::string& what);
+
+  /// For a plan's messages, which concern only its neighbours. Waits for the receives, and reports
+  /// each in the order in which they were started.
+  void wait_for_neighbours(const std::string& what,
+                           FunctionRef<void(std::int64_t bytes)> on_receive);
+  /// And then for the sends.
+  void wait_for_own_messages(const std::string& what);
 
  private:
   struct Operation {

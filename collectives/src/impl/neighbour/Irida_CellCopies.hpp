@@ -90,40 +90,70 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<false>, CellLayout to, CellL
   copy_rows<8, 4, 2, 1>(cells, to.data, from.data, bits, locate, cell_bytes, min_memcpy_bytes);
 }
 
-/// Copies the chunk's cells `source`, of every field. They are read from `from_message`, or from
-/// the fields if that is null. They are written to `to_message`, or if that is null to the cells
-/// `destination` of the fields.
+/// Copies the chunk's share of the components of its cells `source`, for every field. They are read
+/// from `from_message`, or from the fields if that is null. They are written to `to_message`, or if
+/// that is null to the chunk's imports in the fields.
 template <bool Interleaved>
 KOKKOS_FORCEINLINE_FUNCTION void copy_chunk(Workers<Interleaved> workers, const NeighbourJob& job,
-                                            const Cells& destination, std::byte* to_message,
+                                            const Chunk& chunk, std::byte* to_message,
                                             const ChunkCells& source, std::byte* from_message) {
-  if (source.first == source.last) return;
+  const int cells = source.last - source.first;
+  if (cells == 0) return;
   const auto& extent = source.cells.extent;
   IRIDA_IMPL_UNROLL(1)
   for (int f = 0; f < job.field_count; ++f) {
     const Field& field = job.fields[f];
-    const auto layout_of = [&](const Cells& cells, std::byte* message,
-                               int component) -> CellLayout {
-      if (message != nullptr) {
-        const auto [data, pitch] = packed_component(job, field, component, source.cells, message);
-        return {data, {pitch * extent[1] * extent[2], pitch * extent[2], pitch}, nullptr};
-      }
-      CellLayout in_field{
-          field.component(component), {field.stride[0], field.stride[1], field.stride[2]}, nullptr};
-      in_field.data += in_field.offset(cells.origin[0], cells.origin[1], cells.origin[2]);
-      if (cells.list != Cells::box) in_field.list = job.indices + cells.list;
-      return in_field;
-    };
-    // Components that are adjacent in the field and in a message are copied as one large cell.
+    const int share =
+        chunk.parts == 1 ? field.components : divide_up(field.components, chunk.parts);
+    const int first = share * chunk.part;
+    const int count = min(share, field.components - first);
+    if (count <= 0) continue;
+
+    // Each pass copies one component of all cells, or whichever is fewer, all components of one
+    // cell. Components that are adjacent in the field and in a message take one pass, as one large
+    // cell.
     const bool adjacent = job.components_fastest && field.fast_components == field.components &&
                           field.component_stride[0] == field.element_bytes &&
-                          field.components * field.element_bytes <= max_cell_element_bytes;
-    const int per_copy = adjacent ? field.components : 1;
+                          count * field.element_bytes <= max_cell_element_bytes;
+    const bool by_cell = !adjacent && count > cells && field.first_middle == field.last_middle;
+    int passes = by_cell ? cells : count;
+    if (adjacent) passes = 1;
+
     IRIDA_IMPL_UNROLL(1)
-    for (int component = 0; component < field.components; component += per_copy) {
-      copy_cells(workers, layout_of(destination, to_message, component),
-                 layout_of(source.cells, from_message, component), source,
-                 per_copy * field.element_bytes);
+    for (int pass = 0; pass < passes; ++pass) {
+      const int component = by_cell ? 0 : first + pass;
+      const auto layout_of = [&](const Cells& box, std::byte* message) -> CellLayout {
+        if (message != nullptr) {
+          const auto [data, pitch, component_pitch] =
+              packed_component(job, f, component, source.cells, message);
+          if (by_cell)
+            return {data + (source.first + pass) * pitch,
+                    {0, component_pitch * field.fast_components, component_pitch},
+                    nullptr};
+          return {data, {pitch * extent[1] * extent[2], pitch * extent[2], pitch}, nullptr};
+        }
+        CellLayout in_field{job.component(field, component),
+                            {field.stride[0], field.stride[1], field.stride[2]},
+                            nullptr};
+        in_field.data += in_field.offset(box.origin[0], box.origin[1], box.origin[2]);
+        if (box.list != Cells::box) in_field.list = job.indices + box.list;
+        if (!by_cell) return in_field;
+        const int cell = source.first + pass;
+        const int row = cell / extent[2];
+        return {in_field.data + in_field.offset(row / extent[1], row % extent[1], cell % extent[2]),
+                {0, field.component_stride[1], field.component_stride[0]},
+                nullptr};
+      };
+      // By cell, the components take the place of the cells, as a box with two axes.
+      ChunkCells part = source;
+      if (by_cell)
+        part = {
+            {{}, {1, field.components / field.fast_components, field.fast_components}, Cells::box},
+            first,
+            first + count};
+      copy_cells(workers, layout_of(chunk.imports.cells, to_message),
+                 layout_of(source.cells, from_message), part,
+                 (adjacent ? count : 1) * field.element_bytes);
     }
   }
 }

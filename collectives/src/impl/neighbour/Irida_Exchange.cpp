@@ -44,46 +44,48 @@ void check_exports(const Communicator::Lists& exports, const std::vector<std::in
   }
 }
 
-}  // namespace
-
-std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<const Import> imports,
-                                             std::span<const FieldView> fields) {
-  state.throw_if_broken();
+std::shared_ptr<NeighbourPlan> make_exchange_plan(ContextState& state,
+                                                  std::span<const Import> imports,
+                                                  std::span<const FieldView> fields) {
   Communicator& comm = state.communicator();
   FieldShape shape = agree_on_shape(comm, exchange_class, "an Exchange", 1, fields);
   shape.may_be_longer = true;
 
   Communicator::Lists from(static_cast<std::size_t>(comm.size()));
   Communicator::Lists to(from.size());
-  std::vector<std::int64_t> ghosts;
-  comm.fail_together(exchange_class, [&] {
-    NeighbourJob job{};
-    set_fields(job, shape, fields);
-    ghosts = check_imports(imports, shape.extent[0], comm.size());
-    for (const Import& wanted : imports) {
-      from[static_cast<std::size_t>(wanted.rank)].push_back(wanted.from);
-      to[static_cast<std::size_t>(wanted.rank)].push_back(wanted.to);
-    }
-  });
+  NeighbourJob job{};
+  set_fields(job, shape, fields);
+  const std::vector<std::int64_t> ghosts = check_imports(imports, shape.extent[0], comm.size());
+  for (const Import& wanted : imports) {
+    from[static_cast<std::size_t>(wanted.rank)].push_back(wanted.from);
+    to[static_cast<std::size_t>(wanted.rank)].push_back(wanted.to);
+  }
+
   const Communicator::Lists exports = comm.all_to_all(from, exchange_class);
 
   std::vector<NeighbourLink> links;
   std::vector<std::int64_t> indices;
-  comm.fail_together(exchange_class, [&] {
-    check_exports(exports, ghosts, shape.extent[0]);
-    const auto listed = [&](const std::vector<std::int64_t>& entries) {
-      const Cells cells{
-          {0, 0, 0}, {1, 1, static_cast<std::int32_t>(entries.size())}, std::ssize(indices)};
-      indices.insert(indices.end(), entries.begin(), entries.end());
-      return cells;
-    };
-    for (std::size_t rank = 0; rank < to.size(); ++rank) {
-      if (exports[rank].empty() && to[rank].empty()) continue;
-      links.push_back({static_cast<int>(rank), listed(exports[rank]), listed(to[rank])});
-    }
-  });
+  check_exports(exports, ghosts, shape.extent[0]);
+  const auto listed = [&](const std::vector<std::int64_t>& entries) {
+    const Cells cells{
+        {0, 0, 0}, {1, 1, static_cast<std::int32_t>(entries.size())}, std::ssize(indices)};
+    indices.insert(indices.end(), entries.begin(), entries.end());
+    return cells;
+  };
+  for (std::size_t rank = 0; rank < to.size(); ++rank) {
+    if (exports[rank].empty() && to[rank].empty()) continue;
+    links.push_back({static_cast<int>(rank), listed(exports[rank]), listed(to[rank])});
+  }
   shape.extent[0] = indices.empty() ? 0 : std::ranges::max(indices) + 1;
   return std::make_shared<NeighbourPlan>(state, exchange_class, shape, links, std::move(indices));
+}
+
+}  // namespace
+
+std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<const Import> imports,
+                                             std::span<const FieldView> fields) {
+  return create_plan(state, exchange_class,
+                     [&] { return make_exchange_plan(state, imports, fields); });
 }
 
 }  // namespace Irida::Impl

@@ -18,6 +18,12 @@ struct FieldShape {
   bool may_be_longer = false;            ///< an Exchange's fields need only reach its last index
   std::int64_t cell_bytes = 0;           ///< of all fields together
 
+  /// How many cells of a usual size one of these counts as, when the work is divided among teams.
+  std::int64_t weight() const {
+    constexpr std::int64_t usual_bytes = 32;
+    return cell_bytes <= 8 * usual_bytes ? 1 : cell_bytes / usual_bytes;
+  }
+
   /// Kernels always have three axes, of which the last is the fastest. This is the user's
   /// `dimension` among them.
   int axis_of(int dimension) const {
@@ -25,9 +31,9 @@ struct FieldShape {
   }
 };
 
-/// Collective. Throws Disagreement on all ranks unless they pass the same `grid`, a description of
-/// the plan, and fields of the same types and components. The extents are the smallest of any
-/// field.
+/// Collective, inside fail_together(). Throws Disagreement on all ranks unless they pass the same
+/// `grid`, a description of the plan, and fields of the same types and components. The extents are
+/// the smallest of any field.
 FieldShape agree_on_shape(Communicator& comm, const std::string& what, const std::string& grid,
                           int dimensions, std::span<const FieldView> fields);
 
@@ -36,6 +42,9 @@ void set_fields(NeighbourJob& job, const FieldShape& shape, std::span<const Fiel
 
 /// A hash of the fields' types and the extents of their components.
 std::uint64_t hash_of(std::span<const FieldView> fields, int dimensions);
+
+/// A hash of where the fields are in this rank's memory.
+std::uint64_t hash_of_places(std::span<const FieldView> fields);
 
 /// Appends, for instance, " of double and float with components (3)".
 void describe(std::string& description, std::span<const FieldView> fields, int dimensions);

@@ -159,13 +159,9 @@ std::vector<NeighbourLink> make_links(const Grid& grid, const FieldShape& shape,
   return links;
 }
 
-}  // namespace
-
-std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest& request) {
-  state.throw_if_broken();
+std::shared_ptr<NeighbourPlan> make_halo_plan(ContextState& state, const HaloRequest& request) {
   Communicator& comm = state.communicator();
-  Grid grid{};
-  comm.fail_together(halo_class, [&] { grid = make_grid(request, comm); });
+  const Grid grid = make_grid(request, comm);
 
   std::uint64_t placement = 0;
   for (const int rank : grid.rank_at) placement = hash_combine(placement, rank);
@@ -177,17 +173,18 @@ std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest&
   const FieldShape shape =
       agree_on_shape(comm, halo_class, description, grid.dimensions, request.fields);
 
-  Extents mine{};
-  comm.fail_together(halo_class, [&] {
-    NeighbourJob job{};
-    set_fields(job, shape, request.fields);
-    mine = owned_cells(grid, shape);
-  });
-  const std::vector<Extents> owned = comm.all_gather(mine, halo_class);
-  std::vector<NeighbourLink> links;
-  comm.fail_together(halo_class, [&] { links = make_links(grid, shape, owned, comm.rank()); });
+  NeighbourJob job{};
+  set_fields(job, shape, request.fields);
+  const std::vector<Extents> owned = comm.all_gather(owned_cells(grid, shape), halo_class);
+  const std::vector<NeighbourLink> links = make_links(grid, shape, owned, comm.rank());
   return std::make_shared<NeighbourPlan>(state, halo_class, shape, links,
                                          std::vector<std::int64_t>{});
+}
+
+}  // namespace
+
+std::shared_ptr<NeighbourPlan> plan_halo(ContextState& state, const HaloRequest& request) {
+  return create_plan(state, halo_class, [&] { return make_halo_plan(state, request); });
 }
 
 }  // namespace Irida::Impl

@@ -5,6 +5,7 @@
 #include <Irida_Operations.hpp>
 #include <impl/neighbour/Irida_UnpackReduce.hpp>
 #include <impl/runtime/Irida_Arguments.hpp>
+#include <impl/runtime/Irida_OperationIdentity.hpp>
 #include <impl/util/Irida_Identity.hpp>
 
 #include <array>
@@ -27,7 +28,7 @@ template <int Dimensions, class... Fields>
 std::array<FieldView, sizeof...(Fields)> field_views(const Fields&... fields) {
   static_assert(sizeof...(Fields) >= 1 && sizeof...(Fields) <= max_fields,
                 "Irida: a Halo or an Exchange takes from 1 to 24 fields");
-  static_assert(((static_cast<int>(Fields::rank()) >= Dimensions) && ...),
+  static_assert(((rank_bound<Fields> >= Dimensions) && ...),
                 "Irida: a field needs a dimension for each axis, before those of its components");
   static_assert((!std::is_const_v<typename Fields::value_type> && ...),
                 "Irida: a field must be writable");
@@ -44,7 +45,11 @@ struct NeighbourRequest {
   Part part;
   std::span<const FieldView> fields;
   std::string_view operation = {};  ///< empty for a gather
-  std::uint64_t operation_hash = 0;
+  std::uint64_t operation_hash =
+      0;  ///< of its type's name; for the next three see Irida_OperationIdentity.hpp
+  std::uint64_t state_hash = 0;
+  std::uint64_t target_hash = 0;
+  std::uint64_t lambda_hash = 0;
   ReductionKernelRef<NeighbourJob> unpack_reduce = {};
 };
 
@@ -65,9 +70,10 @@ void scatter_ghosts(NeighbourPlan* plan, Part part, const ExecutionSpace& exec, 
   require_access<ExecutionSpace, typename Fields::memory_space...>();
   using Kernel = UnpackReduceKernel<Op, typename Fields::non_const_value_type...>;
   constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
-  run_neighbour_call(plan, instance_of(exec),
-                     {part, field_views<Dimensions>(fields...), name_of_type<Op>, type_hash<Op>,
-                      reduction_kernel_ref<on_gpu, Kernel, NeighbourJob>(op)});
+  run_neighbour_call(
+      plan, instance_of(exec),
+      {part, field_views<Dimensions>(fields...), name_of_type<Op>, type_hash<Op>, state_hash(op),
+       target_hash(op), lambda_hash<Op>(), reduction_kernel_ref<on_gpu, Kernel, NeighbourJob>(op)});
 }
 
 }  // namespace Irida::Impl

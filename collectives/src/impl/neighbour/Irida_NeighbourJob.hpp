@@ -4,8 +4,9 @@
 //
 // A link joins the cells that this rank exports to a neighbour with those that it imports from
 // there. It has one message in each direction. Both ends cut it into the same number of chunks,
-// which teams copy independently. A message starts with a Signal for each chunk; then come the
-// cells of the first field, those of the second, and so on.
+// which teams copy independently. A link with few cells and many components, as in a slab
+// decomposition, is cut along the components too. A message starts with a Signal for each chunk;
+// then come the cells of the first field, those of the second, and so on.
 
 #include <impl/runtime/Irida_Channel.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
@@ -29,26 +30,25 @@ struct Cells {
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t count() const {
     return std::int64_t{extent[0]} * extent[1] * extent[2];
   }
-  /// The cells that it has room for in a message, so that every field there is aligned to 16 bytes.
-  KOKKOS_FORCEINLINE_FUNCTION std::int64_t padded() const { return align_up(count(), 16); }
 };
 
+/// How many dimensions the fields of a call may have between their fastest and their slowest
+/// dimension of components, after merging.
+inline constexpr int max_middle_dimensions = 48;
+
 /// A user's View as kernels see it. Its axes are in the plan's order, and its component dimensions
-/// are merged into at most two, the faster first. Strides are in bytes.
+/// are merged where they can be. Usually that leaves at most two, whose strides are here, the
+/// faster first. Any between those are in the job. Strides are in bytes.
 struct Field {
   std::byte* data;
   std::int64_t stride[3];
   std::int64_t component_stride[2];
-  std::int32_t fast_components;  ///< the extent of the faster of the two
+  std::int32_t fast_components;  ///< the extent of the fastest
   std::int32_t components;
-  std::int32_t element_bytes;
+  std::uint16_t element_bytes;
+  std::uint8_t first_middle;  ///< this and the next give its part of the job's middle dimensions
+  std::uint8_t last_middle;
   std::int32_t bytes_before;  ///< the size of one cell of all the job's earlier fields together
-
-  KOKKOS_FORCEINLINE_FUNCTION std::byte* component(int index) const {
-    if (index < fast_components) return data + index * component_stride[0];
-    return data + index % fast_components * component_stride[0] +
-           index / fast_components * component_stride[1];
-  }
 };
 
 /// Says that a chunk has arrived. `flag` is the number of the call on this plan.
@@ -74,6 +74,8 @@ struct Chunk {
   std::int32_t signals;           ///< how many the message has
   std::int32_t rank;              ///< the neighbour
   std::int32_t other;             ///< its index among the peers, or ~rank if it is no peer
+  std::int32_t part = 0;  ///< it takes this one of `parts` equal shares of each field's components
+  std::int32_t parts = 1;
 
   KOKKOS_FORCEINLINE_FUNCTION Signal& signal_in(std::byte* message, std::uint64_t call) const {
     return reinterpret_cast<Signal*>(message + (call & 1) * parity_bytes)[signal];
@@ -113,22 +115,47 @@ struct NeighbourJob {
   bool receives;
   bool components_fastest;  ///< in a message; else each component of all cells lies together
   Field fields[max_fields];
+  std::int64_t middle_stride[max_middle_dimensions];
+  std::int32_t middle_extent[max_middle_dimensions];
+
+  /// Where a component of the field's first cell is.
+  KOKKOS_FORCEINLINE_FUNCTION std::byte* component(const Field& field, int index) const {
+    if (index < field.fast_components) return field.data + index * field.component_stride[0];
+    std::byte* at = field.data + index % field.fast_components * field.component_stride[0];
+    index /= field.fast_components;
+    IRIDA_IMPL_UNROLL(1)
+    for (int d = field.first_middle; d < field.last_middle; ++d) {
+      at += index % middle_extent[d] * middle_stride[d];
+      index /= middle_extent[d];
+    }
+    return at + index * field.component_stride[1];
+  }
 };
+
+/// The room that `cells` cells of the first `fields` fields take in a message, given the size of
+/// one cell of those. Each field has a little extra, so that the next is aligned to 16 bytes.
+KOKKOS_FORCEINLINE_FUNCTION std::int64_t packed_bytes(std::int64_t cells, std::int64_t cell_bytes,
+                                                      int fields) {
+  return align_up(cells * cell_bytes, 16) + 16 * fields;
+}
 
 /// Where one component of a field lies in a message.
 struct PackedComponent {
   std::byte* data;
   std::int64_t pitch;  ///< between cells
+  std::int64_t component_pitch;
 };
 
-KOKKOS_FORCEINLINE_FUNCTION PackedComponent packed_component(const NeighbourJob& job,
-                                                             const Field& field, int component,
-                                                             const Cells& cells,
+KOKKOS_FORCEINLINE_FUNCTION PackedComponent packed_component(const NeighbourJob& job, int f,
+                                                             int component, const Cells& cells,
                                                              std::byte* packed) {
+  const Field& field = job.fields[f];
   const std::int64_t size = field.element_bytes;
-  packed += cells.padded() * field.bytes_before;
-  if (job.components_fastest) return {packed + component * size, field.components * size};
-  return {packed + component * size * cells.padded(), size};
+  const std::int64_t count = cells.count();
+  const std::int64_t pitch = job.components_fastest ? field.components * size : size;
+  const std::int64_t component_pitch = job.components_fastest ? size : size * count;
+  return {packed + packed_bytes(count, field.bytes_before, f) + component * component_pitch, pitch,
+          component_pitch};
 }
 
 }  // namespace Irida::Impl

@@ -88,8 +88,8 @@ KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int
       const bool packs = phase == send || job.scatters;
       const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
       begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
-                 std::int64_t{source.last - source.first} * job.cell_bytes);
-      copy_chunk(workers_of(team), job, chunk.imports.cells,
+                 std::int64_t{source.last - source.first} * (job.cell_bytes / chunk.parts));
+      copy_chunk(workers_of(team), job, chunk,
                  packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr, source,
                  phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr);
       end_span(job.workspace.status_page, team, index, SpanName::Transfer);

@@ -2,7 +2,6 @@
 
 #include <impl/util/Irida_Text.hpp>
 
-#include <algorithm>
 #include <utility>
 
 namespace Irida::Impl {
@@ -23,7 +22,8 @@ Buffer allocate_messages(const ContextState& state, const std::vector<Route>& ro
 std::int64_t message_bytes(const Route& route, const NeighbourJob& job, bool outgoing) {
   // A gather sends the exports and receives the imports, and a scatter does the opposite.
   const Cells& cells = outgoing != job.scatters ? route.exports : route.imports;
-  return round_up(route.last_cells + cells.padded() * job.cell_bytes, Transport::unit_bytes);
+  return round_up(route.last_cells + packed_bytes(cells.count(), job.cell_bytes, job.field_count),
+                  Transport::unit_bytes);
 }
 
 /// Breaks the context, and names `other` as the cause. It is coded as Failure::rank is.
@@ -32,32 +32,16 @@ void blame(const NeighbourJob& job, Fault fault, int other) {
                      {Activity::Collective, fault, other, 0, 0, job.call.signature});
 }
 
-/// Blames the first neighbour whose flags show, without waiting, that it is in another call or has
-/// refused this one. The `silent` ranks sent empty messages, so their inboxes hold old flags.
-void blame_by_flags(const NeighbourJob& job, const std::vector<int>& silent) {
-  const Channel channel(job.workspace, 0, job.call);
-  for (int c = 0; c < job.remote_chunks; ++c) {
-    const Chunk& chunk = job.chunks[c];
-    if (std::ranges::find(silent, chunk.rank) != silent.end()) continue;
-    const Signal& signal = chunk.signal_in(chunk.inbox, job.sent[c]);
-    if (chunk.other < 0 || poll_flag(&signal.flag) >= job.sent[c]) {
-      acquire_after_polling();
-      if (!channel.agrees(chunk.other, signal.signature)) return;
-    } else if (channel.was_refused_by(chunk.other)) {
-      return blame(job, Fault::Refused, chunk.other);
-    }
-  }
-}
-
 }  // namespace
 
 NeighbourMessages::NeighbourMessages(ContextState& state, int tag, std::vector<Route> routes)
     : m_state(state),
+      m_tag(tag),
       m_routes(std::move(routes)),
       m_buffer(allocate_messages(state, m_routes)),
       m_transport(state.communicator(), tag, m_routes.size(), m_buffer.owner) {}
 
-void NeighbourMessages::start(const NeighbourJob* job, const std::string& what) {
+void NeighbourMessages::start(const NeighbourJob& job, const std::string& what) {
   MPI_Comm comm = m_state.communicator().handle();
   for (const Route& route : m_routes) {
     std::byte* inbox = inboxes(false) + route.start;
@@ -65,39 +49,39 @@ void NeighbourMessages::start(const NeighbourJob* job, const std::string& what) 
   }
   for (const Route& route : m_routes) {
     std::byte* outbox = outboxes(false) + route.start;
-    const std::int64_t bytes = job != nullptr ? message_bytes(route, *job, true) : 0;
+    const std::int64_t bytes = message_bytes(route, job, true);
     m_transport.send({outbox, outbox + bytes}, {comm, route.rank, route.rank}, what);
   }
 }
 
-void NeighbourMessages::finish(const NeighbourJob& job, bool on_host, const std::string& what) {
-  std::vector<int> silent;
+void NeighbourMessages::finish(const NeighbourJob& job, const std::string& what) {
   auto route = m_routes.begin();
-  m_transport.wait(what, [&](std::int64_t bytes) {
-    if (bytes == 0) {
-      silent.push_back(route->rank);
-    } else if (bytes != message_bytes(*route, job, false)) {
-      blame(job, Fault::Disagreed, ~route->rank);
+  m_transport.wait_for_neighbours(what, [&](std::int64_t bytes) {
+    if (bytes != message_bytes(*route, job, false)) {
+      blame(job, bytes == 0 ? Fault::Refused : Fault::Disagreed, ~route->rank);
+      m_state.check();
     }
     ++route;
   });
-  if (silent.empty() && !m_state.is_broken()) return;
-  // Only a rank's first failure is kept. A silent neighbour may merely be passing on the failure of
-  // a third rank, so any direct evidence goes first.
-  if (on_host) blame_by_flags(job, silent);
-  if (!silent.empty()) blame(job, Fault::Refused, ~silent.front());
-  m_state.check();
+  m_transport.wait_for_own_messages(what);
+  m_state.throw_if_broken();
 }
 
 void NeighbourMessages::refuse(const std::string& what) {
-  start(nullptr, what);
-  m_transport.wait(what);
+  Communicator& comm = m_state.communicator();
+  if (comm.is_abandoned()) return;
+  // Its pages are touched only if a neighbour makes the call.
+  const Buffer discarded = Buffer::on_host(m_buffer.bytes / 2);
+  Transport transport(comm, m_tag, m_routes.size(), discarded.owner);
+  for (const Route& route : m_routes) {
+    std::byte* inbox = discarded.data(false) + route.start;
+    transport.receive({inbox, inbox + route.bytes}, {comm.handle(), route.rank, route.rank}, what);
+    transport.send({inbox, inbox}, {comm.handle(), route.rank, route.rank}, what);
+  }
 }
 
-void NeighbourMessages::give_up(const std::string& what) {
-  if (empty() || m_state.communicator().is_abandoned()) return;
-  start(nullptr, what);
-  m_state.communicator().abandon();
+void NeighbourMessages::add_partners() const noexcept {
+  for (const Route& route : m_routes) m_state.communicator().connection().add_partner(route.rank);
 }
 
 }  // namespace Irida::Impl

@@ -30,18 +30,20 @@ class NeighbourMessages {
   std::byte* outboxes(bool for_gpu) const { return m_buffer.data(for_gpu); }
   std::byte* inboxes(bool for_gpu) const { return m_buffer.data(for_gpu) + m_buffer.bytes / 2; }
 
-  /// Starts receiving, and sends what `job` has packed. No kernel may be using the buffer. Without
-  /// a job it sends empty messages, which tell the neighbours that this rank will not take part.
-  void start(const NeighbourJob* job, const std::string& what);
+  /// Starts receiving, and sends what `job` has packed. No kernel may be using the buffer.
+  void start(const NeighbourJob& job, const std::string& what);
   /// Waits for the messages. One that is empty, or of the wrong length, breaks the context.
-  void finish(const NeighbourJob& job, bool on_host, const std::string& what);
-  /// Refuses a call: sends empty messages, and discards the neighbours'.
+  void finish(const NeighbourJob& job, const std::string& what);
+  /// Refuses a call: sends empty messages, and discards the neighbours'. It waits for nothing, and
+  /// leaves a call that has begun alone.
   void refuse(const std::string& what);
-  /// For a broken context: sends empty messages, only the first time, and waits for nothing.
-  void give_up(const std::string& what);
+
+  /// Makes the neighbours the communicator's partners, once the plan exists on all ranks.
+  void add_partners() const noexcept;
 
  private:
   ContextState& m_state;
+  int m_tag;
   std::vector<Route> m_routes;
   Buffer m_buffer;
   Transport m_transport;

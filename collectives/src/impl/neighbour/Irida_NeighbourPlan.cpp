@@ -1,6 +1,9 @@
 #include <impl/neighbour/Irida_NeighbourPlan.hpp>
 
+#include <impl/util/Irida_Text.hpp>
+
 #include <algorithm>
+#include <limits>
 #include <tuple>
 #include <utility>
 
@@ -14,6 +17,7 @@ struct PlanCounter : ContextExtension {
 /// Where a link's messages lie.
 struct LinkPlace {
   int chunks;
+  int parts;  ///< how many chunks share each cell's components
   int signals;
   std::int64_t bytes;        ///< of one message
   std::int64_t inbox;        ///< in the heap's block, or for MPI in its buffer
@@ -36,18 +40,25 @@ std::int64_t choose_chunk_cells(ContextState& state, std::int64_t cells, const s
 class Layout {
  public:
   Layout(const ContextState& state, const std::vector<NeighbourLink>& links,
-         std::int64_t chunk_cells, std::int64_t cell_bytes)
+         std::int64_t chunk_cells, const FieldShape& shape)
       : m_state(state), m_links(links) {
     for (const NeighbourLink& link : links) {
       const bool own = link.rank == state.rank();
-      const std::int64_t longer = std::max(link.exports.padded(), link.imports.padded());
+      const std::int64_t longer = std::max(link.exports.count(), link.imports.count());
       const std::int64_t each =
           chunk_cells / (own ? state.platform().tuning().local_chunk_divisor : 1);
-      const auto chunks = static_cast<int>(std::max<std::int64_t>(divide_up(longer, each), 1));
+      const std::int64_t wanted =
+          std::max<std::int64_t>(divide_up(longer * shape.weight(), each), 1);
+      const std::int64_t parts = divide_up(wanted, std::max<std::int64_t>(longer, 1));
+      if (parts * longer > std::numeric_limits<int>::max())
+        reject("the ghosts from rank ", link.rank, " are too large");
+      const auto chunks = static_cast<int>(parts > 1 ? parts * longer : wanted);
       const int signals = own ? 0 : chunks;
       const auto header = static_cast<std::int64_t>(signals * sizeof(Signal));
       m_places.push_back(
-          {chunks, signals, header + align_up(longer * cell_bytes, sizeof(Signal)), 0, 0});
+          {chunks, static_cast<int>(parts), signals,
+           header + align_up(packed_bytes(longer, shape.cell_bytes, max_fields), sizeof(Signal)), 0,
+           0});
       remote_chunks += signals;
     }
     heap_bytes = align_up(remote_chunks * std::int64_t{8}, Workspace::margin);
@@ -98,9 +109,10 @@ class Layout {
     for (const auto& [own, progress, l, part] : order) {
       const NeighbourLink& link = m_links[l];
       const LinkPlace& place = m_places[l];
-      const auto cut = [&, index = part](const Cells& cells) {
-        const std::int64_t each =
-            align_up(divide_up<std::int64_t>(cells.count(), place.chunks), 16);
+      const auto cut = [&, index = part / place.parts](const Cells& cells) {
+        // A multiple of 16 cells keeps the chunks aligned, unless the cells are few and large.
+        std::int64_t each = divide_up<std::int64_t>(cells.count(), place.chunks / place.parts);
+        if (each > 64) each = align_up(each, 16);
         return ChunkCells{cells, static_cast<std::int32_t>(std::min(each * index, cells.count())),
                           static_cast<std::int32_t>(std::min(each * (index + 1), cells.count()))};
       };
@@ -109,7 +121,9 @@ class Layout {
                   .signal = part,
                   .signals = place.signals,
                   .rank = link.rank,
-                  .other = ~link.rank};
+                  .other = ~link.rank,
+                  .part = part % place.parts,
+                  .parts = place.parts};
       if (m_state.is_peer(link.rank)) {
         chunk.outbox =
             add_bytes(block + place.their_inbox, m_state.peer_table().offsets.host[link.rank]);
@@ -142,32 +156,47 @@ NeighbourPlan::NeighbourPlan(ContextState& state, const std::string& name, const
                              std::vector<std::int64_t> indices)
     : m_state(state.shared_from_this()),
       m_shape(shape),
-      m_number(state.extension<PlanCounter>().made++),
+      m_number(state.extension<PlanCounter>().made),
       m_gather_names{name + "::gather"},
       m_scatter_names{name + "::scatter"} {
   m_indices.on_host = std::move(indices);
   for (const NeighbourLink& link : links)
     m_cells += std::max(link.exports.count(), link.imports.count());
 
-  Layout layout(state, links, choose_chunk_cells(state, m_cells, name), shape.cell_bytes);
+  Layout layout(state, links, choose_chunk_cells(state, m_cells * shape.weight(), name), shape);
   m_remote_chunks = layout.remote_chunks;
   auto block_bytes = static_cast<std::uint64_t>(layout.heap_bytes);
   state.communicator().all_reduce({&block_bytes, 1}, MPI_MAX, name);
   const std::array extents{static_cast<std::int64_t>(block_bytes)};
-  Kokkos::fence(name);
+
   m_block = BlockReference(state.allocate({"inboxes", "bytes", 1, Workspace::margin, name, extents},
                                           name.substr(name.rfind(':') + 1)));
   layout.learn_neighbours_inboxes(name);
 
-  state.communicator().fail_together(name, [&] {
-    // MPI promises tags up to 32767, and the collectives use 0.
-    const int tag = 1 + static_cast<int>(m_number % 32767);
-    m_messages = std::make_unique<NeighbourMessages>(state, tag, layout.routes);
-    const std::shared_ptr<GpuRuntime>& gpu = state.platform().gpu;
-    m_chunks.on_host = layout.chunks(m_block.get()->data, *m_messages, false);
-    if (gpu) m_chunks.upload(gpu, layout.chunks(m_block.get()->data, *m_messages, true));
-    m_indices.upload(gpu, m_indices.on_host);
-  });
+  // The collectives use tag 0.
+  const int tag = 1 + static_cast<int>(m_number % (Connection::farewell_tag - 1));
+  m_messages = std::make_unique<NeighbourMessages>(state, tag, layout.routes);
+  CallSequence::RefuseByMpi refuse;
+  if (!m_messages->empty())
+    refuse = [this](const std::string& function, const std::string&) {
+      m_messages->refuse(function);
+    };
+  m_calls = std::make_shared<CallSequence>(state.status(), m_number, std::move(refuse));
+
+  const std::shared_ptr<GpuRuntime>& gpu = state.platform().gpu;
+  m_chunks.on_host = layout.chunks(m_block.get()->data, *m_messages, false);
+  if (gpu) m_chunks.upload(gpu, layout.chunks(m_block.get()->data, *m_messages, true));
+  m_indices.upload(gpu, m_indices.on_host);
+}
+
+std::shared_ptr<NeighbourPlan> create_plan(ContextState& state, const char* name,
+                                           FunctionRef<std::shared_ptr<NeighbourPlan>()> make) {
+  state.abandon_if_broken();
+  std::shared_ptr<NeighbourPlan> plan;
+  state.communicator().fail_together(name, [&] { plan = make(); });
+  ++state.extension<PlanCounter>().made;
+  plan->messages().add_partners();
+  return plan;
 }
 
 void NeighbourPlan::make_reduce_tables() {
@@ -179,6 +208,7 @@ void NeighbourPlan::make_reduce_tables() {
   };
   std::vector<Entry> entries;
   for (const Chunk& chunk : m_chunks.on_host) {
+    if (chunk.part > 0) continue;
     const auto& [cells, first, last] = chunk.exports;
     const auto number = static_cast<std::int32_t>(&chunk - m_chunks.on_host.data());
     const auto link = static_cast<std::int64_t>(address_of(chunk.inbox));

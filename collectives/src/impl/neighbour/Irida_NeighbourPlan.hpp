@@ -6,6 +6,7 @@
 #include <impl/heap/Irida_Heap.hpp>
 #include <impl/neighbour/Irida_FieldShape.hpp>
 #include <impl/neighbour/Irida_NeighbourMessages.hpp>
+#include <impl/runtime/Irida_CallSequence.hpp>
 
 #include <memory>
 #include <optional>
@@ -40,7 +41,8 @@ struct Table {
 
 class NeighbourPlan {
  public:
-  /// Collective. `links` are sorted by rank, and `name` is as in "Irida::Halo".
+  /// Collective, inside create_plan(). `links` are sorted by rank, and `name` is as in
+  /// "Irida::Halo".
   NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
                 const std::vector<NeighbourLink>& links, std::vector<std::int64_t> indices);
 
@@ -51,6 +53,7 @@ class NeighbourPlan {
   ContextState& state() const { return *m_state; }
   const FieldShape& shape() const { return m_shape; }
   NeighbourMessages& messages() const { return *m_messages; }
+  const std::shared_ptr<CallSequence>& calls() const { return m_calls; }
   /// Tells the plans of a context apart.
   std::uint64_t number() const { return m_number; }
   /// How many cells a call copies.
@@ -82,10 +85,16 @@ class NeighbourPlan {
   int m_remote_chunks = 0;
   BlockReference m_block;  ///< the chunks' counts of calls, and then the inboxes
   std::unique_ptr<NeighbourMessages> m_messages;
+  std::shared_ptr<CallSequence> m_calls;
   Table<Chunk> m_chunks;
   Table<std::int64_t> m_indices;
   Table<ReduceTarget> m_targets;
   Table<ReduceSource> m_sources;
 };
+
+/// Collective. Returns what make() returns, which may communicate. If that throws anything on any
+/// rank, all throw, and the context still works.
+std::shared_ptr<NeighbourPlan> create_plan(ContextState& state, const char* name,
+                                           FunctionRef<std::shared_ptr<NeighbourPlan>()> make);
 
 }  // namespace Irida::Impl

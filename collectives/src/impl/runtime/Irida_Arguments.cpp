@@ -1,7 +1,10 @@
 #include <impl/runtime/Irida_Arguments.hpp>
 
+#include <impl/util/Irida_Text.hpp>
+
 #include <algorithm>
 #include <array>
+#include <numeric>
 #include <span>
 
 namespace Irida::Impl {
@@ -18,8 +21,18 @@ struct Term {
 bool can_sum(std::span<const Term> terms, std::int64_t low, std::int64_t high, int& budget) {
   if (high < 0) return false;
   if (terms.empty()) return low <= 0;
-  std::int64_t rest = 0;
-  for (const Term& term : terms.subspan(1)) rest += term.stride * term.max_factor;
+  // The first few terms can only add up to multiples of their greatest common divisor. If the
+  // others cannot bridge the distance from any such multiple, there is no need to search.
+  std::int64_t reach = 0;
+  for (const Term& term : terms) reach += term.stride * term.max_factor;
+  const std::int64_t rest = reach - terms.front().stride * terms.front().max_factor;
+  std::int64_t divisor = 0;
+  for (const Term& term : terms) {
+    divisor = std::gcd(divisor, term.stride);
+    reach -= term.stride * term.max_factor;
+    if (round_down(high, divisor) < low - reach) return false;
+  }
+
   const auto [stride, limit] = terms.front();
   const std::int64_t first = divide_up(std::max<std::int64_t>(low - rest, 0), stride);
   for (std::int64_t k = first; k <= std::min(limit, high / stride); ++k) {
@@ -31,6 +44,12 @@ bool can_sum(std::span<const Term> terms, std::int64_t low, std::int64_t high, i
 }
 
 }  // namespace
+
+void describe_operation(std::string& description, std::string_view name, std::uint64_t identity) {
+  constexpr std::size_t max_name = 120;  // so that the number fits in a CallDescription
+  append(description, " with ", name.substr(0, max_name));
+  if (identity != 0) append(description, " (identity ", identity % 1'000'000, ')');
+}
 
 bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b) {
   if (!spans_meet(a, b)) return false;
@@ -49,7 +68,7 @@ bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_r
   std::ranges::sort(terms, std::greater{}, &Term::stride);
   const std::int64_t distance = static_cast<std::int64_t>(address_of(b.data) - address_of(a.data)) +
                                 b.span_bytes() - b.element_bytes;
-  int budget = 1 << 16;
+  int budget = 1 << 22;
   return can_sum({terms.begin(), end}, distance - a.element_bytes + 1,
                  distance + b.element_bytes - 1, budget);
 }

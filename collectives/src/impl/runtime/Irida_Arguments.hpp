@@ -8,6 +8,7 @@
 #include <Kokkos_Core.hpp>
 
 #include <string>
+#include <string_view>
 
 namespace Irida::Impl {
 
@@ -28,8 +29,12 @@ LazyLabel label_of(const View& view) {
   return {view, [](const View& labelled) -> std::string { return labelled.label(); }};
 }
 
-/// Whether two arrays have a byte in common. The answer is exact for parts of one View. For arrays
-/// that interleave in a way that takes too long to work out, it is yes.
+/// Appends " with Irida::Sum". An operation_identity() other than 0 adds a number, since the name
+/// alone may be that of another operation.
+void describe_operation(std::string& description, std::string_view name, std::uint64_t identity);
+
+/// Whether two arrays have a byte in common. For arrays that interleave so irregularly that
+/// millions of steps do not settle it, the answer is yes.
 bool overlap(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b);
 
 }  // namespace Irida::Impl

@@ -31,7 +31,7 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr int part_of_team(int team, int teams, int 
 /// Identifies a collective call.
 struct CallId {
   std::uint64_t signature;  ///< equal on ranks that make the same call
-  std::uint64_t number;     ///< counts host-level calls; 0 inside a user's kernel
+  std::uint64_t number;     ///< as in Irida_Refusals.hpp; 0 inside a user's kernel
 };
 
 /// One channel of a Workspace during one call: where its parts are, and bounded waits on them. A
@@ -71,9 +71,17 @@ class Channel {
     return Arch::load(poison(), MemoryOrder::Relaxed, MemoryScope::Device) != 0;
   }
 
+  /// Whether `peer` has refused this call, or has destroyed its context.
   KOKKOS_FORCEINLINE_FUNCTION bool was_refused_by(int peer) const {
-    return m_call.number != 0 &&
-           load_relaxed(status_of(m_workspace.status_page, peer).refused_call) == m_call.number;
+    const auto* refusals =
+        reinterpret_cast<const std::uint64_t*>(&status_of(m_workspace.status_page, peer).refusals);
+    return RefusedCalls::include(load_relaxed(refusals[m_call.number % refusal_slots]),
+                                 m_call.number);
+  }
+
+  /// Breaks the context, since this rank's part has been cut short by an exception.
+  KOKKOS_FORCEINLINE_FUNCTION void fail_for_exception() const {
+    fail(Fault::OperationThrew, rank(), 0, 0);
   }
 
   /// Polls until read(), which loads a flag that `other` writes, returns at least `wanted`.

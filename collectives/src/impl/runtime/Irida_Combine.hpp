@@ -2,6 +2,7 @@
 
 // The arithmetic of reductions.
 
+#include <Host/Irida_Threads.hpp>
 #include <Irida_Operations.hpp>
 #include <impl/copy/Irida_Copy.hpp>
 #include <impl/runtime/Irida_Workspace.hpp>
@@ -9,6 +10,7 @@
 #include <Kokkos_Core.hpp>
 
 #include <cstdint>
+#include <new>
 #include <type_traits>
 
 namespace Irida::Impl {
@@ -33,6 +35,30 @@ concept ReductionOf = std::is_default_constructible_v<T> && alignof(T) <= Worksp
                       requires(const Op& op, const Accumulator<T, Op>& value) {
                         { op(value, value) } -> std::convertible_to<Accumulator<T, Op>>;
                       };
+
+/// A worker thread's stack may be too small for a few copies of such an element.
+template <class T>
+inline constexpr bool is_kept_off_stack = !Arch::on_device && sizeof(T) > 4096;
+
+/// `to = op(a, b)`, where `to` may be `a`.
+template <class T, class Op>
+KOKKOS_FORCEINLINE_FUNCTION void combine_into(T& to, const T& a, const T& b, const Op& op) {
+  if constexpr (is_kept_off_stack<T>) {
+    KOKKOS_IF_ON_HOST((to = *::new (thread_buffer(0, sizeof(T))) T(op(a, b));))
+  } else {
+    to = static_cast<T>(op(a, b));
+  }
+}
+
+/// The value as another type; without a copy if it has that type already.
+template <class To, class T>
+KOKKOS_FORCEINLINE_FUNCTION decltype(auto) as(const T& value) {
+  if constexpr (std::is_same_v<To, T>) {
+    return value;
+  } else {
+    return static_cast<To>(value);
+  }
+}
 
 /// `count` ranks, from `first` on and wrapping around after the last.
 struct Receivers {
@@ -129,6 +155,19 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int s
   }
 }
 
+/// combine_at() for one element that is kept off the stack.
+template <class T, class Op, class Buffers>
+void combine_large_at(const Op& op, Buffers buffers, int size, Receivers receivers,
+                      std::int64_t offset) {
+  const auto input = [&](int rank) -> const T& {
+    return *reinterpret_cast<const T*>(buffers[rank].in + offset);
+  };
+  T& partial = *::new (thread_buffer(1, sizeof(T))) T(input(0));
+  for (int rank = 1; rank < size; ++rank) combine_into(partial, partial, input(rank), op);
+  for (int t = 0; t < receivers.count; ++t)
+    *reinterpret_cast<T*>(buffers[wrap(receivers.first + t, size)].out + offset) = partial;
+}
+
 /// Combines `packs` packs of `Width` elements, from element `first` on.
 template <class T, int Width, bool AsVec128, bool Interleaved, class Op, class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
@@ -137,7 +176,11 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
   const auto offset = [=](std::int64_t pack) {
     return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
   };
-  if constexpr (AsVec128 && sizeof(T) > 1) {
+  if constexpr (is_kept_off_stack<T>) {
+    KOKKOS_IF_ON_HOST((for_each(workers, packs, [&](std::int64_t i) {
+                         combine_large_at<T>(op, buffers, size, receivers, offset(i));
+                       });))
+  } else if constexpr (AsVec128 && sizeof(T) > 1) {
     IRIDA_IMPL_UNROLL(1)
     for (std::int64_t i = workers.index; i < packs; i += 2 * std::int64_t{workers.count}) {
       combine_at<T, Width, true, 2, 4>(op, buffers, size, receivers, offset(i),

@@ -2,6 +2,7 @@
 
 // The caller's execution space instance with its type erased, and how kernels are launched on it.
 
+#include <Host/Irida_Threads.hpp>
 #include <impl/backend/Irida_Backend.hpp>
 #include <impl/copy/Irida_Workers.hpp>
 #include <impl/util/Irida_FunctionRef.hpp>
@@ -13,9 +14,6 @@
 
 namespace Irida::Impl {
 
-/// The work of one of a host kernel's teams, each of which is a single thread.
-using HostWork = FunctionRef<void(int team, int teams)>;
-
 /// It refers to the caller's instance, which must outlive it.
 struct Instance {
   bool is_gpu = false;
@@ -23,8 +21,16 @@ struct Instance {
   void* stream = nullptr;
   /// Empty if the instance's kernels have finished when their launch returns.
   FunctionRef<void(const std::string& label)> wait = {};
-  /// Launches up to `teams` teams, and waits for them. Empty for a GPU.
+  /// Launches up to `teams` teams, which all run at once, and waits for them. Empty for a GPU.
   FunctionRef<void(const std::string& label, int teams, HostWork work)> launch_on_host = {};
+
+  /// The instance, if it has the type of Kokkos's default one on the host.
+  const Kokkos::DefaultHostExecutionSpace* default_host = nullptr;
+
+  /// For an operation that launches threads; see Impl::require_outside_kernel().
+  void require_outside_kernel() const {
+    if (default_host != nullptr) Impl::require_outside_kernel(*default_host);
+  }
 
   void fence(const std::string& label) const {
     if (wait) wait(label);
@@ -41,15 +47,6 @@ struct Instance {
   }
 };
 
-struct HostKernel {
-  HostWork work;
-
-  template <class Member>
-  KOKKOS_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_HOST((work(team.league_rank(), team.league_size());))
-  }
-};
-
 template <class ExecutionSpace>
 Instance instance_of(const ExecutionSpace& exec) {
   using Backend = ExecutionBackend<ExecutionSpace>;
@@ -62,11 +59,10 @@ Instance instance_of(const ExecutionSpace& exec) {
   } else {
     instance.launch_on_host = {
         exec, [](const ExecutionSpace& space, const std::string& label, int teams, HostWork work) {
-          const Kokkos::TeamPolicy<ExecutionSpace> policy(space, min(teams, space.concurrency()),
-                                                          1);
-          Kokkos::parallel_for(label, policy, HostKernel{work});
-          if (!Backend::is_synchronous) space.fence(label);
+          launch_host_teams(space, label, teams, work);
         }};
+    if constexpr (std::is_same_v<ExecutionSpace, Kokkos::DefaultHostExecutionSpace>)
+      instance.default_host = &exec;
   }
   return instance;
 }

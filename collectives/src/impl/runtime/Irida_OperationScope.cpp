@@ -2,10 +2,32 @@
 
 #include <impl/util/Irida_Text.hpp>
 
+#include <utility>
+
 namespace Irida::Impl {
 
+namespace {
+
+/// Ranks that are not all peers begin each collective by comparing signatures through MPI. A rank
+/// that refuses joins that with a signature that no call has, so the others throw Disagreement.
+CallSequence::RefuseByMpi refusal_of_collectives(const ContextState& state) {
+  if (state.all_are_peers()) return {};
+  return [&comm = state.communicator()](const std::string& function, const std::string& reason) {
+    try {
+      comm.agree(0, function, [&](std::string& description) {
+        append(description, "a call that it refused (", reason, ')');
+      });
+    } catch (const Disagreement&) {
+      return;  // the caller throws the reason, which says more
+    }
+  };
+}
+
+}  // namespace
+
 RuntimeState::RuntimeState(const ContextState& state)
-    : calls(state.status()), stream_order(state.platform()) {
+    : collectives(std::make_shared<CallSequence>(state.status(), refusal_of_collectives(state))),
+      stream_order(state.platform()) {
   const HeapKind kind = state.platform().kind;
   Workspace blank = workspace_among_peers(state);
   workspace = among_peers =
@@ -22,23 +44,22 @@ RuntimeState& RuntimeState::of(ContextState& state) {
 }
 
 OperationScope::OperationScope(ContextState& state, const Instance& instance,
-                               const std::string& function, Ranks ranks)
+                               const std::string& function,
+                               const std::shared_ptr<CallSequence>* calls)
     : m_state(state),
       m_runtime(RuntimeState::of(state)),
       m_instance(instance),
       m_function(function),
-      m_ranks(ranks) {
-  m_runtime.calls.begin_call();
-  if (!state.has_failed()) return;
-  try {
-    state.check();
-  } catch (const Error& error) {
-    if (!state.is_broken()) announce_refusal(error.what());
-    throw;
+      m_calls(calls != nullptr ? *calls : m_runtime.collectives) {
+  if (!m_calls->uses_mpi()) {
+    state.throw_if_broken();
+    return;
   }
+  m_mpi_use.emplace(function);
+  state.abandon_if_broken();
 }
 
-void OperationScope::validate(FunctionRef<void()> check, FunctionRef<void()> announce) {
+void OperationScope::validate(FunctionRef<void()> check, bool refuses) {
   try {
     // Kokkos lets an MI300A's host access device memory. But that need not hold for a peer's
     // memory, and the protocols on a device heap are those of a GPU.
@@ -48,24 +69,77 @@ void OperationScope::validate(FunctionRef<void()> check, FunctionRef<void()> ann
           "the execution space cannot access the context's heap; use a context in its memory "
           "space");
     check();
-  } catch (const InvalidArgument& reason) {
-    announce ? announce() : announce_refusal(reason.what());
-    reject(m_function, " on rank ", m_state.rank(), ": ", reason.what());
+  } catch (const std::exception&) {
+    const std::string reason = encode_error();
+    if (refuses) {
+      refuse_interrupted_call();
+      calls().refuse(m_function, reason.substr(1));
+    }
+    // A failed DeviceContext call came first, and may be the cause.
+    if (!m_state.is_broken()) m_state.check();
+    throw_encoded(text(m_function, " on rank ", m_state.rank(), ": "), reason);
   }
 }
 
-void OperationScope::announce_refusal(const std::string& reason) {
-  if (m_state.all_are_peers() || m_ranks == Ranks::Neighbours)
-    return m_runtime.calls.post_refusal();
-  // Ranks that are not all peers begin each call by comparing signatures through MPI. This rank
-  // joins that with a signature that no call has, so the others throw Disagreement.
+void OperationScope::resume_or_interrupt(std::uint64_t arguments_hash,
+                                         FunctionRef<std::uint64_t()> hash_inputs) {
+  if (m_runtime.is_nested) return;
+  const std::uint64_t fingerprint = hash_combine(arguments_hash, hash_inputs());
+  std::optional<InterruptedCall>& interrupted = m_runtime.interrupted;
+  if (interrupted && interrupted->fingerprint != fingerprint) refuse_interrupted_call();
+  interrupted.reset();
   try {
-    m_state.communicator().agree(0, m_function, [&](std::string& description) {
-      append(description, "a call that it refused (", reason, ')');
-    });
-  } catch (const Disagreement&) {
-    return;  // the caller throws the reason, which says more
+    m_state.check();
+  } catch (const Error&) {
+    interrupted = InterruptedCall{m_calls, m_function, fingerprint};
+    throw;
   }
+}
+
+void OperationScope::refuse_interrupted_call() {
+  const std::optional<InterruptedCall> call = std::exchange(m_runtime.interrupted, std::nullopt);
+  if (!call) return;
+  if (const std::shared_ptr<CallSequence> sequence = call->calls.lock())
+    sequence->refuse(
+        call->function,
+        "it reported a failed DeviceContext call, and was not made again with the same data");
+}
+
+std::uint64_t OperationScope::hash_contents(const StridedArray<max_view_rank>& array) const {
+  GpuRuntime* gpu = m_instance.is_gpu ? m_state.platform().gpu.get() : nullptr;
+  if (array.size() == 0 || (gpu != nullptr && gpu->is_capturing(m_instance.stream))) return 0;
+  fence();
+  const std::byte* data = array.data;
+  Buffer copy;
+  if (gpu != nullptr) {
+    copy = Buffer::on_host(static_cast<std::size_t>(array.span_bytes()));
+    gpu->download(copy.data(false), data, copy.bytes);
+    data = copy.data(false);
+  }
+  std::uint64_t hash = 0;
+  const Order order = array.natural_order();
+  for (std::int64_t number = 0; number < array.size();) {
+    const StridedRow row = array.row_at(number, order);
+    for (std::int64_t i = 0; i < row.length; ++i) {
+      const auto* element = reinterpret_cast<const char*>(data + row.offset + i * row.stride);
+      hash = hash_combine(hash, hash_of({element, static_cast<std::size_t>(array.element_bytes)}));
+    }
+    number += row.length;
+  }
+  return hash;
+}
+
+void OperationScope::run_nested(FunctionRef<void()> operations) {
+  m_runtime.is_nested = true;
+  m_holding.unlock();
+  try {
+    operations();
+  } catch (...) {
+    m_runtime.is_nested = false;
+    throw;
+  }
+  m_holding.lock();
+  m_runtime.is_nested = false;
 }
 
 }  // namespace Irida::Impl

@@ -1,8 +1,51 @@
 #include <impl/runtime/Irida_StreamOrder.hpp>
 
+#include <impl/Irida_ContextState.hpp>
+
+#include <mutex>
+#include <set>
 #include <utility>
 
 namespace Irida::Impl {
+
+namespace {
+
+struct StreamOrders {
+  std::mutex mutex;
+  std::set<const StreamOrder*> on_gpu;
+};
+
+StreamOrders& all_stream_orders() {
+  static auto* const orders = new StreamOrders;  // never destroyed, since a context may be static
+  return *orders;
+}
+
+}  // namespace
+
+StreamOrder::StreamOrder(const Platform& platform) : m_platform(platform), m_shown_stream(this) {
+  if (!platform.gpu) return;
+  const std::scoped_lock lock(all_stream_orders().mutex);
+  all_stream_orders().on_gpu.insert(this);
+}
+
+StreamOrder::~StreamOrder() {
+  const std::scoped_lock lock(all_stream_orders().mutex);
+  all_stream_orders().on_gpu.erase(this);
+}
+
+int StreamOrder::concurrent_contexts(const Instance& instance) const {
+  int unused = ContextState::gpu_contexts() - 1;
+  if (unused <= 0) return 1;
+  int concurrent = 1;
+  const std::scoped_lock lock(all_stream_orders().mutex);
+  for (const StreamOrder* other : all_stream_orders().on_gpu) {
+    const void* stream = other->m_shown_stream;
+    if (other == this || stream == other) continue;
+    --unused;
+    if (stream != instance.stream) ++concurrent;
+  }
+  return instance.stream == m_platform.default_stream ? concurrent : concurrent + max(unused, 0);
+}
 
 // A stream waits for an event that was recorded in the last operation's stream. The user may
 // destroy a stream at any time, so that event is recorded right after the launches. The default
@@ -16,6 +59,7 @@ void StreamOrder::before_launches(const Instance& instance) {
     if (std::exchange(m_last_stream, std::nullopt)) gpu->synchronize();
     return;
   }
+  m_shown_stream.store(instance.stream, std::memory_order_relaxed);
   void* const default_stream = m_platform.default_stream;
   const bool stays_on_default =
       instance.stream == default_stream && m_last_stream.value_or(default_stream) == default_stream;

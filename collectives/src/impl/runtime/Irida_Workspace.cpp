@@ -19,6 +19,7 @@ Workspace workspace_among_peers(const ContextState& state) {
   workspace.xcds = state.peers().xcds;
   workspace.has_atomics = state.peers().has_atomics;
   workspace.in_device_memory = state.platform().kind == HeapKind::Device;
+  workspace.runs_one_program = state.runs_one_program();
   return workspace;
 }
 
@@ -88,6 +89,7 @@ Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage
   Block* block = state.allocate(
       {"slots", "bytes", 1, Workspace::margin, "a TeamWorkspace", extents, check_arguments},
       "TeamWorkspace");
+  block->keeps_alive = state.weak_from_this().lock();
   workspace.base = block->data;
   return block;
 }

@@ -74,6 +74,7 @@ struct Workspace {
   bool header_in_staging;
   bool has_atomics;
   bool in_device_memory;
+  bool runs_one_program;  ///< see ContextState
 };
 
 /// A workspace among this rank's peers that has no channels yet. Its ranks are the peers' indices.

@@ -67,6 +67,10 @@ class GpuRuntime {
   /// Waits for all of the work on the GPU.
   virtual void synchronize() noexcept = 0;
 
+  /// Whether the work in `stream`, or that before the last record_event(), has finished or failed.
+  virtual bool is_idle(void* stream) noexcept = 0;
+  virtual bool has_reached_event() noexcept = 0;
+
   /// Whether `stream` is being captured into a graph.
   virtual bool is_capturing(void* stream) = 0;
   /// Records the run time's one event at the end of the work now in `stream`.

@@ -58,6 +58,9 @@ struct StridedArray {
     return count;
   }
 
+  /// Whether it has elements but no memory, as a default-constructed View of rank 0 does.
+  KOKKOS_FORCEINLINE_FUNCTION bool is_unallocated() const { return data == nullptr && size() > 0; }
+
   /// The bytes from `data` to the end of the last element, gaps included.
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t span_bytes() const {
     std::int64_t bytes = element_bytes;
@@ -126,7 +129,18 @@ struct StridedArray {
   }
 };
 
-/// Describes a Kokkos::View or a SymmetricView.
+/// A DynRankView knows its rank only at run time.
+template <class View>
+concept HasStaticRank = requires { std::integral_constant<std::size_t, View::rank()>{}; };
+
+/// The MaxRank of the smallest StridedArray that can describe a View.
+template <class View>
+inline constexpr int rank_bound = max_view_rank;
+template <HasStaticRank View>
+inline constexpr int rank_bound<View> = static_cast<int>(View::rank());
+
+/// Describes a Kokkos::View, a Kokkos::DynRankView or a SymmetricView. If the view's rank is not
+/// MaxRank, `used` says so, and any further extents are 1.
 template <int MaxRank, class View>
 KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> strided_array_of(const View& view) {
   using Element = std::remove_const_t<typename View::value_type>;
@@ -135,14 +149,30 @@ KOKKOS_FORCEINLINE_FUNCTION StridedArray<MaxRank> strided_array_of(const View& v
   StridedArray<MaxRank> array;
   array.data = reinterpret_cast<std::byte*>(const_cast<Element*>(view.data()));
   array.element_bytes = sizeof(Element);
-  array.used = static_cast<int>(View::rank());
-  if constexpr (View::rank() > 0) {
-    for (int d = 0; d < static_cast<int>(View::rank()); ++d) {
+  array.used = static_cast<int>(view.rank());
+  if constexpr (rank_bound<View> > 0) {
+    for (int d = 0; d < min(static_cast<int>(view.rank()), MaxRank); ++d) {
       array.extent[d] = static_cast<std::int64_t>(view.extent(d));
       array.stride[d] = static_cast<std::int64_t>(view.stride(d) * sizeof(Element));
     }
   }
+  for (int d = array.used; d < array.rank(); ++d) {
+    array.extent[d] = 1;
+    array.stride[d] = sizeof(Element);
+  }
   return array;
+}
+
+/// Adds a dimension of extent 1 before dimension `at`. There must be room for it.
+template <int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION void insert_dimension(StridedArray<MaxRank>& array, int at) {
+  ++array.used;
+  for (int d = array.rank() - 1; d >= 0; --d) {
+    if (d < at) continue;
+    const bool moves = d > at && d > 0;
+    array.extent[d] = moves ? array.extent[d - 1] : 1;
+    array.stride[d] = moves ? array.stride[d - 1] : array.element_bytes;
+  }
 }
 
 /// The same array in the type that holds any rank.

@@ -26,11 +26,12 @@ struct TraceMark {
   bool is_end = false;
 };
 
-/// The head of a log. Room for `capacity` TraceMarks follows it.
-struct alignas(sizeof(TraceMark)) TraceLog {
+/// The head of a log.
+struct TraceLog {
   std::uint64_t marks;  ///< how many have been made, those that found no room included
   std::uint64_t capacity;
   std::uint64_t gpu_clock_khz;
+  TraceMark* entries;
 };
 
 /// Where host code and GPU code find the same data. pointer_here() picks the right one.

@@ -1,5 +1,6 @@
 #include <impl/heap/Irida_Heap.hpp>
 
+#include <Host/Irida_Threads.hpp>
 #include <Irida_Error.hpp>
 #include <impl/heap/Irida_Segments.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
@@ -46,81 +47,90 @@ void destroy(Block* block) noexcept {
   notify_kokkos_tools(Kokkos::Profiling::deallocateData, *block);
   if (block->bytes == 0) return;
   Heap& heap = *block->heap;
-  const std::scoped_lock lock(heap.m_mutex);
-  const auto offset = static_cast<std::size_t>(block->data - heap.region().data);
-  heap.m_blocks.find(offset)->second.released = true;
+  const std::scoped_lock lock(heap.m_releasing);
+  heap.m_released.push_back(block->data - heap.region().data);
 }
 
 Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes,
            const char* size_option)
     : m_segments(std::move(segments)),
       m_region{m_segments->base() + offset, bytes},
-      m_size_option(size_option) {}
+      m_size_option(size_option),
+      m_blocks(bytes) {}
 
 Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
                       std::string_view caller) {
-  const std::scoped_lock lock(m_mutex);
-  const std::string description = describe(request);
-  comm.agree(hash_combine(hash_of(description), request.element_bytes), caller,
-             [&](std::string& call) { call += description; });
-  reclaim(comm, caller);
+  const std::scoped_lock allocating(m_allocating);
+  std::unique_ptr<Block> block;
+  std::optional<std::size_t> inserted;
+  const auto allocate_and_zero = [&] {
+    std::vector<std::int64_t> released;
+    {
+      const std::scoped_lock lock(m_releasing);
+      released = m_released;
+      if (m_released.capacity() <= m_blocks.blocks()) m_released.reserve(2 * m_blocks.blocks() + 1);
+    }
+    require_outside_kernel();
+    m_segments->wait_for_gpu();
+    Kokkos::fence("Irida: finish with released memory");
 
-  std::size_t offset = 0;
-  std::size_t bytes = 0;
-  comm.fail_together(caller, [&] {
-    bytes = round_up(bytes_of(request), granule);
-    if (bytes == 0) return;
-    offset = find_room(bytes, std::max(request.alignment, granule));
-    m_segments->prepare(m_region.data + offset, bytes);
-  });
-  if (bytes > 0) m_blocks.emplace(offset, BlockRecord{bytes, false});
-  auto* block = new Block{.references = 1,
+    const std::string description = describe(request);
+    const bool none_released =
+        comm.agree(
+            hash_combine(hash_of(description), request.element_bytes), caller,
+            [&](std::string& call) { call += description; }, released.empty() ? 1 : 0) != 0;
+    if (!none_released) reclaim(comm, released, caller);
+
+    const std::size_t bytes = round_up(bytes_of(request), granule);
+    const std::size_t offset =
+        bytes == 0 ? 0 : find_room(bytes, std::max(request.alignment, granule));
+    block.reset(new Block{.references = 1,
                           .heap = shared_from_this(),
-                          .data = region().data + offset,
+                          .data = m_region.data + offset,
                           .bytes = bytes,
-                          .label = request.label};
+                          .label = request.label});
+    if (bytes == 0) return;
+    m_segments->prepare(block->data, bytes);
+    m_blocks.insert(offset, bytes, comm.size());
+    inserted = offset;
+  };
+  try {
+    comm.fail_together(caller, allocate_and_zero);
+  } catch (...) {
+    if (inserted) m_blocks.release(*inserted, comm.size());
+    throw;
+  }
   notify_kokkos_tools(Kokkos::Profiling::allocateData, *block);
-  return block;
+  return block.release();
 }
 
-void Heap::reclaim(Communicator& comm, std::string_view caller) {
-  // One bit for each block, in order, which stays set if every rank has released the block.
-  constexpr std::size_t word_bits = 64;
-  std::vector<std::uint64_t> released(divide_up(m_blocks.size(), word_bits));
-  const auto mask_of = [](std::size_t i) { return std::uint64_t{1} << (i % word_bits); };
-  std::size_t i = 0;
-  for (auto block = m_blocks.begin(); block != m_blocks.end(); ++block, ++i) {
-    if (block->second.released) released[i / word_bits] |= mask_of(i);
+void Heap::reclaim(Communicator& comm, std::span<const std::int64_t> released,
+                   std::string_view caller) {
+  // Usually all ranks have released the same blocks, and need not list them.
+  std::uint64_t hash = 0;
+  for (const std::int64_t offset : released) hash += hash_combine(1, offset, offset);
+  if (comm.is_same_on_all_ranks(hash, caller)) {
+    for (const std::int64_t offset : released) m_blocks.release(offset, comm.size());
+  } else {
+    Communicator::Lists lists;
+    comm.fail_together(caller, [&] {
+      lists.assign(comm.size(), {released.begin(), released.end()});
+      lists = comm.all_to_all(lists, caller);
+    });
+    for (const std::vector<std::int64_t>& list : lists) {
+      for (const std::int64_t offset : list) m_blocks.release(offset, 1);
+    }
   }
-  comm.all_reduce(released, MPI_BAND, caller);
-  i = 0;
-  for (auto block = m_blocks.begin(); block != m_blocks.end(); ++i) {
-    const bool released_by_all = (released[i / word_bits] & mask_of(i)) != 0;
-    block = released_by_all ? m_blocks.erase(block) : std::next(block);
-  }
+  const std::scoped_lock lock(m_releasing);
+  m_released.erase(m_released.begin(), m_released.begin() + std::ssize(released));
 }
 
 std::size_t Heap::find_room(std::size_t bytes, std::size_t alignment) const {
-  std::size_t gap_begin = 0;
-  std::size_t free_bytes = 0;
-  std::size_t largest_gap = 0;
-  // Looks at the gap from gap_begin to `end`: counts it for the error message, and aligns its
-  // start.
-  const auto fits_before = [&](std::size_t end) {
-    free_bytes += end - gap_begin;
-    largest_gap = std::max(largest_gap, end - gap_begin);
-    gap_begin = round_up(gap_begin, alignment);
-    return gap_begin + bytes <= end;
-  };
-  for (const auto& [offset, block] : m_blocks) {
-    if (fits_before(offset)) return gap_begin;
-    gap_begin = offset + block.bytes;
-  }
-  if (fits_before(m_region.bytes)) return gap_begin;
-  throw OutOfMemory(text("it needs ", format_bytes(bytes), ", but the heap of ",
-                         format_bytes(m_region.bytes), " has ", format_bytes(free_bytes),
-                         " free, at most ", format_bytes(largest_gap), " in one piece. Raise ",
-                         m_size_option, ", or release views and plans on all ranks"));
+  if (const auto offset = m_blocks.first_fit(bytes, alignment)) return *offset;
+  throw OutOfMemory(text(
+      "it needs ", format_bytes(bytes), ", but the heap of ", format_bytes(m_region.bytes), " has ",
+      format_bytes(m_blocks.free_bytes()), " free, at most ", format_bytes(m_blocks.largest_gap()),
+      " in one piece. Raise ", m_size_option, ", or release views and plans on all ranks"));
 }
 
 }  // namespace Irida::Impl

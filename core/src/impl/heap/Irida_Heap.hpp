@@ -1,5 +1,6 @@
 #pragma once
 
+#include <impl/heap/Irida_BlockTree.hpp>
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/mpi/Irida_Communicator.hpp>
 
@@ -8,12 +9,12 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
-#include <map>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace Irida::Impl {
 
@@ -39,6 +40,7 @@ struct Block {
   std::byte* data;
   std::size_t bytes;
   std::string label;
+  std::shared_ptr<const void> keeps_alive = nullptr;  ///< whatever else its user needs
 };
 
 /// Deletes `block`, and tells its heap that this rank is done with it.
@@ -87,9 +89,9 @@ class Heap : public std::enable_shared_from_this<Heap> {
   Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes,
        const char* size_option);
 
-  /// Collective. This rank's kernels must have finished. Returns a block with one reference, once
-  /// all ranks have zeroed their copies. If it fails, it throws on all ranks and the heap stays
-  /// usable.
+  /// Collective. Waits for this rank's kernels, which may be using released blocks. Returns a block
+  /// with one reference, once all ranks have zeroed their copies. If it fails, it throws on all
+  /// ranks and the heap stays usable.
   Block* allocate(Communicator& comm, const AllocationRequest& request, std::string_view caller);
 
   const Region& region() const { return m_region; }
@@ -98,21 +100,21 @@ class Heap : public std::enable_shared_from_this<Heap> {
  private:
   friend void destroy(Block* block) noexcept;
 
-  struct BlockRecord {
-    std::size_t bytes;
-    bool released;  ///< by this rank
-  };
-
-  /// Collective. Frees the blocks that every rank has released.
-  void reclaim(Communicator& comm, std::string_view caller);
+  /// Collective. Tells all ranks which blocks this one has `released` since the last time, and
+  /// frees those that all have released.
+  void reclaim(Communicator& comm, std::span<const std::int64_t> released, std::string_view caller);
   /// The offset of the first gap that fits. Throws OutOfMemory if there is none.
   std::size_t find_room(std::size_t bytes, std::size_t alignment) const;
 
   std::shared_ptr<Segments> m_segments;
   Region m_region;
   const char* m_size_option;
-  std::mutex m_mutex;                           ///< any thread may drop a view
-  std::map<std::size_t, BlockRecord> m_blocks;  ///< by offset
+  std::mutex m_allocating;
+  BlockTree m_blocks;
+  std::mutex m_releasing;  ///< any thread may drop a view
+  /// The offsets of the blocks that this rank has released, until reclaim() has passed them on. It
+  /// always has room for all blocks, so that a destructor does not allocate.
+  std::vector<std::int64_t> m_released;
 };
 
 }  // namespace Irida::Impl

@@ -1,7 +1,11 @@
 #include <impl/heap/Irida_Segments.hpp>
 
+#include <Host/Irida_Runtime.hpp>
 #include <Irida_Error.hpp>
+#include <impl/sync/Irida_TimeOut.hpp>
 #include <impl/util/Irida_Text.hpp>
+
+#include <sys/prctl.h>
 
 #include <algorithm>
 #include <atomic>
@@ -83,14 +87,13 @@ Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform
   comm.fail_together(context_constructor, [&] {
     std::vector<std::byte*> segments(count);
     for (std::size_t i = 0; i < count; ++i) {
+      bool is_on_gpu = false;
       try {
         if (i == 0) open_status_page(status_page_files, status_page_bytes, peers.size());
+        is_on_gpu = on_device;
         segments[i] = open_segment(i);
-      } catch (const Error& error) {
-        throw Error(text("the heap of rank ", peers.ranks[i], " cannot be opened (", error.what(),
-                         "). Likely causes are GPU binding that hides the other ranks' GPUs, and "
-                         "ranks in separate containers. Lift that, or set IRIDA_MAX_PEERS=1 to "
-                         "communicate through MPI alone"));
+      } catch (const Error&) {
+        throw_cannot_open(peers.ranks[i], is_on_gpu);
       }
     }
     make_tables(segments, peers, comm.size());
@@ -102,6 +105,7 @@ Segments::Segments(Communicator& comm, const PeerGroup& peers, Platform platform
 Segments::~Segments() {
   if (!m_platform.gpu) return;
   m_platform.gpu->synchronize();
+  m_ticker.reset();
   for (std::byte* memory : m_opened_on_gpu) m_platform.gpu->close(memory);
   for (std::byte* memory : m_pinned) m_platform.gpu->unpin(memory);
   if (m_platform.kind != HeapKind::Device || m_base == nullptr) return;
@@ -138,6 +142,29 @@ MemoryHandle Segments::share_device_segment(const PeerGroup& peers, Grain grain)
   } catch (const Error& error) {
     throw Error(text("the heap cannot be shared (", error.what(),
                      "). Failing that, set IRIDA_MAX_PEERS=1 to communicate through MPI alone"));
+  }
+}
+
+void Segments::throw_cannot_open(int rank, bool is_on_gpu) const {
+  const std::string problem = text("the heap of rank ", rank, " cannot be opened (");
+  constexpr const char* way_on = "set IRIDA_MAX_PEERS=1 to communicate through MPI alone";
+  try {
+    throw;
+  } catch (const OutOfMemory& error) {
+    throw OutOfMemory(text(problem, error.what(), "). Each rank maps ", format_bytes(m_bytes),
+                           " for every peer. Lower heap_bytes or IRIDA_HEAP_SIZE, or ", way_on));
+  } catch (const Error& error) {
+    const char* cause = "Failing that, ";
+    if (is_on_gpu && prctl(PR_GET_DUMPABLE) != 1) {
+      cause =
+          "This process is not dumpable (PR_SET_DUMPABLE), which can keep a GPU's driver from "
+          "sharing memory. Lift that, or ";
+    } else if (is_on_gpu) {
+      cause =
+          "Likely causes are GPU binding that hides the other ranks' GPUs, and ranks in separate "
+          "containers. Lift that, or ";
+    }
+    throw Error(text(problem, error.what(), "). ", cause, way_on));
   }
 }
 
@@ -188,6 +215,22 @@ void Segments::reserve_up_to(std::size_t end) {
   if (end <= m_reserved) return;
   m_host_segments.front().reserve(m_reserved, end - m_reserved, m_ranks_on_node);
   m_reserved = end;
+}
+
+void Segments::set_timeout(double seconds) {
+  const std::uint64_t nanoseconds = timeout_in_nanoseconds(seconds);
+  status().timeout_nanoseconds = nanoseconds;
+  m_ticker.reset();
+  if (!m_platform.gpu || nanoseconds == 0) return;
+  constexpr std::uint64_t shortest_tick = 1'000'000;
+  m_ticker.emplace(status().ticks, std::chrono::nanoseconds(
+                                       std::max(nanoseconds / ticks_per_timeout, shortest_tick)));
+}
+
+void Segments::wait_for_gpu() const {
+  GpuRuntime* gpu = m_platform.gpu.get();
+  if (gpu == nullptr) return;
+  idle_until([&] { return gpu->is_idle(m_platform.default_stream) && gpu->has_reached_event(); });
 }
 
 void Segments::prepare(std::byte* start, std::size_t bytes) {

@@ -3,8 +3,10 @@
 #include <impl/heap/Irida_Buffer.hpp>
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/heap/Irida_PeerFiles.hpp>
+#include <impl/os/Irida_Ticker.hpp>
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -29,6 +31,13 @@ class Segments {
 
   /// Reserves and zeroes a part of this rank's segment. No part may be used before that.
   void prepare(std::byte* start, std::size_t bytes);
+
+  /// Sets the time-out of this rank's waits on the status page. No kernel may be running.
+  void set_timeout(double seconds);
+
+  /// Waits for the default stream and for Irida's last operation, if there is a GPU. It lets MPI
+  /// make progress meanwhile, which a fence would not.
+  void wait_for_gpu() const;
 
   /// The start of this rank's segment.
   std::byte* base() const { return m_base; }
@@ -55,6 +64,8 @@ class Segments {
   /// Returns the GPU's address of the memory, which the destructor unpins.
   std::byte* pin(std::byte* memory, std::size_t bytes);
   void pin_segment(std::byte* segment);
+  /// Throws the error that is being handled again, with advice that fits its cause.
+  [[noreturn]] void throw_cannot_open(int rank, bool is_on_gpu) const;
   void reserve_up_to(std::size_t end);
 
   Platform m_platform;
@@ -76,6 +87,7 @@ class Segments {
   StatusPageHandle m_status_handle;
   std::span<RankStatus> m_statuses;
   Region m_host_workspace;
+  std::optional<Ticker> m_ticker;  ///< with a GPU and a time-out
 };
 
 }  // namespace Irida::Impl

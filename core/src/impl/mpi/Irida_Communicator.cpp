@@ -3,14 +3,16 @@
 #include <Host/Irida_Runtime.hpp>
 #include <Host/Irida_Tuning.hpp>
 #include <Irida_Error.hpp>
+#include <impl/mpi/Irida_Environment.hpp>
+#include <impl/sync/Irida_TimeOut.hpp>
+#include <impl/util/Irida_EncodedError.hpp>
+#include <impl/util/Irida_Identity.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
 #include <array>
-#include <functional>
 #include <limits>
-#include <mutex>
-#include <new>
+#include <utility>
 
 namespace Irida::Impl {
 
@@ -22,110 +24,174 @@ void check_mpi(int status, std::string_view caller) {
   throw Error(text(caller, ": MPI reports: ", message.data()));
 }
 
-void never_free(const std::shared_ptr<const void>& buffers) {
-  static std::mutex mutex;
-  // Never destroyed: at exit, MPI and the GPU's run time may be gone.
-  static auto* const kept = new std::vector<std::shared_ptr<const void>>;
-  const std::scoped_lock lock(mutex);
-  kept->push_back(buffers);
-}
-
-namespace {
-
-/// Runs `step`, and returns what it throws in a form that can be broadcast: a letter for the type
-/// (A for InvalidArgument, M for OutOfMemory, E for Error), then the message. Empty if it succeeds.
-std::string run_and_encode(FunctionRef<void()> step) {
-  try {
-    step();
-    return {};
-  } catch (const InvalidArgument& error) {
-    return text('A', error.what());
-  } catch (const OutOfMemory& error) {
-    return text('M', error.what());
-  } catch (const std::bad_alloc& error) {
-    return text('M', error.what());
-  } catch (const std::exception& error) {
-    return text('E', error.what());
-  }
-}
-
-}  // namespace
-
 void Communicator::complete(std::string_view caller, const std::shared_ptr<const void>& buffers,
                             FunctionRef<int(MPI_Request*)> start) {
   require_usable(caller);
+  check_for_failures(caller);
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(start(&request), caller);
-  await(request, caller, buffers);
+  try {
+    await(request, caller);
+  } catch (...) {
+    never_free(buffers);
+    m_connection->keep_handle();
+    throw;
+  }
 }
 
-Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view caller)
-    : m_timeout_seconds(timeout_seconds) {
+Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_view caller) {
   if (!mpi_is_running()) {
     throw Error(
         text(caller, ": MPI is not running; create contexts between MPI_Init and MPI_Finalize"));
   }
   if (parent == MPI_COMM_NULL) reject(caller, ": the communicator is MPI_COMM_NULL");
+  const MpiUse use(caller);
   int is_inter = 0;
   check_mpi(MPI_Comm_test_inter(parent, &is_inter), caller);
   if (is_inter != 0) reject(caller, ": got an intercommunicator; use MPI_Intercomm_merge first");
   MPI_Comm_rank(parent, &m_rank);
-  // MPI_Comm_dup cannot time out, so first make sure that every rank is here.
-  complete(caller, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(parent, request); });
+  MPI_Comm_size(parent, &m_size);
+  m_connection = std::make_shared<Connection>(m_size);
+  set_timeout(timeout_seconds);
+
+  meet(parent, caller);
   MPI_Comm copy = MPI_COMM_NULL;
   check_mpi(MPI_Comm_dup(parent, &copy), caller);
-  adopt(copy);
+  // The partners are the ranks that count_votes() deals with.
+  for (std::int64_t step = 1; step < m_size; step *= 2) {
+    for (const std::int64_t ahead : {step, m_size - step})
+      m_connection->add_partner(static_cast<int>((m_rank + ahead) % m_size));
+  }
+  open(copy);
+}
+
+Communicator::Communicator(Communicator* parent)
+    : m_connection(std::make_shared<Connection>(0)), m_parent(parent) {
+  set_timeout(parent->m_connection->timeout_seconds);
 }
 
 Communicator::~Communicator() {
-  // The standard calls this collective, but Open MPI and MPICH do not communicate in it.
-  if (mpi_is_running() && !m_abandoned && m_comm != MPI_COMM_NULL) MPI_Comm_free(&m_comm);
+  if (mpi_is_running()) m_connection->close();
 }
 
-void Communicator::adopt(MPI_Comm comm) {
-  m_comm = comm;
-  MPI_Comm_set_errhandler(m_comm, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(m_comm, &m_rank);
-  MPI_Comm_size(m_comm, &m_size);
+void Communicator::open(MPI_Comm comm) {
+  MPI_Comm_rank(comm, &m_rank);
+  MPI_Comm_size(comm, &m_size);
+  m_connection->open(comm);
+}
+
+// A barrier alone would let a late rank through, since the others have entered it, even if they
+// have given up by now. So a second round says whether any has. A rank that gives up starts that
+// round without waiting for it. That also keeps the ranks' collectives on `comm` in step.
+void Communicator::meet(MPI_Comm comm, std::string_view caller) {
+  const auto gave_up = std::make_shared<int>(-1);  // the highest rank that did
+  const auto start_second_round = [&](MPI_Request* request) {
+    return MPI_Iallreduce(MPI_IN_PLACE, gave_up.get(), 1, MPI_INT, MPI_MAX, comm, request);
+  };
+  try {
+    complete(caller, nullptr, [&](MPI_Request* request) { return MPI_Ibarrier(comm, request); });
+  } catch (const Timeout&) {
+    *gave_up = m_rank;
+    never_free(gave_up);
+    m_connection->keep_handle();
+    MPI_Request request = MPI_REQUEST_NULL;
+    start_second_round(&request);
+    throw;
+  }
+  complete(caller, gave_up, start_second_round);
+  if (*gave_up < 0) return;
+  give_up(text("Trank ", *gave_up, " gave up waiting before all ranks had arrived, rank ", m_rank,
+               " among them. Raise IRIDA_TIMEOUT if some are only slow"),
+          caller);
 }
 
 std::unique_ptr<Communicator> Communicator::split(int color, int key, std::string_view caller) {
+  std::unique_ptr<Communicator> part(new Communicator(this));
+  meet(handle(), caller);
   MPI_Comm comm = MPI_COMM_NULL;
   check_mpi(color == same_node
-                ? MPI_Comm_split_type(m_comm, MPI_COMM_TYPE_SHARED, key, MPI_INFO_NULL, &comm)
-                : MPI_Comm_split(m_comm, color, key, &comm),
+                ? MPI_Comm_split_type(handle(), MPI_COMM_TYPE_SHARED, key, MPI_INFO_NULL, &comm)
+                : MPI_Comm_split(handle(), color, key, &comm),
             caller);
-  return std::unique_ptr<Communicator>(new Communicator(comm, m_timeout_seconds));
+  part->open(comm);
+  return part;
+}
+
+void Communicator::abandon(const std::string& cause) {
+  if (is_abandoned()) return;
+  m_cause = cause.substr(1);
+  m_connection->say_farewell(cause);
+}
+
+void Communicator::give_up(const std::string& error, std::string_view caller) {
+  abandon(error);
+  throw_encoded(text(caller, ": "), error);
+}
+
+void Communicator::give_up_for(int rank, std::string_view caller) {
+  const std::string cause = m_connection->farewells().at(rank);
+  if (cause.empty())
+    give_up(text("Drank ", rank, " has destroyed its context instead of making this call"), caller);
+  abandon(cause);  // as it is, so that it does not grow on its way from rank to rank
+  const std::string message =
+      text(caller, ": rank ", rank, " threw an error instead of making this call (",
+           cause.substr(1), ')');
+  if (cause[0] == 'T') throw Timeout(message);
+  throw Disagreement(message);
 }
 
 void Communicator::require_usable(std::string_view caller) const {
-  if (m_abandoned)
-    throw Error(text(caller, ": an earlier call on this context timed out; create a new context"));
+  if (!is_abandoned()) return;
+  if (m_cause.empty()) throw Error(text(caller, ": MPI has been finalised"));
+  throw Error(text(caller, ": an earlier call on this context failed (", m_cause,
+                   "); create a new context"));
 }
 
-MPI_Status Communicator::await(MPI_Request& request, std::string_view caller,
-                               const std::shared_ptr<const void>& buffers, int other) {
+MPI_Status Communicator::await(MPI_Request& request, std::string_view caller, Awaited awaited) {
+  constexpr double seconds_before_listening = 1e-3;
+  // A rank that has given up may have done its part in this operation before.
+  constexpr double seconds_of_grace = 1;
   const std::uint64_t began = steady_nanoseconds();
-  bool timed_out = false;
+  const double timeout = m_connection->timeout_seconds;
+  TimeOut time_out;
+  std::string error;
+  int failed_rank = -1;
+  bool is_cancelling = false;
   for (std::uint64_t round = 1;; ++round) {
     int done = 0;
     MPI_Status status{};
     check_mpi(MPI_Test(&request, &done, &status), caller);
-    if (done != 0) return status;
-    // Tested only after one more poll, since this thread may have been descheduled meanwhile.
-    if (timed_out) break;
+    if (done != 0) {
+      int cancelled = 0;
+      if (is_cancelling) MPI_Test_cancelled(&status, &cancelled);
+      if (cancelled == 0) return status;
+      give_up_for(awaited.rank, caller);
+    }
+    // Thrown only after one more poll, since this thread may have been descheduled meanwhile.
+    if (!error.empty()) give_up(error, caller);
+    if (failed_rank >= 0) give_up_for(failed_rank, caller);
     if (round % mpi_tests_per_yield != 0) continue;
-    const double waited = 1e-9 * static_cast<double>(steady_nanoseconds() - began);
+
+    const std::uint64_t now = steady_nanoseconds();
+    const double waited = 1e-9 * static_cast<double>(now - began);
     // Round 1 only yields. Adding 1 skips the rounds that probe MPI, as MPI_Test does that already.
     idle(waited < mpi_seconds_before_sleeping ? 1 : round + 1);
-    timed_out = m_timeout_seconds > 0 && waited > m_timeout_seconds;
+    if (time_out.has_passed(now, timeout_in_nanoseconds(timeout))) {
+      error = text("Trank ", m_rank, " waited ", timeout, " s for ",
+                   awaited.rank < 0 ? "the other ranks" : text("rank ", awaited.rank),
+                   ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow");
+    }
+    if (waited < seconds_before_listening) continue;
+    for (const auto& [rank, cause] : m_connection->farewells()) {
+      if (rank == awaited.rank && awaited.is_partners_message) {
+        // MPI matches a rank's messages in order. So if the receive can still be cancelled now that
+        // the farewell is here, its message was never sent.
+        if (!std::exchange(is_cancelling, true)) MPI_Cancel(&request);
+      } else if (!cause.empty() && awaited.needs_all_ranks && waited > seconds_of_grace) {
+        failed_rank = rank;
+      }
+    }
   }
-  m_abandoned = true;
-  never_free(buffers);
-  throw Timeout(
-      text(caller, ": rank ", m_rank, " waited ", m_timeout_seconds, " s for ",
-           other < 0 ? "the other ranks" : text("rank ", other),
-           ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow"));
 }
 
 std::span<std::uint64_t> Communicator::scratch(std::size_t count, std::string_view caller) {
@@ -142,7 +208,7 @@ void Communicator::all_to_all(std::span<std::int64_t> receive, std::span<const s
   std::ranges::copy(send, outgoing.begin());
   complete(caller, m_scratch, [&](MPI_Request* request) {
     return MPI_Ialltoall(outgoing.data(), per_rank, MPI_UINT64_T, incoming.data(), per_rank,
-                         MPI_UINT64_T, m_comm, request);
+                         MPI_UINT64_T, handle(), request);
   });
   std::ranges::copy(incoming, receive.begin());
 }
@@ -159,26 +225,24 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
   for (const std::vector<std::int64_t>& list : lists) out.lengths.push_back(std::ssize(list));
   in.lengths.resize(lists.size());
   all_to_all(in.lengths, out.lengths, caller);
-  fail_together(caller, [&] {
-    for (Direction& direction : *directions) {
-      std::int64_t total = 0;
-      for (const std::int64_t length : direction.lengths) {
-        direction.starts.push_back(static_cast<int>(total));
-        direction.counts.push_back(static_cast<int>(length));
-        total += length;
-      }
-      if (total > std::numeric_limits<int>::max())
-        reject("its lists have ", total, " entries, and the limit is 2^31 - 1");
-      // One more, since MPI may reject a null buffer.
-      direction.entries.resize(static_cast<std::size_t>(total) + 1);
+  for (Direction& direction : *directions) {
+    std::int64_t total = 0;
+    for (const std::int64_t length : direction.lengths) {
+      direction.starts.push_back(static_cast<int>(total));
+      direction.counts.push_back(static_cast<int>(length));
+      total += length;
     }
-  });
+    if (total > std::numeric_limits<int>::max())
+      reject("its lists have ", total, " entries, and the limit is 2^31 - 1");
+    // One more, since MPI may reject a null buffer.
+    direction.entries.resize(static_cast<std::size_t>(total) + 1);
+  }
   for (std::size_t r = 0; r < lists.size(); ++r)
     std::ranges::copy(lists[r], out.entries.begin() + out.starts[r]);
   complete(caller, directions, [&](MPI_Request* request) {
     return MPI_Ialltoallv(out.entries.data(), out.counts.data(), out.starts.data(), MPI_INT64_T,
                           in.entries.data(), in.counts.data(), in.starts.data(), MPI_INT64_T,
-                          m_comm, request);
+                          handle(), request);
   });
   Lists received;
   for (std::size_t r = 0; r < lists.size(); ++r)
@@ -192,7 +256,7 @@ void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::s
   std::ranges::copy(values, entries.begin());
   complete(caller, m_scratch, [&](MPI_Request* request) {
     return MPI_Iallreduce(MPI_IN_PLACE, entries.data(), static_cast<int>(entries.size()),
-                          MPI_UINT64_T, op, m_comm, request);
+                          MPI_UINT64_T, op, handle(), request);
   });
   std::ranges::copy(entries, values.begin());
 }
@@ -203,7 +267,7 @@ std::string Communicator::broadcast(const std::string& value, int root, std::str
   const auto buffer = std::make_shared<std::string>(value);
   buffer->resize(length);
   complete(caller, buffer, [&](MPI_Request* request) {
-    return MPI_Ibcast(buffer->data(), static_cast<int>(length), MPI_CHAR, root, m_comm, request);
+    return MPI_Ibcast(buffer->data(), static_cast<int>(length), MPI_CHAR, root, handle(), request);
   });
   return *buffer;
 }
@@ -214,40 +278,83 @@ int Communicator::lowest_rank_with(bool condition, std::string_view caller) {
   return static_cast<int>(lowest);
 }
 
+void Communicator::check_for_failures(std::string_view caller) {
+  if (m_parent != nullptr) return m_parent->check_for_failures(caller);
+  if (m_open_steps == 0 || m_all_are_throwing) return;
+  agree(hash_of("no rank has failed"), caller, [&](std::string& call) { call += caller; });
+}
+
 void Communicator::fail_together(std::string_view caller, FunctionRef<void()> step) {
-  const std::string own_error = run_and_encode(step);
-  const int failed_rank = lowest_rank_with(!own_error.empty(), caller);
-  if (failed_rank == m_size) return;
-  const std::string error = broadcast(own_error, failed_rank, caller);
-  const std::string message = text(caller, ": on rank ", failed_rank, ", ", error.substr(1));
-  if (error[0] == 'A') throw InvalidArgument(message);
-  if (error[0] == 'M') throw OutOfMemory(message);
-  throw Error(message);
+  const MpiUse use(caller);
+  require_usable(caller);
+  std::string own_error;
+  m_all_are_throwing = false;
+  ++m_open_steps;
+  try {
+    step();
+    check_for_failures(caller);
+    --m_open_steps;
+    return;
+  } catch (...) {
+    --m_open_steps;
+    if (m_all_are_throwing || is_abandoned()) throw;
+    own_error = encode_error();
+  }
+  constexpr std::uint64_t any = ~std::uint64_t{0};
+  count_votes({any, any, any, static_cast<std::uint64_t>(m_rank)}, caller, own_error);
+}
+
+Communicator::Votes Communicator::count_votes(Votes mine, std::string_view caller,
+                                              const std::string& own_error) {
+  require_usable(caller);
+  m_all_are_throwing = false;
+  Votes& combined = m_votes->front();
+  Votes& incoming = m_votes->back();
+  combined = mine;
+
+  // Each round doubles the number of ranks that `combined` covers. Unlike MPI_Iallreduce, this can
+  // name the rank that it is waiting for, and notice that it has left.
+  for (std::int64_t step = 1; step < m_size; step *= 2) {
+    const auto from = static_cast<int>((m_rank + m_size - step) % m_size);
+    const auto to = static_cast<int>((m_rank + step) % m_size);
+    MPI_Request receive = MPI_REQUEST_NULL;
+    MPI_Request send = MPI_REQUEST_NULL;
+    try {
+      check_mpi(MPI_Irecv(&incoming, sizeof(Votes), MPI_BYTE, from, 0, handle(), &receive), caller);
+      check_mpi(MPI_Isend(&combined, sizeof(Votes), MPI_BYTE, to, 0, handle(), &send), caller);
+      await(receive, caller, {.rank = from, .is_partners_message = true});
+      await(send, caller, {.rank = to});
+    } catch (...) {
+      abandon(encode_error());
+      m_connection->leave_pending(receive, true, m_votes);
+      m_connection->leave_pending(send, false, m_votes);
+      throw;
+    }
+    combined = {combined.hash & incoming.hash, combined.complement & incoming.complement,
+                combined.bits & incoming.bits,
+                std::min(combined.failed_rank, incoming.failed_rank)};
+  }
+
+  const auto failed_rank = static_cast<int>(combined.failed_rank);
+  if (failed_rank == m_size) return combined;
+  m_all_are_throwing = true;
+  throw_encoded(text(caller, ": on rank ", failed_rank, ", "),
+                broadcast(own_error, failed_rank, caller));
 }
 
 std::uint64_t Communicator::agree(std::uint64_t hash, std::string_view caller,
                                   DescribeCall describe, std::uint64_t bits) {
-  // The ranks AND together the hash, its complement and `bits`. A bit of the hash survives in one
-  // of the first two only if it is the same on all ranks.
-  constexpr int count = 3;
-  const std::span buffer = scratch(2 * count, caller);
-  const std::span combined = buffer.first(count), incoming = buffer.last(count);
-  std::ranges::copy(std::array{hash, ~hash, bits}, combined.begin());
-  // Each round doubles the number of ranks that `combined` covers. Unlike MPI_Iallreduce, this can
-  // name the rank that it is waiting for.
-  for (std::int64_t step = 1; step < m_size; step *= 2) {
-    const auto from = static_cast<int>((m_rank + m_size - step) % m_size);
-    const auto to = static_cast<int>((m_rank + step) % m_size);
-    std::array<MPI_Request, 2> requests{};
-    check_mpi(MPI_Irecv(incoming.data(), count, MPI_UINT64_T, from, 0, m_comm, &requests[0]),
-              caller);
-    check_mpi(MPI_Isend(combined.data(), count, MPI_UINT64_T, to, 0, m_comm, &requests[1]), caller);
-    await(requests[0], caller, m_scratch, from);
-    await(requests[1], caller, m_scratch, to);
-    std::ranges::transform(combined, incoming, combined.begin(), std::bit_and{});
-  }
-  if (combined[0] != ~combined[1]) throw_disagreement(hash, describe, caller);
-  return combined[2];
+  // A bit survives in the hash or in its complement only if it is the same on all ranks.
+  const Votes all = count_votes({hash, ~hash, bits, static_cast<std::uint64_t>(m_size)}, caller);
+  if (all.hash == ~all.complement) return all.bits;
+  m_all_are_throwing = true;
+  throw_disagreement(hash, describe, caller);
+}
+
+bool Communicator::is_same_on_all_ranks(std::uint64_t value, std::string_view caller) {
+  std::array both{value, ~value};
+  all_reduce(both, MPI_BAND, caller);
+  return both[0] == ~both[1];
 }
 
 void Communicator::throw_disagreement(std::uint64_t hash, DescribeCall describe,

@@ -1,13 +1,38 @@
 #include <impl/mpi/Irida_Environment.hpp>
 
+#include <impl/util/Irida_Text.hpp>
+
 #include <dlfcn.h>
 #include <mpi.h>
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
 
 namespace Irida::Impl {
+
+namespace {
+
+std::recursive_mutex mpi_user;
+
+}  // namespace
+
+MpiUse::MpiUse(std::string_view caller) {
+  if (!mpi_is_running()) throw Error(text(caller, ": MPI has been finalised"));
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level == MPI_THREAD_MULTIPLE) return;
+  m_holds_lock = mpi_user.try_lock();
+  if (m_holds_lock) return;
+  throw Error(
+      text(caller,
+           ": another thread is in a call that uses MPI; initialise MPI with MPI_THREAD_MULTIPLE"));
+}
+
+MpiUse::~MpiUse() {
+  if (m_holds_lock) mpi_user.unlock();
+}
 
 bool mpi_is_running() {
   int initialized = 0;
@@ -27,6 +52,8 @@ void make_mpi_progress() {
   const bool may_call_mpi =
       level == MPI_THREAD_MULTIPLE || (level != MPI_THREAD_SERIALIZED && is_main != 0);
   if (!may_call_mpi) return;
+  std::unique_lock lock(mpi_user, std::defer_lock);
+  if (level != MPI_THREAD_MULTIPLE && !lock.try_lock()) return;
   // This probes MPI_COMM_WORLD for a message that is unlikely to exist, since MPICH makes no
   // progress on MPI_COMM_SELF, and a probe that finds a match need not make any.
   constexpr int unusual_tag = 32767;

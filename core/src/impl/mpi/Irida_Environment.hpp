@@ -3,11 +3,25 @@
 // What the MPI library and the launcher say about this process. Nothing here communicates.
 
 #include <initializer_list>
+#include <string_view>
 
 namespace Irida::Impl {
 
 /// Whether MPI has been initialised and not yet finalised.
 bool mpi_is_running();
+
+/// Marks the calling thread as being in a call that uses MPI. Below MPI_THREAD_MULTIPLE, a second
+/// thread would corrupt MPI's state, so it gets an Error that names `caller`. Uses may be nested.
+class MpiUse {
+ public:
+  explicit MpiUse(std::string_view caller);
+  MpiUse(const MpiUse&) = delete;
+  MpiUse& operator=(const MpiUse&) = delete;
+  ~MpiUse();
+
+ private:
+  bool m_holds_lock = false;
+};
 
 /// Lets MPI advance this process's pending messages, if the calling thread is allowed to call MPI.
 void make_mpi_progress();

@@ -15,6 +15,7 @@
 #include <cerrno>
 #include <fstream>
 #include <limits>
+#include <locale>
 #include <utility>
 
 namespace Irida::Impl {
@@ -42,6 +43,7 @@ struct stat file_status(const Descriptor& file) {
 /// The bytes of RAM and swap that Linux could still hand out; no limit if it does not say.
 std::size_t available_memory() {
   std::ifstream table("/proc/meminfo");
+  table.imbue(std::locale::classic());
   std::size_t total = 0;
   std::size_t kibibytes = 0;
   for (std::string name, rest; table >> name >> kibibytes && std::getline(table, rest);) {
@@ -97,9 +99,19 @@ SharedMemory SharedMemory::open(const MemoryHandle& handle, std::size_t bytes, D
 
 void SharedMemory::map(std::size_t bytes, int protection, int flags) {
   void* start = mmap(nullptr, bytes, protection, flags, m_file.number(), 0);
-  if (start == MAP_FAILED) throw_system("mmap", errno);
+  if (start == MAP_FAILED) {
+    const int code = errno;
+    if (rlimit limit{};
+        code == ENOMEM && getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+      throw OutOfMemory(text("the limit on address space, ", format_bytes(limit.rlim_cur),
+                             ", is too low; raise `ulimit -v`"));
+    }
+    throw_system("mmap", code);
+  }
   m_mapping.reset(static_cast<std::byte*>(start), [bytes](std::byte* old) { munmap(old, bytes); });
   madvise(start, bytes, MADV_HUGEPAGE);  // only a hint, which many systems ignore
+  // Writing a core file would fill every page. reserve() takes this back for those that are in use.
+  madvise(start, bytes, MADV_DONTDUMP);
 }
 
 void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes) const {
@@ -110,8 +122,9 @@ void SharedMemory::reserve(std::size_t offset, std::size_t bytes, int processes)
                            " each, and the node has ", format_bytes(available_memory()),
                            " available"));
   }
+  const std::size_t begin = round_down(offset, huge_page_bytes);
+  madvise(data() + begin, offset + bytes - begin, MADV_DODUMP);
   if (!m_file) {
-    const std::size_t begin = round_down(offset, huge_page_bytes);
     const std::size_t end = round_up(offset + bytes, huge_page_bytes);
     if (mprotect(data() + begin, end - begin, PROT_READ | PROT_WRITE) != 0)
       throw_system("mprotect", errno);

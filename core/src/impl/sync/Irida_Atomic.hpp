@@ -66,9 +66,23 @@ KOKKOS_FORCEINLINE_FUNCTION T atomic_update(T* at, const Update& update, MemoryO
   return Kokkos::bit_cast<T>(found);
 }
 
+/// Under -ffast-math, a comparison may give either answer for a NaN.
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+inline constexpr bool assumes_finite_math = true;
+#else
+inline constexpr bool assumes_finite_math = false;
+#endif
+
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION bool is_nan([[maybe_unused]] const T& value) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_floating_point_v<T> && assumes_finite_math) {
+    // With the sign shifted out, the bits of a NaN are larger than those of infinity.
+    if constexpr (std::is_same_v<T, float>) {
+      return Kokkos::bit_cast<std::uint32_t>(value) << 1 > 0xFFU << 24;
+    } else {
+      return Kokkos::bit_cast<std::uint64_t>(static_cast<double>(value)) << 1 > 0x7FFULL << 53;
+    }
+  } else if constexpr (std::is_floating_point_v<T>) {
     return value != value;  // NOLINT(misc-redundant-expression)
   } else {
     return false;
@@ -78,11 +92,13 @@ KOKKOS_FORCEINLINE_FUNCTION bool is_nan([[maybe_unused]] const T& value) {
 /// minimum() and maximum() return a NaN if either argument is one.
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T minimum(const T& a, const T& b) {
+  if (assumes_finite_math && (is_nan(a) || is_nan(b))) return is_nan(b) ? b : a;
   return (b < a || is_nan(b)) ? b : a;
 }
 
 template <class T>
 KOKKOS_FORCEINLINE_FUNCTION T maximum(const T& a, const T& b) {
+  if (assumes_finite_math && (is_nan(a) || is_nan(b))) return is_nan(b) ? b : a;
   return (a < b || is_nan(b)) ? b : a;
 }
 

@@ -1,6 +1,7 @@
 #include <impl/sync/Irida_StatusPage.hpp>
 
 #include <Irida_Error.hpp>
+#include <impl/util/Irida_EncodedError.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -42,6 +43,16 @@ std::string description_of(const RankStatus& status, std::uint64_t signature,
   const CallDescription& note = status.notes[signature % status.notes.size()];
   if (signature == 0 || note.signature != signature) return fallback;
   return {note.words.begin(), std::ranges::find(note.words, '\0')};
+}
+
+/// Why a rank does not come to a call. `status` is null if it is no peer.
+const char* why_absent(const RankStatus* status) {
+  if (status == nullptr ||
+      __atomic_load_n(status->refusals.data(), __ATOMIC_ACQUIRE) != RefusedCalls::all)
+    return " threw an error instead of making this call";
+  if (status->has_refused == 0) return " has destroyed its context instead of making this call";
+  return " threw an error instead of making this call or an earlier one, and has destroyed its "
+         "context";
 }
 
 }  // namespace
@@ -124,9 +135,20 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
       throw Disagreement(text(prefix, "rank ", other, " called ", theirs,
                               ". All ranks must make the same calls in the same order", suffix));
     }
+    case Fault::Unallocated:
+      reject(prefix, "a view has no memory; it was default-constructed or moved from", suffix);
     case Fault::Refused:
       throw Disagreement(
-          text(prefix, "rank ", other, " threw an error instead of making this call", suffix));
+          text(prefix, "rank ", other, why_absent(is_peer ? &statuses[peer] : nullptr), suffix));
+    case Fault::Deserted:
+      throw Disagreement(prefix +
+                         "all other peers have destroyed their contexts, at least one of them "
+                         "because of an exception, so no signal will come");
+    case Fault::OperationThrew:
+      throw Error(text(prefix, "the reduction operation threw an exception", suffix));
+    case Fault::GaveUp:
+      throw_encoded(text(prefix, "it was left half done ("), status.reason.data(),
+                    text(')', suffix));
     case Fault::Abandoned:
       break;
   }

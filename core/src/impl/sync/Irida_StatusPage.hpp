@@ -3,6 +3,8 @@
 // The status page: host memory that all peers map, where they post what went wrong. Kernels reach
 // it too, but only when they fail or have waited long, and the host reads it without a fence.
 
+#include <impl/sync/Irida_Refusals.hpp>
+
 #include <array>
 #include <cstdint>
 #include <span>
@@ -26,19 +28,23 @@ enum class Activity : std::int32_t {
 
 /// What went wrong. The names in backquotes are members of Failure.
 enum class Fault : std::int32_t {
-  Unreachable,    ///< `rank` is out of range or not a peer
-  NotSymmetric,   ///< an address outside the heap
-  NotOnHost,      ///< host code used a heap in device memory
-  NoAtomics,      ///< the link between the peers has no atomics
-  CoarseGrained,  ///< a signal, wait or system-scope atomic on a coarse-grained heap
-  Extents,        ///< an extent is `seen` where `expected` was needed
-  Overlap,        ///< the source and the destination share some of their memory
-  BadArgument,    ///< a dimension, configuration or element that a team collective cannot take
-  NoSlot,         ///< slot `seen` of a TeamWorkspace with `expected` slots
-  TimedOut,       ///< a flag stayed at `seen` and did not reach `expected`
-  Disagreed,      ///< `rank` is in another call, whose signature is `seen`
-  Refused,        ///< `rank` turned its arguments down and will not come
-  Abandoned       ///< gave up waiting because of another failure
+  Unreachable,     ///< `rank` is out of range or not a peer
+  NotSymmetric,    ///< an address outside the heap
+  NotOnHost,       ///< host code used a heap in device memory
+  NoAtomics,       ///< the link between the peers has no atomics
+  CoarseGrained,   ///< a signal, wait or system-scope atomic on a coarse-grained heap
+  Extents,         ///< an extent is `seen` where `expected` was needed
+  Overlap,         ///< the source and the destination share some of their memory
+  BadArgument,     ///< a dimension, configuration or element that a team collective cannot take
+  NoSlot,          ///< slot `seen` of a TeamWorkspace with `expected` slots
+  TimedOut,        ///< a flag stayed at `seen` and did not reach `expected`
+  Disagreed,       ///< `rank` is in another call, whose signature is `seen`
+  Unallocated,     ///< a view has elements but no memory
+  Refused,         ///< `rank` turned its arguments down, or has left, and will not come
+  Deserted,        ///< see StatusPageHeader::deserted
+  OperationThrew,  ///< the user's reduction operation threw an exception
+  GaveUp,          ///< the host left a call half done, for RankStatus::reason
+  Abandoned        ///< gave up waiting because of another failure
 };
 
 struct Failure {
@@ -70,10 +76,13 @@ struct alignas(128) RankStatus {
   FailureRecord access;  ///< a DeviceContext call failed; emptied when that is reported
   FailureRecord fatal;  ///< a collective failed, so the peers' flags no longer match; never emptied
   std::uint64_t timeout_nanoseconds;
-  std::uint64_t gpu_clock_khz;
-  std::uint64_t refused_call;  ///< the number of the last collective call that it refused
-  std::uint64_t allocations;   ///< how many collective allocations it has begun
-  std::uint64_t closed;        ///< non-zero once it no longer maps its peers' heaps
+  std::uint64_t ticks;        ///< for the time-outs of a GPU; see Irida_TimeOut.hpp
+  std::uint64_t has_refused;  ///< non-zero once it has refused a call
+  std::uint64_t allocations;  ///< how many collective allocations it has begun
+  std::uint64_t closed;       ///< non-zero once it no longer maps its peers' heaps
+  /// For each sequence of calls, the latest run of them that it refused; see Irida_Refusals.hpp.
+  std::array<std::uint64_t, refusal_slots> refusals;
+  std::array<char, 512> reason;  ///< for Fault::GaveUp, as encode_error() gives it
   /// Its recent calls, each at its signature modulo the size.
   std::array<CallDescription, 127> notes;
 };
@@ -81,6 +90,11 @@ struct alignas(128) RankStatus {
 /// The start of the status page. One RankStatus for each peer follows.
 struct alignas(128) StatusPageHeader {
   std::uint64_t broken;  ///< non-zero once some peer's `fatal` is filled
+  /// Non-zero once all peers but one have destroyed their contexts, and an exception made one of
+  /// them do so. The last then knows that it waits in vain for any signal.
+  std::uint64_t deserted;
+  std::uint64_t departures;  ///< how many peers have destroyed their contexts
+  std::uint64_t unwound;     ///< non-zero if one did so because of an exception
 };
 
 /// Throws the error for `failure`, which happened on the peer at `index`. `statuses` and `ranks`

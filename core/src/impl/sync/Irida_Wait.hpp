@@ -4,6 +4,7 @@
 
 #include <impl/backend/Irida_Backend.hpp>
 #include <impl/heap/Irida_Handles.hpp>
+#include <impl/sync/Irida_TimeOut.hpp>
 
 #include <cstdint>
 
@@ -74,7 +75,7 @@ template <class Arrived, class WillNotArrive>
 KOKKOS_FORCEINLINE_FUNCTION Outcome poll(const StatusPageHandle& status_page,
                                          const Arrived& arrived,
                                          const WillNotArrive& will_not_arrive) {
-  std::uint64_t began = 0;
+  TimeOut time_out;
   Outcome reason_to_stop = Outcome::Arrived;  // there is none yet
   for (std::uint64_t polls = 1;; ++polls) {
     if (arrived()) return Outcome::Arrived;
@@ -85,13 +86,16 @@ KOKKOS_FORCEINLINE_FUNCTION Outcome poll(const StatusPageHandle& status_page,
       continue;
 
     const RankStatus& status = status_of(status_page, status_page.index);
-    const std::uint64_t now = Arch::nanoseconds(status.gpu_clock_khz);
-    if (began == 0) began = now;
+    const bool timed_out =
+        Arch::on_device ? time_out.has_passed_at_tick(load_relaxed(status.ticks))
+                        : time_out.has_passed(Arch::nanoseconds(0), status.timeout_nanoseconds);
     if (will_not_arrive()) {
+      // The last poll must see all that the other rank wrote before it left.
+      if constexpr (!Arch::on_device) Arch::fence(MemoryOrder::Acquire, MemoryScope::System);
       reason_to_stop = Outcome::WillNotArrive;
     } else if (load_relaxed(pointer_here(status_page.header)->broken) != 0) {
       reason_to_stop = Outcome::Abandoned;
-    } else if (status.timeout_nanoseconds != 0 && now > began + status.timeout_nanoseconds) {
+    } else if (timed_out) {
       reason_to_stop = Outcome::TimedOut;
     }
   }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <cstdio>
 #include <limits>
 #include <map>
@@ -22,7 +23,7 @@ struct ReadClock {
   TraceLog* log;
 
   KOKKOS_FUNCTION void operator()(int) const {
-    reinterpret_cast<TraceMark*>(log + 1)->nanoseconds = Arch::nanoseconds(log->gpu_clock_khz);
+    log->entries->nanoseconds = Arch::nanoseconds(log->gpu_clock_khz);
   }
 };
 
@@ -32,8 +33,11 @@ std::int64_t now() {
 
 std::string microseconds(std::int64_t nanoseconds) {
   std::array<char, 32> digits{};
-  std::snprintf(digits.data(), digits.size(), "%.3f", 1e-3 * static_cast<double>(nanoseconds));
-  return digits.data();
+  const double value = 1e-3 * static_cast<double>(nanoseconds);
+  // Unlike printf, this ignores a locale that has a decimal comma.
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value,
+                                       std::chars_format::fixed, 3)
+                             .ptr};
 }
 
 /// The event that gives a process or a thread its name in the viewer.
@@ -75,14 +79,20 @@ Trace::Trace(const PeerGroup& peers, const Platform& platform, const Settings& s
       m_rank(rank),
       m_host_shift(-origin) {
   MPI_Comm_rank(MPI_COMM_WORLD, &m_world_rank);
-  // The head of the log takes the room of one mark.
-  const TraceLog empty{.marks = 0,
-                       .capacity = settings.trace_bytes / sizeof(TraceMark) - 1,
-                       .gpu_clock_khz = peers.gpu.clock_khz};
-  *logs().host = empty;
+  for (const char* name : {"compute", "transfer", "wait"}) intern(name);  // the SpanNames
+  TraceLog empty{.marks = 0,
+                 .capacity = settings.trace_bytes / sizeof(TraceMark),
+                 .gpu_clock_khz = peers.gpu.clock_khz,
+                 .entries = reinterpret_cast<TraceMark*>(m_on_host.data(false))};
+  const auto host_log = std::make_shared<TraceLog>(empty);
+  never_free(host_log);
+  m_logs.host = host_log.get();
   if (!m_gpu) return;
+
   m_on_gpu = Buffer::on_gpu(m_gpu, settings.trace_bytes);
-  m_gpu->upload(m_on_gpu.data(true), &empty, sizeof empty);
+  empty.entries = reinterpret_cast<TraceMark*>(m_on_gpu.data(true));
+  m_logs.device = reinterpret_cast<TraceLog*>(m_gpu->allocate(sizeof empty));
+  m_gpu->upload(reinterpret_cast<std::byte*>(m_logs.device), &empty, sizeof empty);
   calibrate_gpu_clock();
 }
 
@@ -102,26 +112,20 @@ void Trace::calibrate_gpu_clock() {
     if (gap >= shortest_gap) continue;
     shortest_gap = gap;
     TraceMark reading{};
-    m_gpu->download(&reading, m_on_gpu.data(true) + sizeof(TraceLog), sizeof reading);
+    m_gpu->download(&reading, m_on_gpu.data(true), sizeof reading);
     m_gpu_behind_host = before + gap / 2 - static_cast<std::int64_t>(reading.nanoseconds);
   }
 }
 
-HostDevicePointer<TraceLog> Trace::logs() const {
-  return {reinterpret_cast<TraceLog*>(m_on_host.data(false)),
-          reinterpret_cast<TraceLog*>(m_on_gpu.data(true))};
-}
-
 SpanName Trace::intern(std::string_view name) {
   const std::scoped_lock lock(m_mutex);
-  const auto index = std::ranges::find(m_names, name) - m_names.begin();
-  if (index == std::ssize(m_names)) m_names.emplace_back(name);
-  return static_cast<SpanName>(index);
+  if (const auto known = m_numbers.find(name); known != m_numbers.end()) return known->second;
+  m_names.emplace_back(name);
+  return m_numbers[m_names.back()] = static_cast<SpanName>(m_names.size() - 1);
 }
 
 std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shift) const {
-  const std::span marks(reinterpret_cast<const TraceMark*>(&log + 1),
-                        std::min(log.marks, log.capacity));
+  const std::span<const TraceMark> marks(log.entries, std::min(log.marks, log.capacity));
   const std::string process = text(", \"pid\": ", m_world_rank);
   std::string events;
   // An end belongs to the latest beginning that has its team and name, and has not ended yet.
@@ -166,14 +170,22 @@ std::string Trace::events_of(const TraceLog& log, bool on_gpu, std::int64_t shif
 
 void Trace::finish() noexcept {
   try {
-    TraceLog& log = *logs().host;
+    const TraceLog log = std::exchange(*m_logs.host, {});
+    TraceLog gpu_log{};
+    if (m_gpu) {
+      auto* head = reinterpret_cast<std::byte*>(m_logs.device);
+      m_gpu->download(&gpu_log, head, sizeof gpu_log);
+      const TraceLog closed_on_gpu{
+          .marks = 0, .capacity = 0, .gpu_clock_khz = gpu_log.gpu_clock_khz, .entries = nullptr};
+      m_gpu->upload(head, &closed_on_gpu, sizeof closed_on_gpu);
+    }
     std::string events = naming_event("process_name", m_world_rank, 0, text("rank ", m_world_rank));
     events += events_of(log, false, m_host_shift);
     if (m_gpu) {
-      m_gpu->download(&log, m_on_gpu.data(true), sizeof log);
-      m_gpu->download(&log + 1, m_on_gpu.data(true) + sizeof log,
-                      std::min(log.marks, log.capacity) * sizeof(TraceMark));
-      events += events_of(log, true, m_host_shift + m_gpu_behind_host);
+      gpu_log.entries = log.entries;
+      m_gpu->download(log.entries, m_on_gpu.data(true),
+                      std::min(gpu_log.marks, gpu_log.capacity) * sizeof(TraceMark));
+      events += events_of(gpu_log, true, m_host_shift + m_gpu_behind_host);
     }
     m_file.append(events);
   } catch (const std::exception& error) {

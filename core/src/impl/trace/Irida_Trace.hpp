@@ -7,11 +7,12 @@
 #include <impl/trace/Irida_TraceFile.hpp>
 
 #include <cstdint>
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <unordered_map>
 
 namespace Irida::Impl {
 
@@ -26,7 +27,9 @@ class Trace {
   Trace(const PeerGroup& peers, const Platform& platform, const Settings& settings, int rank,
         std::int64_t origin);
 
-  HostDevicePointer<TraceLog> logs() const;
+  /// The logs' heads are never freed, and finish() leaves them without room. So a TraceLabel that
+  /// outlives its context records nothing, and does no harm.
+  HostDevicePointer<TraceLog> logs() const { return m_logs; }
 
   /// The number that marks use for `name`, which is the same every time.
   SpanName intern(std::string_view name);
@@ -43,15 +46,16 @@ class Trace {
 
   std::shared_ptr<GpuRuntime> m_gpu;
   TraceFile m_file;
-  Buffer m_on_host;
+  Buffer m_on_host;  ///< this and the next hold the marks
   Buffer m_on_gpu;
+  HostDevicePointer<TraceLog> m_logs;
   int m_rank;
   int m_world_rank = 0;
   std::int64_t m_host_shift;  ///< from the host's clock to the trace's, in nanoseconds
   std::int64_t m_gpu_behind_host = 0;
   std::mutex m_mutex;
-  /// By number. The first are those of the enumerators of SpanName.
-  std::vector<std::string> m_names{"compute", "transfer", "wait"};
+  std::deque<std::string> m_names;  ///< by number; they never move
+  std::unordered_map<std::string_view, SpanName> m_numbers;
 };
 
 }  // namespace Irida::Impl

@@ -21,7 +21,7 @@ KOKKOS_FORCEINLINE_FUNCTION void add_mark(const StatusPageHandle& status_page, c
   mark.nanoseconds = Arch::nanoseconds(log->gpu_clock_khz);
   const std::uint64_t index = Arch::fetch<AtomicOp::Add>(&log->marks, std::uint64_t{1},
                                                          MemoryOrder::Relaxed, MemoryScope::System);
-  if (index < log->capacity) reinterpret_cast<TraceMark*>(log + 1)[index] = mark;
+  if (index < log->capacity) log->entries[index] = mark;
 }
 
 /// All threads of `team` may call this and end_span(). The span is shown in the row of team

@@ -34,7 +34,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
                      .in = flat,
                      .root = owner,
                      .config = {plan.algorithm}};
-  set_operation<T, Sum>(request);
+  set_operation<T>(request, Sum{}, false);
   Plan<1> sum;
   make_plan(sum, request, plan.workspace);
   const bool summed = run_tiles(channel, sum, {0, sum.count}, [](auto& on, const auto& part) {

@@ -63,13 +63,13 @@ KOKKOS_FORCEINLINE_FUNCTION bool accumulate_all_reduce(TeamChannel<Team>& channe
       if (phase == Combine && locks && !channel.lock(owner)) return false;
       for_each(channel.workers(), min(each, tile.length - first), [=, &op](std::int64_t i) {
         if (phase == Start) {
-          cells[i].value = static_cast<Partial>(in[i]);
+          cells[i].value = as<Partial>(in[i]);
         } else if (phase == Read) {
-          out[i] = static_cast<T>(cells[i].value);
+          out[i] = as<T>(cells[i].value);
         } else if (locks) {
-          cells[i].value = op(cells[i].value, static_cast<Partial>(in[i]));
+          combine_into(cells[i].value, cells[i].value, as<Partial>(in[i]), op);
         } else {
-          combine_atomically(cells[i], static_cast<Partial>(in[i]), op);
+          combine_atomically(cells[i], as<Partial>(in[i]), op);
         }
       });
       if (phase == Combine && locks) channel.unlock(owner);

@@ -5,6 +5,7 @@
 #include <impl/dense/algorithms/Irida_AccumulateStep.hpp>
 #include <impl/dense/algorithms/Irida_ReduceStep.hpp>
 #include <impl/dense/algorithms/Irida_RingStep.hpp>
+#include <impl/runtime/Irida_OperationIdentity.hpp>
 
 namespace Irida::Impl {
 
@@ -34,12 +35,16 @@ struct PartialsStep {
 
 /// Adds the operation to a request for elements of type T.
 template <class T, class Op, int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request) {
+KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request, const Op& op,
+                                               bool runs_one_program) {
   static_assert(ReductionOf<Op, T>,
                 "Irida: the operation must take two elements and return one, and the element type "
                 "must be default-constructible and aligned to at most 128 bytes");
   using Partial = Cell<Accumulator<T, Op>>;
-  request.types = hash_combine(request.types, type_hash<Op>);
+  request.operation = operation_identity(op, runs_one_program);
+  request.types = hash_combine(request.types, type_hash<Op> + request.operation);
+  using Value = const Accumulator<T, Op>&;
+  request.may_throw = !std::is_nothrow_invocable_v<const Op&, Value, Value>;
   request.accumulator_bytes = sizeof(Partial);
   request.accumulator_is_atomic = AtomicValue<Partial>;
   request.commutes = std::is_base_of_v<BuiltInOperation, Op> && std::is_arithmetic_v<T>;

@@ -67,10 +67,17 @@ KOKKOS_FORCEINLINE_FUNCTION bool ring_all_reduce(TeamChannel<Team>& channel,
 
     for_each(channel.workers(), min(each, tile.length - first), [=, &op](std::int64_t i) {
       // Steps 1 to size - 1 combine, the last of which has the result, and the rest hand it on.
-      Partial value = step == 0 ? static_cast<Partial>(in[i]) : received[i];
-      if (step > 0 && step < size) value = op(value, static_cast<Partial>(in[i]));
-      if (step >= size - 1) out[i] = static_cast<T>(value);
-      if (step < last_step) sent[i] = value;
+      if constexpr (is_kept_off_stack<T>) {
+        T& value = step < last_step ? sent[i] : out[i];
+        value = step == 0 ? in[i] : received[i];
+        if (step > 0 && step < size) combine_into(value, value, in[i], op);
+        if (step >= size - 1 && step < last_step) out[i] = value;
+      } else {
+        Partial value = step == 0 ? static_cast<Partial>(in[i]) : received[i];
+        if (step > 0 && step < size) value = op(value, static_cast<Partial>(in[i]));
+        if (step >= size - 1) out[i] = static_cast<T>(value);
+        if (step < last_step) sent[i] = value;
+      }
     });
     if (step == last_step) return true;
     if (!channel.handshake()) return false;

@@ -4,6 +4,8 @@
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
+#include <exception>
+#include <mutex>
 
 namespace Irida::Impl {
 namespace {
@@ -45,6 +47,85 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
   return plan.traits.reduces && !plan.traits.split_in ? length * count : length;
 }
 
+/// Holds back what the user's operation throws. The tiles must go on, since MPI cannot take back
+/// the messages that are under way.
+class HeldException {
+ public:
+  template <class Action>
+  void run(const Action& action) {
+    try {
+      action();
+    } catch (...) {
+      const std::scoped_lock lock(m_mutex);
+      if (!m_error) m_error = std::current_exception();
+    }
+  }
+
+  /// Collective. Throws the exception on the ranks that have one, and Error on the others.
+  void throw_on_all_ranks(const Call& call) const {
+    constexpr std::uint64_t none_thrown = 1;
+    Communicator& comm = call.state().communicator();
+    const auto describe = [](std::string& to) { to += "the end of a reduction"; };
+    if (comm.agree(1, call.function(), describe, m_error ? 0 : none_thrown) == none_thrown) return;
+    const int rank = comm.lowest_rank_with(m_error != nullptr, call.function());
+    if (m_error) std::rethrow_exception(m_error);
+    throw Error(
+        text(call.function(), " on rank ", rank, ": the reduction operation threw an exception"));
+  }
+
+ private:
+  std::mutex m_mutex;
+  std::exception_ptr m_error;
+};
+
+void run_tiles_through_mpi(Call& call, bool all_zero_copy, const StepRef& step,
+                           const CombinerRef& combiner, const HostAllToAllVPlan* uneven) {
+  const CallPlan& plan = call.plan();
+  const std::shared_ptr<Network>& network = Network::of(call.state(), call.function());
+  const Groups& groups = choose_groups(call, *network);
+  const PipelineTiles tiles(call, uneven, *network, groups);
+  const LeaderExchange leaders(call, *network, groups, tiles, combiner);
+
+  const std::int64_t length = tile_length(call, *network, groups, all_zero_copy);
+  const std::int64_t count = divide_up(plan.count, length);
+  const std::int64_t rails = groups.rails;
+  // Calls action(tile, whether this rank leads it), if there is a tile with the number `t`.
+  const auto with_tile = [&](std::int64_t t, const auto& action) {
+    if (t < 0 || t >= count) return;
+    const std::int64_t elements = std::min(length, plan.count - t * length);
+    const PipelineTile tile{t * length, elements, elements * plan.element_bytes,
+                            static_cast<int>(t % rails),
+                            static_cast<int>(t / rails % Network::depth)};
+    action(tile, tile.leader == groups.index);
+  };
+  const auto run_all_tiles = [&] {
+    call.before_launches();
+    // A rank leads every rails-th tile. It starts one, advances the one before that, and finishes
+    // the one before that.
+    for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
+      with_tile(t, [&](const PipelineTile& tile, bool leads) {
+        tiles.collect_at_leader(tile, step);
+        if (leads) leaders.start(tile);
+      });
+      with_tile(t - rails, [&](const PipelineTile& tile, bool leads) {
+        if (leads) leaders.advance(tile);
+      });
+      with_tile(t - 2 * rails, [&](const PipelineTile& tile, bool leads) {
+        if (leads) leaders.wait(tile);
+        tiles.distribute_from_leader(tile);
+      });
+    }
+    call.fence_and_check();
+  };
+  try {
+    call.run_in_step(plan.call, run_all_tiles);
+  } catch (...) {
+    never_free(network);  // MPI may still be using its buffers and its communicator
+    call.state().communicator().connection().keep_handle();
+    throw;
+  }
+}
+
 }  // namespace
 
 bool agree_through_mpi(Call& call) {
@@ -69,46 +150,20 @@ bool agree_through_mpi(Call& call) {
 
 void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
                   const HostAllToAllVPlan* uneven) {
-  const CallPlan& plan = call.plan();
-  const std::shared_ptr<Network>& network = Network::of(call.state(), call.function());
-  const Groups& groups = choose_groups(call, *network);
-  const PipelineTiles tiles(call, uneven, *network, groups);
-  const LeaderExchange leaders(call, *network, groups, tiles, combiner);
+  if (!call.request().may_throw)
+    return run_tiles_through_mpi(call, all_zero_copy, step, combiner, uneven);
 
-  const std::int64_t length = tile_length(call, *network, groups, all_zero_copy);
-  const std::int64_t count = divide_up(plan.count, length);
-  const std::int64_t rails = groups.rails;
-  // Calls action(tile, whether this rank leads it), if there is a tile with the number `t`.
-  const auto with_tile = [&](std::int64_t t, const auto& action) {
-    if (t < 0 || t >= count) return;
-    const std::int64_t elements = std::min(length, plan.count - t * length);
-    const PipelineTile tile{t * length, elements, elements * plan.element_bytes,
-                            static_cast<int>(t % rails),
-                            static_cast<int>(t / rails % Network::depth)};
-    action(tile, tile.leader == groups.index);
+  HeldException held;
+  const auto run_step = [&](TeamChannel<SingleThread>& channel, const Tile<CallPlan>& tile) {
+    held.run([&] { step.on_host(channel, tile); });  // a ReduceStep, which does not wait
+    return true;
   };
-  call.before_launches();
-  try {
-    // A rank leads every rails-th tile. It starts one, advances the one before that, and finishes
-    // the one before that.
-    for (std::int64_t t = 0; t < count + 2 * rails; ++t) {
-      with_tile(t, [&](const PipelineTile& tile, bool leads) {
-        tiles.collect_at_leader(tile, step);
-        if (leads) leaders.start(tile);
-      });
-      with_tile(t - rails, [&](const PipelineTile& tile, bool leads) {
-        if (leads) leaders.advance(tile);
-      });
-      with_tile(t - 2 * rails, [&](const PipelineTile& tile, bool leads) {
-        if (leads) leaders.wait(tile);
-        tiles.distribute_from_leader(tile);
-      });
-    }
-    call.fence_and_check();
-  } catch (...) {
-    never_free(network);  // MPI may still be using its buffers and its communicator
-    throw;
-  }
+  const auto combine = [&](Workers<false> workers, const GroupRows& rows) {
+    held.run([&] { combiner.on_host(workers, rows); });
+  };
+  run_tiles_through_mpi(call, all_zero_copy, {run_step, step.on_gpu}, {combine, combiner.on_gpu},
+                        uneven);
+  held.throw_on_all_ranks(call);
 }
 
 }  // namespace Irida::Impl

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+
+namespace Irida::Impl {
+
+/// A thread that sleeps for `period`, adds 1 to `ticks`, and so on until it is destroyed. It takes
+/// no signals, and calls neither MPI nor a GPU's run time.
+class Ticker {
+ public:
+  Ticker(std::uint64_t& ticks, std::chrono::nanoseconds period);
+  Ticker(const Ticker&) = delete;
+  Ticker& operator=(const Ticker&) = delete;
+  ~Ticker();
+
+ private:
+  std::mutex m_mutex;
+  std::condition_variable m_stop_requested;
+  bool m_stops = false;
+  std::thread m_thread;
+};
+
+}  // namespace Irida::Impl
