@@ -418,20 +418,23 @@ class DeviceContext {
       seen = Impl::poll_flag(flag);
       return satisfies(seen, compare, value);
     };
+    const auto is_deserted = [&] {
+      return Impl::load_relaxed(Impl::pointer_here(m_status_page.header)->deserted) != 0;
+    };
     const auto is_in_vain = [&] {
       const Impl::RankStatus& status = Impl::status_of(m_status_page, m_status_page.index);
-      return Impl::load_relaxed(status.access.state) != Impl::FailureRecord::empty ||
-             Impl::load_relaxed(Impl::pointer_here(m_status_page.header)->deserted) != 0;
+      return Impl::load_relaxed(status.access.state) != Impl::FailureRecord::empty || is_deserted();
     };
     const Impl::Outcome outcome = Impl::poll(m_status_page, has_arrived, is_in_vain);
     Impl::acquire_after_polling();
-    if (outcome != Impl::Outcome::Arrived) {
-      // If another call of this rank has failed, that failure is kept and this one is not.
-      Fault fault = outcome == Impl::Outcome::TimedOut ? Fault::TimedOut : Fault::Abandoned;
-      if (outcome == Impl::Outcome::WillNotArrive) fault = Fault::Deserted;
-      fail(Activity::Wait, fault, m_rank, value, seen);
+    if (outcome == Impl::Outcome::Arrived) return true;
+    Fault fault = outcome == Impl::Outcome::TimedOut ? Fault::TimedOut : Fault::Abandoned;
+    if (outcome == Impl::Outcome::WillNotArrive) {
+      if (!is_deserted()) return false;  // the other call's failure is the one to report
+      fault = Fault::Deserted;
     }
-    return outcome == Impl::Outcome::Arrived;
+    fail(Activity::Wait, fault, m_rank, value, seen);
+    return false;
   }
 
   /// Blocks a team until this rank's own flag meets a condition. All of its threads make the call.

@@ -74,7 +74,9 @@ struct PipelinedLoop {
       Vec128 b[4];
       for (int i = 0; i < 4; ++i) {
         const auto read = [&](Vec128& to, int first_row) {
-          const T* from = place(step, first_row + 16 * i + lane % 16, lane / 16 * width);
+          // Rows that are 16 apart have their quarters in the same order, so one address serves all
+          // i.
+          const T* from = place(step, first_row + lane % 16, lane / 16 * width) + 16 * i * panel_k;
           assign(to, *reinterpret_cast<const Vec128*>(from));
         };
         read(a[i], wave_top);

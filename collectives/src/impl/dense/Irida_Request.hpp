@@ -135,9 +135,9 @@ KOKKOS_FORCEINLINE_FUNCTION Verdict check_request(const Request<MaxRank>& reques
     return {Problem::AtomicType};
   if (request.root < 0 || request.root >= size) return {Problem::Root};
   if (request.in.rank() != request.out.rank()) return {Problem::Ranks};
-  if ((request.has_in(rank) && request.in.is_unallocated()) ||
-      (request.has_out(rank) && request.out.is_unallocated()))
-    return {Problem::Unallocated};
+  const bool lacks_memory = (request.has_in(rank) && request.in.is_unallocated()) ||
+                            (request.has_out(rank) && request.out.is_unallocated());
+  if (traits.has_views && lacks_memory) return {Problem::Unallocated};
   if (traits.is_split() && (request.dim < 0 || request.dim >= request.in.rank())) {
     return {Problem::Dimension};
   }
