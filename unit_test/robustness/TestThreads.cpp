@@ -1,5 +1,6 @@
 // The user's threads, OpenMP's, and progress in MPI.
 
+#include <impl/runtime/Irida_OperationScope.hpp>
 #include <support/Mishaps.hpp>
 
 #if defined(KOKKOS_ENABLE_OPENMP)
@@ -16,10 +17,11 @@ namespace {
 /// Calls without fences or allocations, which on a GPU would wait for the other thread's kernels.
 /// The ranks' threads start in opposite orders.
 struct Worker {
+  explicit Worker(const Exec& instance) : exec(instance) {}
+
   void run(int index) const {
     if (index == world_rank() % 2) delay(20'000);
     for (int step = 0; step < sized(20, 3); ++step) {
-      
       Irida::all_reduce(exec, ctx, sums, u);
       row.halo.gather(exec, row.u);
     }
@@ -42,12 +44,12 @@ struct Worker {
 std::array<Worker, 2> two_workers() {
   std::vector<Exec> instances(2);
   if (on_gpu) instances = Kokkos::Experimental::partition_space(Exec(), std::vector{1, 1});
-  std::array<Worker, 2> workers{Worker{instances[0]}, Worker{instances[1]}};
+  std::array<Worker, 2> workers{Worker(instances[0]), Worker(instances[1])};
   for (int index = 0; index < 2; ++index) {
     // CUDA loads a kernel at its first launch, which can block behind a kernel that waits.
     workers[index].run(2);
     workers[index].row.write(index);
- fill(workers[index].u, world_rank(), index);
+    fill(workers[index].u, world_rank(), index);
   }
   Kokkos::fence();
   return workers;
@@ -93,14 +95,26 @@ TEST_CASE("a second thread is refused MPI while the first is in it, below MPI_TH
   MPI_Query_thread(&level);
   if (level == MPI_THREAD_MULTIPLE) SKIP("MPI has given more than was asked for");
   require_ranks(2);
-  const Context ctx = context_with(1);
-  std::string message;
-  {
-    const Irida::Impl::MpiUse first_thread("a call");
-    std::thread([&] { message = error_of([&] { Irida::barrier(Exec(), ctx); }); }).join();
+  const Context first = context_with(1), second = context_with(1);
+  const Irida::Context<Kokkos::HostSpace> shared(MPI_COMM_WORLD, {mebibyte, 60, 0});
+  const Irida::SymmetricView<std::uint64_t, Kokkos::HostSpace> tried(shared, "tried");
+  if (world_rank() == 0) {
+    std::string message;
+    std::thread other([&] {
+      while (!Irida::Impl::RuntimeState::of(first.impl_state()).busy) delay(1000);
+      delay(50'000);
+      message = error_of([&] { Irida::barrier(Exec(), second); });
+      shared.device().signal(&tried(), 1, 1);
+    });
+    Irida::barrier(Exec(), first);
+    other.join();
+    check_mentions(message, {"Irida::barrier", "MPI_THREAD_MULTIPLE"});
+  } else {
+    // Rank 1 keeps rank 0's first thread in its call.
+    if (world_rank() == 1) shared.device().wait_until(&tried(), Irida::Compare::Equal, 1);
+    Irida::barrier(Exec(), first);
   }
-  check_mentions(message, {"Irida::barrier", "MPI_THREAD_MULTIPLE"});
-  check_works(ctx);
+  check_works(second);
 }
 
 #if defined(KOKKOS_ENABLE_OPENMP) && !defined(KOKKOS_ENABLE_CUDA) && !defined(KOKKOS_ENABLE_HIP)
