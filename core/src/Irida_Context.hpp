@@ -100,9 +100,10 @@ class Context {
   template <class ExecutionSpace>
   void fence(const ExecutionSpace& exec) const {
     using Backend = Impl::ExecutionBackend<ExecutionSpace>;
-    if constexpr (Backend::is_gpu) impl_state().wait_for_stream(Backend::stream(exec));
     if constexpr (Impl::is_openmp<ExecutionSpace>) Impl::require_outside_kernel(exec);
-    exec.fence("Irida::Context::fence");
+    const bool has_finished =
+        Backend::is_gpu && impl_state().wait_for_stream(Backend::stream(exec));
+    if (!has_finished || Kokkos::Tools::profileLibraryLoaded()) exec.fence("Irida::Context::fence");
     impl_state().check();
   }
 

@@ -3,6 +3,8 @@
 #include <soak/Mix.hpp>
 
 #include <Irida_Gemm.hpp>
+#include <Irida_Movements.hpp>
+#include <Irida_Reductions.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <stdexcept>

@@ -18,6 +18,7 @@ namespace Test {
 /// A GPU run time on shared memory, under which the logic that CUDA and HIP share runs on a CPU.
 class FakeGpu final : public Irida::Impl::GpuRuntime {
   using SharedMemory = Irida::Impl::SharedMemory;
+  using WorkState = Irida::Impl::WorkState;
 
  public:
   explicit FakeGpu(int device) {
@@ -91,8 +92,8 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
     std::memcpy(to, from, bytes);
   }
   void synchronize() noexcept override {}
-  bool is_idle(void*) noexcept override { return true; }
-  bool has_reached_event() noexcept override { return true; }
+  WorkState query_stream(void*) noexcept override { return WorkState::Finished; }
+  WorkState query_event() noexcept override { return WorkState::Finished; }
 
   /// A stream here is the address of its name.
   bool is_capturing(void* stream) override { return name_of(stream) == "capturing"; }

@@ -120,12 +120,12 @@ class CommonRuntime : public GpuRuntime {
     if (!failed(IRIDA_GPU(SetDevice)(m_device))) failed(IRIDA_GPU(DeviceSynchronize)());
   }
 
-  bool is_idle(void* stream) noexcept override {
-    return is_over(IRIDA_GPU(StreamQuery)(static_cast<Stream>(stream)));
+  WorkState query_stream(void* stream) noexcept override {
+    return state_of(IRIDA_GPU(StreamQuery)(static_cast<Stream>(stream)));
   }
 
-  bool has_reached_event() noexcept override {
-    return m_event == nullptr || is_over(IRIDA_GPU(EventQuery)(m_event));
+  WorkState query_event() noexcept override {
+    return m_event == nullptr ? WorkState::Finished : state_of(IRIDA_GPU(EventQuery)(m_event));
   }
 
   bool is_capturing(void* stream) override {
@@ -181,9 +181,9 @@ class CommonRuntime : public GpuRuntime {
   using Stream = IRIDA_GPU(Stream_t);
   using IpcHandle = IRIDA_GPU(IpcMemHandle_t);
 
-  /// A query's answer. If the work has failed, the fence that follows reports that.
-  static bool is_over(Status status) noexcept {
-    return !failed(status) || status != IRIDA_GPU(ErrorNotReady);
+  static WorkState state_of(Status status) noexcept {
+    if (!failed(status)) return WorkState::Finished;
+    return status == IRIDA_GPU(ErrorNotReady) ? WorkState::Running : WorkState::Failed;
   }
 
   /// Creates the event on its first use.

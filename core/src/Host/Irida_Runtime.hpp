@@ -18,10 +18,13 @@ int allowed_threads(int wanted);
 /// also let MPI make progress.
 void idle(std::uint64_t round);
 
-/// Waits, without a limit, for something that is bounded by other means.
+/// Waits, without a limit, for something that is bounded by other means. A short wait only spins.
 template <class Condition>
 void idle_until(const Condition& condition) {
-  for (std::uint64_t round = 1; !condition(); ++round) idle(round);
+  constexpr std::uint64_t spins = 500;
+  for (std::uint64_t round = 1; !condition(); ++round) {
+    if (round > spins) idle(round - spins);
+  }
 }
 
 }  // namespace Irida::Impl

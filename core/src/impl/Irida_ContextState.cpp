@@ -153,8 +153,14 @@ void ContextState::set_timeout(double seconds) {
   m_comm->set_timeout(seconds);
 }
 
-void ContextState::wait_for_stream(void* stream) const {
-  if (m_platform.gpu) idle_until([&] { return m_platform.gpu->is_idle(stream); });
+bool ContextState::wait_for_stream(void* stream) const {
+  if (!m_platform.gpu) return false;
+  WorkState state = WorkState::Running;
+  idle_until([&] {
+    state = m_platform.gpu->query_stream(stream);
+    return state != WorkState::Running;
+  });
+  return state == WorkState::Finished;
 }
 
 void ContextState::abandon_if_broken() {

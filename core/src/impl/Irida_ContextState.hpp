@@ -76,8 +76,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   void break_for_exception(std::uint64_t signature);
 
   /// Waits for a GPU's stream, or for the work that Segments::wait_for_gpu() knows of, and lets MPI
-  /// make progress meanwhile. It does nothing without a GPU.
-  void wait_for_stream(void* stream) const;
+  /// make progress meanwhile. They do nothing without a GPU. The first returns whether the work is
+  /// known to
+  /// have succeeded; if not, a fence must follow.
+  bool wait_for_stream(void* stream) const;
   void wait_for_gpu() const { m_segments->wait_for_gpu(); }
 
   /// How many of this process's contexts use a GPU.

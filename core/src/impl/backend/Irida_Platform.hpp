@@ -32,6 +32,8 @@ struct GpuInfo {
   bool host_atomics = false;  ///< its atomics on host memory are atomic for other processors too
 };
 
+enum class WorkState { Running, Finished, Failed };
+
 /// The vendor calls, for one GPU. Those that can fail throw Irida::Error.
 class GpuRuntime {
  public:
@@ -67,9 +69,9 @@ class GpuRuntime {
   /// Waits for all of the work on the GPU.
   virtual void synchronize() noexcept = 0;
 
-  /// Whether the work in `stream`, or that before the last record_event(), has finished or failed.
-  virtual bool is_idle(void* stream) noexcept = 0;
-  virtual bool has_reached_event() noexcept = 0;
+  /// The state of the work in `stream`, and of that before the last record_event().
+  virtual WorkState query_stream(void* stream) noexcept = 0;
+  virtual WorkState query_event() noexcept = 0;
 
   /// Whether `stream` is being captured into a graph.
   virtual bool is_capturing(void* stream) = 0;

@@ -230,7 +230,8 @@ void Segments::set_timeout(double seconds) {
 void Segments::wait_for_gpu() const {
   GpuRuntime* gpu = m_platform.gpu.get();
   if (gpu == nullptr) return;
-  idle_until([&] { return gpu->is_idle(m_platform.default_stream) && gpu->has_reached_event(); });
+  idle_until([&] { return gpu->query_stream(m_platform.default_stream) != WorkState::Running; });
+  idle_until([&] { return gpu->query_event() != WorkState::Running; });
 }
 
 void Segments::prepare(std::byte* start, std::size_t bytes) {
