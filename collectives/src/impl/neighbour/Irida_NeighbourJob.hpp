@@ -133,10 +133,11 @@ struct NeighbourJob {
 };
 
 /// The room that `cells` cells of the first `fields` fields take in a message, given the size of
-/// one cell of those. Each field has a little extra, so that the next is aligned to 16 bytes.
+/// one cell of those. Each field starts at a multiple of 16 bytes. Rounding the cells up to 16
+/// ensures that, and so does padding each field; this takes whichever wastes less.
 KOKKOS_FORCEINLINE_FUNCTION std::int64_t packed_bytes(std::int64_t cells, std::int64_t cell_bytes,
                                                       int fields) {
-  return align_up(cells * cell_bytes, 16) + 16 * fields;
+  return min(align_up(cells, 16) * cell_bytes, align_up(cells * cell_bytes, 16) + 16 * fields);
 }
 
 /// Where one component of a field lies in a message.
