@@ -41,7 +41,9 @@ void* counted(void* memory, const void* caller) {
   if (memory == nullptr) throw std::bad_alloc();
   is_counted(memory) = counts(caller);
   if (!is_counted(memory)) return memory;
-  if (calls_until_failure > 0 && --calls_until_failure == 0) {
+  const bool fails = calls_until_failure == 1;
+  if (calls_until_failure > 0) --calls_until_failure;
+  if (fails) {
     std::free(memory);
     throw std::bad_alloc();
   }

@@ -42,18 +42,21 @@ constexpr std::uint64_t find_value_bytes(std::index_sequence<Indices...>) {
   return ((std::uint64_t{HasValueInByte<Op, Indices>} << Indices) | ...);
 }
 
+template <class Op>
+inline constexpr std::size_t compared_bytes = sizeof(Op) < 64 ? sizeof(Op) : 64;
+
 /// A bit for each of an Op's first 64 bytes that must be the same on all ranks. Addresses need not
 /// be, and there is no telling which bytes hold them, so an Op with any address has no such bytes.
 template <class Op>
 inline constexpr std::uint64_t value_bytes =
-    find_value_bytes<Op>(std::make_index_sequence<(sizeof(Op) < 64 ? sizeof(Op) : 64)>{});
+    find_value_bytes<Op>(std::make_index_sequence<compared_bytes<Op>>{});
 
 /// A hash of a functor's members or a lambda's captures; 0 if they cannot be compared.
 template <class Op>
 KOKKOS_FORCEINLINE_FUNCTION std::uint64_t state_hash([[maybe_unused]] const Op& op) {
   std::uint64_t hash = 0;
   if constexpr (value_bytes<Op> != 0) {
-    for (std::size_t i = 0; i < sizeof(Op) && i < 64; ++i) {
+    for (std::size_t i = 0; i < compared_bytes<Op>; ++i) {
       if ((value_bytes<Op> >> i & 1) != 0)
         hash = hash_combine(hash + 1, reinterpret_cast<const unsigned char*>(&op)[i]);
     }

@@ -84,6 +84,7 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
     const std::size_t bytes = round_up(bytes_of(request), granule);
     const std::size_t offset =
         bytes == 0 ? 0 : find_room(bytes, std::max(request.alignment, granule));
+    // NOLINTNEXTLINE(modernize-make-unique): it cannot take designated initialisers
     block.reset(new Block{.references = 1,
                           .heap = shared_from_this(),
                           .data = m_region.data + offset,

@@ -29,7 +29,8 @@ class FunctionRef<Result(Arguments...)> {
   /// object has to stay alive.
   template <class Object, class Function>
   FunctionRef(const Object& object, Function /*function*/)
-      : m_object(&object), m_call([](const void* self, Arguments... arguments) -> Result {
+      : m_object(static_cast<const void*>(&object)),
+        m_call([](const void* self, Arguments... arguments) -> Result {
           return Function{}(*static_cast<const Object*>(self),
                             std::forward<Arguments>(arguments)...);
         }) {}
