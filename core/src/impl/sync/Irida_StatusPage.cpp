@@ -132,7 +132,11 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
           "a collective with other extents, type, operation, root or configuration";
       const std::string theirs =
           is_peer ? description_of(statuses[peer], failure.seen, unknown) : unknown;
+      const bool looks_the_same = theirs == description_of(status, failure.signature, "");
       throw Disagreement(text(prefix, "rank ", other, " called ", theirs,
+                              looks_the_same ? " too, but on another plan, or after one of the two "
+                                               "had refused a call that the other made"
+                                             : "",
                               ". All ranks must make the same calls in the same order", suffix));
     }
     case Fault::Unallocated:
