@@ -22,12 +22,12 @@ if(Irida_ENABLE_TESTS)
   configure_file("${PROJECT_SOURCE_DIR}/unit_test/launch.in" "${Irida_LAUNCH}" @ONLY)
 endif()
 
-# irida_add_test(name [QUICK] RANKS n [THREADS n] [ENVIRONMENT NAME=value] COMMAND target argument...)
+# irida_add_test(name [QUICK] RANKS n [THREADS n] [ENVIRONMENT NAME=value...] COMMAND target argument...)
 #
 # A QUICK test has the label "quick". It is meant for slow devices too, so it leaves its time limit to
 # `ctest --timeout`.
 function(irida_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "QUICK" "RANKS;THREADS;ENVIRONMENT" "COMMAND")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "QUICK" "RANKS;THREADS" "ENVIRONMENT;COMMAND")
   if(NOT Irida_ENABLE_TESTS)
     return()
   endif()

@@ -22,8 +22,10 @@ irida_add_test(soak.misbehaving RANKS 4 COMMAND irida_soak -s 6 -n 4000 -e 256K 
 irida_add_test(soak.misbehaving.peers2 RANKS 4 ENVIRONMENT IRIDA_MAX_PEERS=2
                COMMAND irida_soak -s 7 -n 4000 -e 256K --misbehave)
 if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND) # OpenMP gives fewer threads than Kokkos counts.
-  irida_add_test(soak.thread_limit RANKS 2 THREADS 3 ENVIRONMENT OMP_THREAD_LIMIT=2 COMMAND irida_soak -s 8 -n 1500)
-  irida_add_test(soak.dynamic RANKS 2 THREADS 4 ENVIRONMENT OMP_DYNAMIC=true COMMAND irida_soak -s 9 -n 1500)
+  irida_add_test(soak.thread_limit RANKS 2 THREADS 2 ENVIRONMENT KOKKOS_NUM_THREADS=3 OMP_THREAD_LIMIT=2
+                 COMMAND irida_soak -s 8 -n 1500)
+  irida_add_test(soak.dynamic RANKS 2 THREADS 4 ENVIRONMENT KOKKOS_NUM_THREADS=4 OMP_DYNAMIC=true
+                 COMMAND irida_soak -s 9 -n 1500)
 endif()
 if(NOT Irida_GPU_BACKEND)
   irida_add_test(soak RANKS 32 COMMAND irida_soak -s 4 -n 500 -e 64K)

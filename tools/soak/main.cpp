@@ -6,6 +6,7 @@
 
 #include <impl/util/Irida_Text.hpp>
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +27,7 @@ struct ResourceUse {
 };
 
 ResourceUse resource_use() {
+  malloc_trim(0);  // otherwise freed memory would count too
   std::int64_t pages = 0;
   std::ifstream("/proc/self/statm") >> pages >> pages;  // the second number: resident pages
   std::ifstream maps("/proc/self/maps");
