@@ -68,7 +68,7 @@ bool Test::fail_new(int nth) {
   return std::exchange(calls_until_failure, nth) > 0;
 }
 
-// The forms for arrays, and those that do not throw, call these.
+// The forms for arrays call these, or under AddressSanitizer pair with its own delete[].
 
 void* operator new(std::size_t bytes) {
   return counted(std::malloc(bytes + 1), __builtin_return_address(0));
@@ -76,6 +76,18 @@ void* operator new(std::size_t bytes) {
 void* operator new(std::size_t bytes, std::align_val_t alignment) {
   return counted(memalign(static_cast<std::size_t>(alignment), bytes + 1),
                  __builtin_return_address(0));
+}
+// AddressSanitizer's own would not call the two above, but their memory would reach delete below.
+void* operator new(std::size_t bytes, const std::nothrow_t&) noexcept try {
+  return operator new(bytes);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+void* operator new(std::size_t bytes, std::align_val_t alignment, const std::nothrow_t&) noexcept
+    try {
+  return operator new(bytes, alignment);
+} catch (const std::bad_alloc&) {
+  return nullptr;
 }
 void operator delete(void* memory) noexcept {
   release(memory);
@@ -87,6 +99,12 @@ void operator delete(void* memory, std::align_val_t) noexcept {
   release(memory);
 }
 void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
+  release(memory);
+}
+void operator delete(void* memory, const std::nothrow_t&) noexcept {
+  release(memory);
+}
+void operator delete(void* memory, std::align_val_t, const std::nothrow_t&) noexcept {
   release(memory);
 }
 

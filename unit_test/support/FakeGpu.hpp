@@ -86,10 +86,10 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   }
   void upload(std::byte* to, const void* from, std::size_t bytes) override {
     fail_if_asked("upload");
-    std::memcpy(to, from, bytes);
+    if (bytes > 0) std::memcpy(to, from, bytes);
   }
   void download(void* to, const std::byte* from, std::size_t bytes) override {
-    std::memcpy(to, from, bytes);
+    if (bytes > 0) std::memcpy(to, from, bytes);
   }
   void synchronize() noexcept override {}
   WorkState query_stream(void*) noexcept override { return WorkState::Finished; }
