@@ -56,6 +56,19 @@ TEST_CASE("the ranks that wait for one that has left are told, in every kind of 
   }
 }
 
+TEST_CASE("peers that wait for a rank that left after a time-out learn of the time-out") {
+  require_ranks(2);
+  if (world_rank() == 1) {
+    const Context ctx = context_with(0);
+    ctx.impl_state().set_timeout(0.1);
+    CHECK_THROWS_AS(Irida::SymmetricView<int*>(ctx, "alone", 1), Irida::Timeout);
+  } else {
+    const Context ctx = context_with(0);
+    check_mentions(error_by_fence<Disagreement>(ctx, [&] { Irida::barrier(Exec(), ctx); }),
+                   {"rank 1 has destroyed its context", "waited 0.1 s"});
+  }
+}
+
 TEST_CASE("a rank may leave right after its last call, however slow the others are") {
   for (const int max_peers : peer_limits()) {
     for (int round = 0; round < sized(6, 2); ++round) {

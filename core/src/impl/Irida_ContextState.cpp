@@ -39,6 +39,10 @@ bool is_filled(FailureRecord& record) {
   return std::atomic_ref(record.state).load(std::memory_order_acquire) == FailureRecord::filled;
 }
 
+void post_reason(RankStatus& status, const std::string& encoded_error) {
+  status.reason[encoded_error.copy(status.reason.data(), status.reason.size() - 1)] = '\0';
+}
+
 }  // namespace
 
 ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platform platform)
@@ -141,6 +145,7 @@ ContextState::~ContextState() {
 // This is for the peers' kernels. The communicator tells the ranks that wait in MPI.
 void ContextState::announce_departure() const {
   if (is_broken()) return;  // the peers know that, and its cause says more
+  post_reason(*m_status, m_comm->cause());
   for (std::uint64_t& refused : m_status->refusals) store_release(refused, RefusedCalls::all);
   StatusPageHeader& header = *m_status_page.header.host;
   if (std::uncaught_exceptions() > m_exceptions_at_birth) std::atomic_ref(header.unwound) = 1;
@@ -177,8 +182,7 @@ void ContextState::break_for_exception(std::uint64_t signature) {
   const std::scoped_lock lock(mutex);
   m_fatal_reported = true;
   if (is_broken()) return;
-  std::array<char, sizeof(RankStatus::reason)>& reason = m_status->reason;
-  reason[encode_error().copy(reason.data(), reason.size() - 1)] = '\0';
+  post_reason(*m_status, encode_error());
   post_fatal_failure(m_status_page,
                      {Activity::Collective, Fault::GaveUp, m_peers->index, 0, 0, signature});
 }

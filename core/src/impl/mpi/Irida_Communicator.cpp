@@ -119,7 +119,7 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, std::strin
 
 void Communicator::abandon(const std::string& cause) {
   if (is_abandoned()) return;
-  m_cause = cause.substr(1);
+  m_cause = cause;
   m_connection->say_farewell(cause);
 }
 
@@ -143,7 +143,7 @@ void Communicator::give_up_for(int rank, std::string_view caller) {
 void Communicator::require_usable(std::string_view caller) const {
   if (!is_abandoned()) return;
   if (m_cause.empty()) throw Error(text(caller, ": MPI has been finalised"));
-  throw Error(text(caller, ": an earlier call on this context failed (", m_cause,
+  throw Error(text(caller, ": an earlier call on this context failed (", m_cause.substr(1),
                    "); create a new context"));
 }
 

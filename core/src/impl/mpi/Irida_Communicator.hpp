@@ -57,6 +57,8 @@ class Communicator {
   /// this one. No later operation may start.
   void abandon(const std::string& cause);
   bool is_abandoned() const { return m_connection->has_said_farewell(); }
+  /// The encoded error that abandon() was given; empty if there is none.
+  const std::string& cause() const { return m_cause; }
   /// Throws Error if the communicator has been abandoned.
   void require_usable(std::string_view caller) const;
 
@@ -148,7 +150,7 @@ class Communicator {
   int m_size = 1;
   int m_open_steps = 0;             ///< of fail_together(), which may be nested
   bool m_all_are_throwing = false;  ///< every rank knows of the error that is on its way
-  std::string m_cause;              ///< why it was abandoned
+  std::string m_cause;
   std::shared_ptr<std::array<Votes, 2>> m_votes = std::make_shared<std::array<Votes, 2>>();
   /// What MPI reads and writes in short operations, and may still use after a time-out.
   std::shared_ptr<std::vector<std::uint64_t>> m_scratch =

@@ -46,10 +46,13 @@ std::string description_of(const RankStatus& status, std::uint64_t signature,
 }
 
 /// Why a rank does not come to a call. `status` is null if it is no peer.
-const char* why_absent(const RankStatus* status) {
+std::string why_absent(const RankStatus* status) {
   if (status == nullptr ||
       __atomic_load_n(status->refusals.data(), __ATOMIC_ACQUIRE) != RefusedCalls::all)
     return " threw an error instead of making this call";
+  if (status->reason[0] != '\0')
+    return text(" has destroyed its context after an earlier call had failed (", &status->reason[1],
+                ')');
   if (status->has_refused == 0) return " has destroyed its context instead of making this call";
   return " threw an error instead of making this call or an earlier one, and has destroyed its "
          "context";

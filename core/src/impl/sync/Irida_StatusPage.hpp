@@ -82,7 +82,8 @@ struct alignas(128) RankStatus {
   std::uint64_t closed;       ///< non-zero once it no longer maps its peers' heaps
   /// For each sequence of calls, the latest run of them that it refused; see Irida_Refusals.hpp.
   std::array<std::uint64_t, refusal_slots> refusals;
-  std::array<char, 512> reason;  ///< for Fault::GaveUp, as encode_error() gives it
+  /// The encoded error behind Fault::GaveUp, or the one after which it destroyed its context.
+  std::array<char, 512> reason;
   /// Its recent calls, each at its signature modulo the size.
   std::array<CallDescription, 127> notes;
 };
