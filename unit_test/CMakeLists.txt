@@ -116,10 +116,13 @@ target_link_libraries(irida_test_manual PRIVATE Irida::irida)
 target_compile_options(irida_test_manual PRIVATE -O0)
 set_target_properties(irida_test_manual PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
+# A static Kokkos is seldom position-independent, so shared libraries are tried only with a shared one.
+get_target_property(kokkos_type Kokkos::kokkoscore TYPE)
+string(COMPARE EQUAL "${kokkos_type}" SHARED_LIBRARY kokkos_is_shared)
 function(add_package_test how)
   irida_add_script_test(
     package.${how} "${CMAKE_CURRENT_SOURCE_DIR}/package/run.sh" ${how} "${PROJECT_BINARY_DIR}"
-    "${Irida_LAUNCH}" "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
+    "${Irida_LAUNCH}" ${kokkos_is_shared} "-DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE}"
     "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DKokkos_DIR=${Kokkos_DIR}" ${ARGN})
 endfunction()
 add_package_test(installed) # it knows its MPI

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
 # Builds and runs the tutorial as a project outside the checkout: against the archive that CPack
-# makes, or with Irida fetched from a git URL as a shared library, in a project that hides its
-# symbols.
+# makes, or with Irida fetched from a git URL, in a project that hides its symbols. With SHARED=1 it
+# also builds a loadable module against the archive, and the fetched Irida is a shared library.
 #
-# Usage: run.sh installed|fetched BUILD_FOLDER LAUNCH [CMAKE_ARGUMENT...]
+# Usage: run.sh installed|fetched BUILD_FOLDER LAUNCH SHARED [CMAKE_ARGUMENT...]
 set -euo pipefail
-how=$1 build=$2 launch=$3
-shift 3
+how=$1 build=$2 launch=$3 shared=$4
+shift 4
 source=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -25,7 +25,7 @@ if [[ $how == installed ]]; then
     echo "error: the package holds the path of the builder's BLAS" >&2
     exit 1
   fi
-  "$source/unit_test/package/plugin/run.sh" "$work" "$launch" "$@"
+  if ((shared)); then "$source/unit_test/package/plugin/run.sh" "$work" "$launch" "$@"; fi
 else
   # A repository of the files as they are now, committed or not.
   cp "$source/unit_test/package/CMakeLists.txt" "$work/user"
@@ -34,7 +34,7 @@ else
   git -C "$work/irida" init -q -b main
   git -C "$work/irida" add .
   git -C "$work/irida" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false commit -qm Irida
-  irida=("-DIRIDA_URL=file://$work/irida" -DBUILD_SHARED_LIBS=ON -DCMAKE_CXX_VISIBILITY_PRESET=hidden
+  irida=("-DIRIDA_URL=file://$work/irida" "-DBUILD_SHARED_LIBS=$shared" -DCMAKE_CXX_VISIBILITY_PRESET=hidden
     -DCMAKE_VISIBILITY_INLINES_HIDDEN=ON)
 fi
 cmake -S "$work/user" -B "$work/build" "${irida[@]}" "$@"
