@@ -38,5 +38,6 @@ else
     -DCMAKE_VISIBILITY_INLINES_HIDDEN=ON)
 fi
 cmake -S "$work/user" -B "$work/build" "${irida[@]}" "$@"
-cmake --build "$work/build" --parallel "$(nproc)"
+# nproc would only repeat the test's OMP_NUM_THREADS.
+cmake --build "$work/build" --parallel "$(env -u OMP_NUM_THREADS nproc)"
 "$launch" 2 "$work/build/tutorial" | grep 'rank 1: 5 of 5 steps are right'
