@@ -41,6 +41,10 @@ function(irida_add_test name)
   set_tests_properties(
     ${name} PROPERTIES PROCESSORS ${cores} ENVIRONMENT
                        "${Irida_TEST_ENVIRONMENT};OMP_NUM_THREADS=${arg_THREADS};${arg_ENVIRONMENT}")
+  if(Kokkos_ENABLE_CUDA OR Kokkos_ENABLE_HIP)
+    # Each job's kernels count on the whole GPU, so two jobs at once can block each other.
+    set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
+  endif()
   if(arg_QUICK)
     set_tests_properties(${name} PROPERTIES LABELS quick)
   else()

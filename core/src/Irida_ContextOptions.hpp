@@ -27,7 +27,7 @@ struct ContextOptions {
   std::optional<std::string> trace_file = std::nullopt;
   /// Room for a rank's trace, at 64 bytes a span. IRIDA_TRACE_SIZE; 32 MiB.
   std::optional<std::size_t> trace_bytes = std::nullopt;
-  /// How many ranks of the job, in any communicator, run on this rank's GPU; 0 to count them by
+  /// How many ranks, of any job or communicator, run on this rank's GPU; 0 to count the job's by
   /// their bus ids. IRIDA_RANKS_PER_GPU; 0.
   std::optional<int> ranks_per_gpu = std::nullopt;
   /// Whether the links between the peers' GPUs carry atomics. IRIDA_PEER_ATOMICS; what the driver
