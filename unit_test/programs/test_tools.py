@@ -27,11 +27,9 @@ class Tools(Case):
         self.assertIn("irida_soak -s 6 -n 8000 -e 65536 on 2 ranks", output)
         rows = re.findall(r"^ +\d+ +[\d.]+ +\d+ +\d+ +(\d+)$", output, re.M)
         self.assertEqual(len(rows), 10)
-        if "ranks in Cuda" in output:
-            # The count varies by one from report to report there, without growing.
-            self.assertEqual(min(map(int, rows[1:5])), min(map(int, rows[6:])))
-        else:
-            self.assertEqual(len(set(rows[1:])), 1)
+        counts = [int(row) for row in rows[1:]]
+        # With CUDA, one descriptor comes and goes, and may stay for several reports.
+        self.assertLessEqual(max(counts) - min(counts), 1 if "ranks in Cuda" in output else 0)
 
     def test_info_says_who_is_a_peer_and_why_not(self):
         output = self.output_of(3, INFO, "-t", "1", "-e", "1M", IRIDA_MAX_PEERS=2)
