@@ -11,12 +11,21 @@ target_sources(
           src/impl/dense/pipeline/Irida_PipelineTiles.cpp
           src/impl/internode/Irida_Network.cpp
           src/impl/internode/Irida_Transport.cpp
-          src/impl/neighbour/Irida_Exchange.cpp
           src/impl/neighbour/Irida_FieldShape.cpp
-          src/impl/neighbour/Irida_Halo.cpp
-          src/impl/neighbour/Irida_NeighbourCall.cpp
           src/impl/neighbour/Irida_NeighbourMessages.cpp
           src/impl/neighbour/Irida_NeighbourPlan.cpp
+          src/impl/neighbour/ghosts/Irida_Exchange.cpp
+          src/impl/neighbour/ghosts/Irida_GhostCall.cpp
+          src/impl/neighbour/ghosts/Irida_GhostPlan.cpp
+          src/impl/neighbour/ghosts/Irida_Halo.cpp
+          src/impl/neighbour/mailbox/Irida_MailPlan.cpp
+          src/impl/neighbour/mailbox/Irida_Mailbox.cpp
+          src/impl/neighbour/mailbox/Irida_Migration.cpp
+          src/impl/neighbour/pipes/Irida_Boxes.cpp
+          src/impl/neighbour/pipes/Irida_MpiMessages.cpp
+          src/impl/neighbour/pipes/Irida_Redistribution.cpp
+          src/impl/neighbour/pipes/Irida_RedistributionPlan.cpp
+          src/impl/neighbour/pipes/Irida_SendReceive.cpp
           src/impl/runtime/Irida_Arguments.cpp
           src/impl/runtime/Irida_OperationScope.cpp
           src/impl/runtime/Irida_StreamOrder.cpp

@@ -10,10 +10,15 @@
 #include <Irida_ChooseConfig.hpp>
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Exchange.hpp>
+#include <Irida_Field.hpp>
 #include <Irida_Halo.hpp>
+#include <Irida_Mailbox.hpp>
+#include <Irida_Migration.hpp>
 #include <Irida_Movements.hpp>
 #include <Irida_Operations.hpp>
+#include <Irida_Redistribution.hpp>
 #include <Irida_Reductions.hpp>
+#include <Irida_SendReceive.hpp>
 #include <Irida_Team.hpp>
 
 #include <Irida_Gemm.hpp>

@@ -58,7 +58,7 @@ EXCHANGES = (
     "MoveStep",
     "AllToAllVPlan",
     "LowLatencyKernel",
-    "NeighbourKernel",
+    "GhostKernel",
     GEMM,
     "GpuCheck13TeamAllReduce",
     "GpuCheck17TeamReduceScatter",

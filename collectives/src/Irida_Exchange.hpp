@@ -4,8 +4,10 @@
 
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Context.hpp>
-#include <impl/neighbour/Irida_NeighbourCalls.hpp>
+#include <Irida_Field.hpp>
+#include <impl/neighbour/ghosts/Irida_GhostCalls.hpp>
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -19,13 +21,28 @@ struct Import {
   std::int64_t to;
 };
 
-namespace Impl {
-std::shared_ptr<NeighbourPlan> plan_exchange(ContextState& state, std::span<const Import> imports,
-                                             std::span<const FieldView> fields);
-}
+/// This rank's entry `from` has the ghost `to` on `rank`, which may be this rank.
+struct Export {
+  std::int64_t from;
+  int rank;
+  std::int64_t to;
+};
 
-/// A Halo for lists of indices. The first dimension of a field counts its entries, owned ones and
-/// ghosts in any order, and the others are components.
+namespace Impl {
+
+/// At most one of the two lists has entries.
+struct ExchangeRequest {
+  std::span<const Import> imports;
+  std::span<const Export> exports;
+  std::span<FieldView> fields;
+};
+
+std::shared_ptr<GhostPlan> plan_exchange(ContextState& state, const ExchangeRequest& request);
+
+}  // namespace Impl
+
+/// A Halo for lists of indices. A field has one axis, by default its first dimension, which
+/// counts its entries: owned ones and ghosts, in any order.
 ///
 /// Copies share one plan, which keeps its context alive. Destroying the last is not collective.
 class Exchange {
@@ -45,8 +62,19 @@ class Exchange {
   /// \throws Timeout if a rank does not arrive
   template <class MemorySpace, class... Fields>
   Exchange(const Context<MemorySpace>& ctx, std::span<const Import> imports,
-           const Fields&... fields)
-      : m_plan(Impl::plan_exchange(ctx.impl_state(), imports, Impl::field_views<1>(fields...))) {}
+           const Fields&... fields) {
+    auto views = Impl::field_views<1>(fields...);
+    m_plan = Impl::plan_exchange(ctx.impl_state(), {imports, {}, views});
+  }
+
+  /// The same from the owners' side. Some ranks may list exports where others list imports.
+  /// \param exports a std::vector, an array or a span of the ghosts that this rank's entries have
+  template <class MemorySpace, std::convertible_to<std::span<const Export>> Exports,
+            class... Fields>
+  Exchange(const Context<MemorySpace>& ctx, const Exports& exports, const Fields&... fields) {
+    auto views = Impl::field_views<1>(fields...);
+    m_plan = Impl::plan_exchange(ctx.impl_state(), {{}, exports, views});
+  }
 
   /// Fills the ghosts of the fields from the entries that own them.
   ///
@@ -54,15 +82,15 @@ class Exchange {
   /// call. With a GPU's instance it returns at once if all neighbours are peers. Otherwise it
   /// blocks until their messages have arrived.
   /// \param exec the execution space instance, which must be able to access the fields
-  /// \param fields one to 24 Views or SymmetricViews that reach every index of the plan, with
-  ///   together no more bytes in an entry than those that the plan was made with.
+  /// \param fields Views, results of Irida::field, or std::vectors of either. They must reach every
+  ///   index of the plan, and together have no more bytes in an entry than the plan was made with.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
   ///   begun and not ended. Unless there is no plan, the neighbours are told.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel
   ///   reports that at the next call or Context::fence. The context is then broken.
   template <class ExecutionSpace, class... Fields>
   void gather(const ExecutionSpace& exec, const Fields&... fields) const {
-    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::Whole, exec, fields...);
+    Impl::gather_ghosts<1>({m_plan.get(), Impl::Part::Whole}, exec, fields...);
   }
 
   /// Starts a gather(), with its parameters and errors, by sending. Until the end, do not use the
@@ -70,7 +98,7 @@ class Exchange {
   /// until `exec` is idle if a neighbour is not a peer.
   template <class ExecutionSpace, class... Fields>
   void gather_begin(const ExecutionSpace& exec, const Fields&... fields) const {
-    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::Begin, exec, fields...);
+    Impl::gather_ghosts<1>({m_plan.get(), Impl::Part::Begin}, exec, fields...);
   }
 
   /// Finishes a gather_begin() with the same fields, and blocks as gather() does.
@@ -78,7 +106,7 @@ class Exchange {
   ///   can still be made. Otherwise it throws as gather() does.
   template <class ExecutionSpace, class... Fields>
   void gather_end(const ExecutionSpace& exec, const Fields&... fields) const {
-    Impl::gather_ghosts<1>(m_plan.get(), Impl::Part::End, exec, fields...);
+    Impl::gather_ghosts<1>({m_plan.get(), Impl::Part::End}, exec, fields...);
   }
 
   /// Combines each ghost into the entry that owns it, in a fixed order. The ghosts keep their
@@ -88,25 +116,32 @@ class Exchange {
   /// \throws OutOfMemory if there is no room for the tables that a plan's first scatter makes
   template <class ExecutionSpace, class Op, class... Fields>
   void scatter(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::Whole, exec, op, fields...);
+    Impl::scatter_ghosts<1>({m_plan.get(), Impl::Part::Whole}, exec, op, fields...);
   }
 
   /// Starts a scatter(), with its parameters and errors, by reading the ghosts and sending them. It
   /// blocks as gather_begin() does.
   template <class ExecutionSpace, class Op, class... Fields>
   void scatter_begin(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::Begin, exec, op, fields...);
+    Impl::scatter_ghosts<1>({m_plan.get(), Impl::Part::Begin}, exec, op, fields...);
   }
 
   /// Finishes a scatter_begin() with the same operation and fields, by updating the owned entries.
   /// It blocks and throws as gather_end() does.
   template <class ExecutionSpace, class Op, class... Fields>
   void scatter_end(const ExecutionSpace& exec, const Op& op, const Fields&... fields) const {
-    Impl::scatter_ghosts<1>(m_plan.get(), Impl::Part::End, exec, op, fields...);
+    Impl::scatter_ghosts<1>({m_plan.get(), Impl::Part::End}, exec, op, fields...);
   }
 
+  /// Whether the end of the call that has begun would return at once. It does not block, and lets
+  /// MPI make progress. With a GPU's instance, an end does not wait for peers, so only the other
+  /// neighbours count. It is also true if the end would throw, and once it has been asked in vain
+  /// for as long as the time-out.
+  /// \throws InvalidArgument if no call has begun
+  bool ready() const { return Impl::ghosts_are_ready(m_plan.get()); }
+
  private:
-  std::shared_ptr<Impl::NeighbourPlan> m_plan;
+  std::shared_ptr<Impl::GhostPlan> m_plan;
 };
 
 }  // namespace Irida

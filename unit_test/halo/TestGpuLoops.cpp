@@ -24,7 +24,7 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     const int cells = planes * rows * length;
     const int first = pick(random, cells);
     const int last = first + 1 + pick(random, cells - first);
-    const ChunkCells part{{{0, 0, 0}, {planes, rows, length}, Cells::box}, first, last};
+    const CellRange part{{{0, 0, 0}, {planes, rows, length}, Cells::box}, first, last};
 
     // A source's list may repeat a cell, and a target's may not.
     std::vector<std::int64_t> from_list(static_cast<std::size_t>(length));

@@ -9,7 +9,7 @@
 #include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/algorithms/Irida_Reduction.hpp>
-#include <impl/neighbour/Irida_NeighbourKernel.hpp>
+#include <impl/neighbour/ghosts/Irida_GhostKernel.hpp>
 
 #include <array>
 #include <atomic>
@@ -94,7 +94,7 @@ class Rank {
       return segments[owner].workspace.data() + (2 + 2 * sender) * message_bytes;
     };
     const auto row = [](int rank) {
-      return ChunkCells{{{0, rank, 0}, {1, 1, cells}, Cells::box}, 0, cells};
+      return CellRange{{{0, rank, 0}, {1, 1, cells}, Cells::box}, 0, cells};
     };
     for (int step = 1; step < ranks; ++step) {
       const int other = (m_me + step) % ranks;
@@ -102,30 +102,26 @@ class Rank {
           row(m_me), row(other), inbox(other, m_me), inbox(m_me, other), message_bytes, 0, 1,
           other,     other};
     }
-    NeighbourJob job{};
+    GhostJob job{};
     job.workspace = m_workspace;
     job.call = {1, 1};
     job.chunks = chunks.data();
     job.sent = sent.data();
     job.remote_chunks = ranks - 1;
-    job.field_count = 1;
-    job.cell_bytes = sizeof(int);
-    job.fields[0] = {.data = reinterpret_cast<std::byte*>(field.data()),
-                     .stride = {0, cells * sizeof(int), sizeof(int)},
-                     .component_stride = {},
-                     .fast_components = 1,
-                     .components = 1,
-                     .element_bytes = sizeof(int),
-                     .first_middle = 0,
-                     .last_middle = 0,
-                     .bytes_before = 0};
+    job.signals = true;
+    job.table.count = 1;
+    Field& described = job.table.fields[0];
+    described.data = reinterpret_cast<std::byte*>(field.data());
+    described.stride[1] = cells * sizeof(int);
+    described.stride[2] = described.element_bytes = sizeof(int);
+    described.fast_components = described.components = 1;
     for (int round = 0; round < 300; ++round) {
       for (int i = 0; i < cells; ++i) field[m_me * cells + i] = value_of(m_me, i, round);
       for (const bool begins : {true, false}) {
         job.sends = begins;
         job.receives = !begins;
         dawdle();
-        run_neighbours(SingleThread{}, 0, 1, job);
+        exchange_ghosts(SingleThread{}, 0, 1, job);
       }
       for (int i = 0; i < ranks * cells; ++i)
         check(field[i] == value_of(i / cells, i % cells, round));

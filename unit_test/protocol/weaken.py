@@ -42,7 +42,7 @@ CHANGES = [
         '(m_handshakes + ahead) & (without("second_slot") ? 0 : 1)',
     ),
     (
-        "collectives/src/impl/neighbour/Irida_NeighbourJob.hpp",
+        "collectives/src/impl/neighbour/ghosts/Irida_GhostJob.hpp",
         "return message + (call & 1)",
         'return message + (call & (without("second_inbox") ? 0 : 1))',
     ),

@@ -74,8 +74,10 @@ void ContextState::agree_on_settings(const ContextOptions& options) {
   const std::string description =
       text("heap_bytes ", m_settings.heap_bytes, " of ", memory, " memory, max_peers ",
            m_settings.max_peers, " and workspace_bytes ", m_settings.workspace_bytes);
-  m_comm->agree(hash_of(description), context_constructor,
-                [&](std::string& call) { call += description; });
+  const Ballot all = m_comm->agree(
+      hash_of(description), context_constructor, [&](std::string& call) { call += description; },
+      Ballot{.maxima = {steady_nanoseconds()}});
+  m_identity = all.maxima[0];
 }
 
 void ContextState::create_memory() {
@@ -84,6 +86,13 @@ void ContextState::create_memory() {
   // Where some ranks are not peers, the buffers for MPI get the other half.
   const std::size_t allowed = m_settings.workspace_bytes / (all_are_peers() ? 1 : 2);
   m_workspace.bytes = round_down(std::min(allowed, useful), Heap::max_alignment);
+  const PipeTuning& pipes = m_platform.tuning().pipes;
+  const std::size_t peers = m_peers->ranks.size();
+  const std::size_t for_each_peer = m_settings.workspace_bytes / pipes.workspace_divisor / peers;
+  m_peer_buffers.bytes = peers * std::clamp<std::size_t>(round_down(for_each_peer, Heap::granule),
+                                                         4 << 10, pipes.max_peer_bytes);
+  const std::size_t before_heap =
+      m_workspace.bytes + round_up(m_peer_buffers.bytes, Heap::max_alignment);
 
   const auto make_segments = [&](std::size_t bytes, std::size_t host_workspace_bytes, Grain grain) {
     // Whole huge pages, since IPC exports all of the pages that a block touches.
@@ -92,17 +101,17 @@ void ContextState::create_memory() {
                                       grain);
   };
 
-  // The fine-grained segment holds the workspace and then a heap. That heap is shared by plans and
-  // views, unless the views have a coarse-grained segment of their own.
+  // The fine-grained segment holds the workspace, the peers' buffers and a heap. That heap is
+  // shared by plans and views, unless the views have a coarse-grained segment of their own.
   const bool views_apart = m_settings.coarse_grained_heap;
   const std::size_t view_bytes = round_up(m_settings.heap_bytes, Heap::granule);
   const std::size_t heap_bytes =
       views_apart ? round_up(m_settings.workspace_bytes, Heap::granule) : view_bytes;
   constexpr const char* view_option = "heap_bytes or IRIDA_HEAP_SIZE";
   const char* heap_option = views_apart ? "workspace_bytes or IRIDA_WORKSPACE_SIZE" : view_option;
-  m_segments = make_segments(m_workspace.bytes + heap_bytes,
+  m_segments = make_segments(before_heap + heap_bytes,
                              m_platform.gpu ? gpu_context_host_workspace_bytes : 0, Grain::Fine);
-  m_heap = std::make_shared<Heap>(m_segments, m_workspace.bytes, heap_bytes, heap_option);
+  m_heap = std::make_shared<Heap>(m_segments, before_heap, heap_bytes, heap_option);
 
   m_view_heap = m_heap;
   if (views_apart)
@@ -113,11 +122,12 @@ void ContextState::create_memory() {
         FloatAtomics(*m_comm, m_platform, m_view_heap->segments(), m_settings.uses_float_atomics);
 
   m_workspace.data = m_segments->base();
+  m_peer_buffers.data = m_workspace.data + m_workspace.bytes;
   m_status_page = m_segments->status_page();
   m_status = &m_segments->status();
 
   set_timeout(m_settings.timeout_seconds);
-  m_segments->prepare(m_workspace.data, m_workspace.bytes);
+  m_segments->prepare(m_workspace.data, before_heap);
 }
 
 ContextState::~ContextState() {
@@ -197,21 +207,22 @@ SpanName ContextState::span_name(std::string_view name) const {
 }
 
 Block* ContextState::allocate(const AllocationRequest& request, std::string_view function) {
-  return allocate_in(*m_heap, request, text("Irida::", function, " \"", request.label, '"'));
+  return allocate_in(*m_heap, text("Irida::", function, " \"", request.label, '"'),
+                     [&](Allocate take) { take(request); });
 }
 
 Block* ContextState::allocate_view(const AllocationRequest& request, bool may_hold_floats) {
   const std::string caller = text("Irida::SymmetricView \"", request.label, '"');
   if (may_hold_floats) m_float_atomics.warn_about(caller);
-  return allocate_in(*m_view_heap, request, caller);
+  return allocate_in(*m_view_heap, caller, [&](Allocate take) { take(request); });
 }
 
-Block* ContextState::allocate_in(Heap& heap, const AllocationRequest& request,
-                                 const std::string& caller) {
+Block* ContextState::allocate_in(Heap& heap, const std::string& caller,
+                                 FunctionRef<void(Allocate)> step) {
   abandon_if_broken();
   const std::uint64_t number = ++std::atomic_ref(m_status->allocations);
   try {
-    return heap.allocate(*m_comm, request, caller);
+    return heap.allocate(*m_comm, caller, step);
   } catch (const Timeout& error) {
     // MPI does not say who is missing, but the status page does, for peers.
     std::string message = error.what();

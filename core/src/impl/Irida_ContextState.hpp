@@ -41,6 +41,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Collective; see Heap::allocate. Allocates in heap_region(), for a plan or a TeamWorkspace.
   /// `function` names the caller in errors.
   Block* allocate(const AllocationRequest& request, std::string_view function);
+  /// The same as a part of a longer `step`; see Heap::allocate.
+  Block* allocate_during(const std::string& caller, FunctionRef<void(Allocate)> step) {
+    return allocate_in(*m_heap, caller, step);
+  }
   /// Collective. Allocates in view_region(), for a SymmetricView.
   Block* allocate_view(const AllocationRequest& request, bool may_hold_floats);
 
@@ -88,6 +92,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Whether all ranks run one executable, so that a function or a lambda is the same on all.
   bool runs_one_program() const { return m_runs_one_program; }
 
+  /// The same on all ranks, and unlike that of any earlier context of theirs.
+  std::uint64_t identity() const { return m_identity; }
+
   int rank() const { return m_comm->rank(); }
   int size() const { return m_comm->size(); }
   bool is_peer(int rank) const {
@@ -128,6 +135,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   /// The memory of the collectives' channels, in front of the heap. It starts zeroed.
   const Region& workspace() const { return m_workspace; }
+  /// The memory between that and the heap, which has an equal part for the messages from each
+  /// peer. It starts zeroed.
+  const Region& peer_buffers() const { return m_peer_buffers; }
   /// A small workspace in host memory, on the status page. Only a context with a GPU has one.
   Region host_workspace_memory() const { return m_segments->host_workspace_memory(); }
 
@@ -163,7 +173,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   void announce_departure() const;
   /// Throws the fatal failure that best explains why the context is broken.
   [[noreturn]] void throw_fatal_failure(std::string_view detail) const;
-  Block* allocate_in(Heap& heap, const AllocationRequest& request, const std::string& caller);
+  Block* allocate_in(Heap& heap, const std::string& caller, FunctionRef<void(Allocate)> step);
 
   Platform m_platform;
   Settings m_settings;
@@ -177,6 +187,8 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
   Region m_workspace;
+  Region m_peer_buffers;
+  std::uint64_t m_identity = 0;
   bool m_runs_one_program = true;
   int m_exceptions_at_birth = std::uncaught_exceptions();
   std::atomic<bool> m_fatal_reported = false;   ///< check() has been called on the broken context

@@ -57,6 +57,17 @@ void Transport::wait(const std::string& what) {
   m_operations.clear();
 }
 
+bool Transport::is_finished(const std::string& what) const {
+  bool all_are_done = true;
+  for (const Operation& op : m_operations) {
+    int done = 0;
+    check_mpi(MPI_Request_get_status(op.request, &done, MPI_STATUS_IGNORE), what);
+    if (done == 0 && op.receives && m_comm.connection().farewells().contains(op.rank)) return true;
+    all_are_done = all_are_done && done != 0;
+  }
+  return all_are_done;
+}
+
 void Transport::wait_for_neighbours(const std::string& what,
                                     FunctionRef<void(std::int64_t bytes)> on_receive) {
   m_comm.require_usable(what);
@@ -70,9 +81,10 @@ void Transport::wait_for_neighbours(const std::string& what,
   }
 }
 
-void Transport::wait_for_own_messages(const std::string& what) {
+void Transport::wait_for_own_messages(const std::string& what, bool needs_receivers) {
   for (Operation& op : m_operations)
-    m_comm.await(op.request, what, {.rank = op.rank, .needs_all_ranks = false});
+    m_comm.await(op.request, what,
+                 {.rank = op.rank, .needs_all_ranks = false, .needs_receiver = needs_receivers});
   m_operations.clear();
 }
 

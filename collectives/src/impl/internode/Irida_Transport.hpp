@@ -48,12 +48,15 @@ class Transport {
   /// Waits for all operations.
   void wait(const std::string& what);
 
+  /// Whether the two waits below would return at once, or throw because a rank has left.
+  bool is_finished(const std::string& what) const;
+
   /// For a plan's messages, which concern only its neighbours. Waits for the receives, and reports
   /// each in the order in which they were started.
   void wait_for_neighbours(const std::string& what,
                            FunctionRef<void(std::int64_t bytes)> on_receive);
-  /// And then for the sends.
-  void wait_for_own_messages(const std::string& what);
+  /// And then for the sends. With `needs_receivers`, it gives up on a receiver that has left.
+  void wait_for_own_messages(const std::string& what, bool needs_receivers = false);
 
  private:
   struct Operation {

@@ -2,38 +2,46 @@
 
 #include <impl/Irida_ContextState.hpp>
 #include <impl/internode/Irida_Transport.hpp>
-#include <impl/neighbour/Irida_NeighbourJob.hpp>
+#include <impl/runtime/Irida_Channel.hpp>
 
 #include <string>
 #include <vector>
 
 namespace Irida::Impl {
 
-/// A plan's traffic with the neighbours that are not peers: in every call, one MPI message to each
-/// of them and one from each. Kernels pack and unpack these as they do a peer's inbox.
+/// The place of a message in a plan's buffer for MPI.
+struct MessageSlot {
+  int rank;  ///< the other end
+  std::int64_t start;
+  std::int64_t room;  ///< a multiple of Transport::unit_bytes
+};
+
+/// The messages of one call. A rank's n-th to a neighbour is that neighbour's n-th from the rank.
+struct Routes {
+  std::vector<MessageSlot> outgoing;
+  std::vector<MessageSlot> incoming;
+
+  bool empty() const { return outgoing.empty() && incoming.empty(); }
+};
+
+/// A plan's traffic with the neighbours that are not peers. Kernels pack and unpack its messages as
+/// they do a peer's inbox, and check the signature with which each neighbour's first one starts.
 class NeighbourMessages {
  public:
-  /// The message to and from one neighbour. It holds that neighbour's links one after the other,
-  /// each with room for the largest fields. Only the used part of the last link is sent.
-  struct Route {
-    int rank;
-    std::int64_t start;       ///< in the outboxes, and in the inboxes
-    std::int64_t bytes;       ///< of room for all links
-    std::int64_t last_cells;  ///< from `start` to the cells of the last link
-    Cells exports;            ///< of the last link
-    Cells imports;
-  };
+  /// Each call uses `all` the routes, or some of them. They must join the same ranks both ways.
+  NeighbourMessages(ContextState& state, int tag, Routes all);
 
-  NeighbourMessages(ContextState& state, int tag, std::vector<Route> routes);
+  const Routes& all() const { return m_all; }
+  std::byte* buffer(bool for_gpu) const { return m_buffer.data(for_gpu); }
 
-  bool empty() const { return m_routes.empty(); }
-  std::byte* outboxes(bool for_gpu) const { return m_buffer.data(for_gpu); }
-  std::byte* inboxes(bool for_gpu) const { return m_buffer.data(for_gpu) + m_buffer.bytes / 2; }
-
-  /// Starts receiving, and sends what `job` has packed. No kernel may be using the buffer.
-  void start(const NeighbourJob& job, const std::string& what);
-  /// Waits for the messages. One that is empty, or of the wrong length, breaks the context.
-  void finish(const NeighbourJob& job, const std::string& what);
+  /// Starts receiving, and sends the first used_bytes(n) of each outgoing message n. No kernel may
+  /// be using the buffer.
+  void start(const Routes& routes, const std::string& what,
+             FunctionRef<std::int64_t(std::size_t)> used_bytes);
+  /// Whether finish() would return at once.
+  bool have_arrived(const std::string& what) const { return m_transport.is_finished(what); }
+  /// Waits for the messages. An empty one is a refusal, and breaks the context.
+  void finish(const Routes& routes, CallId call, const std::string& what);
   /// Refuses a call: sends empty messages, and discards the neighbours'. It waits for nothing, and
   /// leaves a call that has begun alone.
   void refuse(const std::string& what);
@@ -44,7 +52,7 @@ class NeighbourMessages {
  private:
   ContextState& m_state;
   int m_tag;
-  std::vector<Route> m_routes;
+  Routes m_all;
   Buffer m_buffer;
   Transport m_transport;
 };

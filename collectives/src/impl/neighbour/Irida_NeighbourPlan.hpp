@@ -1,6 +1,15 @@
 #pragma once
 
-// The memory and the tables behind a Halo or an Exchange.
+// What all plans have in common, and how the ranks make one together.
+//
+// That takes four collective rounds, each of which also spreads the news if a rank has failed:
+//
+// 1. The ranks check that they ask for the same plan.
+// 2. Each gives every other a *card* of a few words. From those, it knows its neighbours, and how
+//    large its inboxes are.
+// 3. They agree on a block of the heap. Then neighbours send each other *letters*, which say where
+//    the inboxes are, and carry any lists.
+// 4. They confirm that each has zeroed its block and made its tables.
 
 #include <impl/heap/Irida_Buffer.hpp>
 #include <impl/heap/Irida_Heap.hpp>
@@ -15,14 +24,6 @@
 
 namespace Irida::Impl {
 
-/// Rank a's n-th link to rank b pairs with b's n-th link to a: the exports of each become the
-/// imports of the other. A rank's link to itself pairs with itself.
-struct NeighbourLink {
-  int rank;
-  Cells exports;
-  Cells imports;
-};
-
 /// An array that the host has, and the GPU too if there is one.
 template <class T>
 struct Table {
@@ -34,67 +35,119 @@ struct Table {
     on_gpu = Buffer::on_gpu(gpu, values.size() * sizeof(T));
     gpu->upload(on_gpu.data(true), values.data(), on_gpu.bytes);
   }
+  /// Takes the entries from make(for_gpu), for those that hold addresses.
+  template <class Make>
+  void fill(const std::shared_ptr<GpuRuntime>& gpu, const Make& make) {
+    on_host = make(false);
+    if (gpu) upload(gpu, make(true));
+  }
   const T* data(bool for_gpu) const {
     return for_gpu ? reinterpret_cast<const T*>(on_gpu.data(true)) : on_host.data();
   }
+  int size() const { return static_cast<int>(on_host.size()); }
 };
+
+/// The same number of words for each rank, or from each. They start as zeros.
+class Cards {
+ public:
+  Cards(int ranks, std::size_t words) : m_words(words), m_all(ranks * words) {}
+
+  std::span<std::int64_t> operator[](int rank) { return all().subspan(rank * m_words, m_words); }
+  std::span<const std::int64_t> operator[](int rank) const {
+    return {m_all.data() + rank * m_words, m_words};
+  }
+  std::span<std::int64_t> all() { return m_all; }
+
+ private:
+  std::size_t m_words;
+  std::vector<std::int64_t> m_all;
+};
+
+/// The first three rounds. A plan takes each step once, in this order.
+class PlanSetup {
+ public:
+  PlanSetup(ContextState& state, const std::string& name, Allocate allocate)
+      : m_state(state), m_name(name), m_allocate(allocate) {}
+
+  /// Throws Disagreement on all ranks unless they give the same `description`, and `fields` of the
+  /// same types and components. Replaces `cards` with those for this rank, and combines `ballot`.
+  Ballot introduce(const std::string& description, std::span<const FieldView> fields,
+                   int dimensions, Cards& cards, const Ballot& ballot = {});
+
+  /// Returns a zeroed block of at least `bytes`, at the same offset in every heap, and delivers the
+  /// letters. If `bits` is given, it becomes the AND of all ranks'.
+  std::byte* allocate(std::int64_t bytes, std::vector<Letter>& letters,
+                      std::uint64_t* bits = nullptr);
+
+  ContextState& state() const { return m_state; }
+  /// As in "Irida::Halo".
+  const std::string& name() const { return m_name; }
+
+ private:
+  ContextState& m_state;
+  const std::string& m_name;
+  Allocate m_allocate;
+};
+
+/// How Signal and Failure name a rank: by its index among the peers, or as ~rank if it is none.
+int code_of(const ContextState& state, int rank);
+
+/// The place in a peer's heap that corresponds to `local` in this rank's.
+std::byte* on_peer(const ContextState& state, int rank, std::byte* local);
+
+/// The MPI tags of send and receive. The collectives have 0, and plans those above these.
+inline constexpr int envelope_tag = 1, payload_tag = 2;
 
 class NeighbourPlan {
  public:
-  /// Collective, inside create_plan(). `links` are sorted by rank, and `name` is as in
-  /// "Irida::Halo".
-  NeighbourPlan(ContextState& state, const std::string& name, const FieldShape& shape,
-                const std::vector<NeighbourLink>& links, std::vector<std::int64_t> indices);
+  NeighbourPlan(const NeighbourPlan&) = delete;
+  NeighbourPlan& operator=(const NeighbourPlan&) = delete;
 
-  /// Points `job` at the plan's tables. The first scatter makes its own, which may run out of
-  /// memory.
-  void set_tables(NeighbourJob& job, bool for_gpu);
+  /// Collective. Returns what make(setup) returns. If that throws anything on any rank, all throw,
+  /// and the context still works.
+  template <class Plan>
+  static std::shared_ptr<Plan> create(ContextState& state, const std::string& name,
+                                      FunctionRef<std::shared_ptr<Plan>(PlanSetup&)> make) {
+    std::shared_ptr<Plan> plan;
+    create_with(state, name, [&](PlanSetup& setup) { return (plan = make(setup)).get(); });
+    return plan;
+  }
 
   ContextState& state() const { return *m_state; }
-  const FieldShape& shape() const { return m_shape; }
   NeighbourMessages& messages() const { return *m_messages; }
   const std::shared_ptr<CallSequence>& calls() const { return m_calls; }
   /// Tells the plans of a context apart.
   std::uint64_t number() const { return m_number; }
-  /// How many cells a call copies.
-  std::int64_t cells() const { return m_cells; }
 
-  /// As in "Irida::Halo::gather_begin".
-  const std::string& function(bool scatters, Part part) const {
-    const Names& names = scatters ? m_scatter_names : m_gather_names;
-    if (part == Part::Whole) return names.whole;
-    return part == Part::Begin ? names.begin : names.end;
-  }
+  /// A call that has begun and not ended.
+  struct Pending {
+    CallId call;
+    bool is_on_gpu;
+    TimeOut time_out = {};  ///< for is_ready()
+  };
+  std::optional<Pending> pending;
 
-  /// The call that has begun and not ended, and a hash of its fields and operation.
-  std::optional<CallId> pending;
-  std::uint64_t pending_hash = 0;
+  /// Whether the wait for the neighbours' part in the pending call would return at once. If its
+  /// kernels run on the host, peers_are_ready(channel) answers for the peers. So that a loop around
+  /// this ends, it is also true once it has been asked for as long as the time-out.
+  bool is_ready(const std::string& function, FunctionRef<bool(const Channel&)> peers_are_ready);
+
+ protected:
+  explicit NeighbourPlan(const PlanSetup& setup);
+  ~NeighbourPlan() = default;
+
+  /// The constructor of each plan calls this once.
+  void open_routes(Routes all);
 
  private:
-  struct Names {
-    std::string whole, begin = whole + "_begin", end = whole + "_end";
-  };
-
-  void make_reduce_tables();
+  static void create_with(ContextState& state, const std::string& name,
+                          FunctionRef<NeighbourPlan*(PlanSetup&)> make);
 
   std::shared_ptr<ContextState> m_state;
-  FieldShape m_shape;
   std::uint64_t m_number;
-  Names m_gather_names, m_scatter_names;
-  std::int64_t m_cells = 0;
-  int m_remote_chunks = 0;
-  BlockReference m_block;  ///< the chunks' counts of calls, and then the inboxes
+  BlockReference m_block;
   std::unique_ptr<NeighbourMessages> m_messages;
   std::shared_ptr<CallSequence> m_calls;
-  Table<Chunk> m_chunks;
-  Table<std::int64_t> m_indices;
-  Table<ReduceTarget> m_targets;
-  Table<ReduceSource> m_sources;
 };
-
-/// Collective. Returns what make() returns, which may communicate. If that throws anything on any
-/// rank, all throw, and the context still works.
-std::shared_ptr<NeighbourPlan> create_plan(ContextState& state, const char* name,
-                                           FunctionRef<std::shared_ptr<NeighbourPlan>()> make);
 
 }  // namespace Irida::Impl

@@ -101,6 +101,22 @@ class Channel {
     return false;
   }
 
+  /// Acquires a flag that another team of the same kernel raises to `wanted`.
+  KOKKOS_FORCEINLINE_FUNCTION void acquire_own_flag(const std::uint64_t* flag,
+                                                    std::uint64_t wanted) const {
+    std::uint64_t seen = 0;
+    const Outcome outcome = poll(
+        m_workspace.status_page,
+        [&] {
+          seen = Arch::load(flag, Arch::poll_order, MemoryScope::Device);
+          return seen >= wanted;
+        },
+        [] { return false; });
+    if constexpr (Arch::poll_order == MemoryOrder::Relaxed)
+      Arch::fence(MemoryOrder::Acquire, MemoryScope::Device);
+    if (outcome != Outcome::Arrived) give_up(outcome, rank(), wanted, seen);
+  }
+
   /// Polls `source` until it holds the packet from `other` with the number `wanted`, and leaves it
   /// in `packet`. `handshake` is the number of the handshake that the packet is a part of.
   KOKKOS_FORCEINLINE_FUNCTION bool await_packet(Packet& packet, const Packet* source, int other,
@@ -134,16 +150,17 @@ class Channel {
     return false;
   }
 
- private:
-  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t* poison() const {
-    return reinterpret_cast<std::uint64_t*>(m_workspace.base);
-  }
-
+  /// Posts why a wait for `other` has ended without success.
   KOKKOS_FORCEINLINE_FUNCTION void give_up(Outcome outcome, int other, std::uint64_t wanted,
                                            std::uint64_t seen) const {
     Fault fault = outcome == Outcome::TimedOut ? Fault::TimedOut : Fault::Abandoned;
     if (outcome == Outcome::WillNotArrive) fault = Fault::Refused;
     fail(fault, other, wanted, seen);
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t* poison() const {
+    return reinterpret_cast<std::uint64_t*>(m_workspace.base);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION void fail(Fault fault, int other, std::uint64_t expected,

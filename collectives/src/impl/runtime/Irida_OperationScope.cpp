@@ -74,6 +74,7 @@ void OperationScope::validate(FunctionRef<void()> check, bool refuses) {
     if (refuses) {
       refuse_interrupted_call();
       calls().refuse(m_function, reason.substr(1));
+      if (m_second_calls) m_second_calls->refuse(m_function, reason.substr(1));
     }
     // A failed DeviceContext call came first, and may be the cause.
     if (!m_state.is_broken()) m_state.check();
@@ -91,7 +92,7 @@ void OperationScope::resume_or_interrupt(std::uint64_t arguments_hash,
   try {
     m_state.check();
   } catch (const Error&) {
-    interrupted = InterruptedCall{m_calls, m_function, fingerprint};
+    interrupted = InterruptedCall{{m_calls, m_second_calls}, m_function, fingerprint};
     throw;
   }
 }
@@ -99,10 +100,12 @@ void OperationScope::resume_or_interrupt(std::uint64_t arguments_hash,
 void OperationScope::refuse_interrupted_call() {
   const std::optional<InterruptedCall> call = std::exchange(m_runtime.interrupted, std::nullopt);
   if (!call) return;
-  if (const std::shared_ptr<CallSequence> sequence = call->calls.lock())
-    sequence->refuse(
-        call->function,
-        "it reported a failed DeviceContext call, and was not made again with the same data");
+  for (const std::weak_ptr<CallSequence>& calls : call->sequences) {
+    if (const std::shared_ptr<CallSequence> sequence = calls.lock())
+      sequence->refuse(
+          call->function,
+          "it reported a failed DeviceContext call, and was not made again with the same data");
+  }
 }
 
 std::uint64_t OperationScope::hash_contents(const StridedArray<max_view_rank>& array) const {

@@ -7,6 +7,7 @@
 #include <impl/runtime/Irida_StreamOrder.hpp>
 #include <impl/util/Irida_EncodedError.hpp>
 
+#include <array>
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -19,7 +20,7 @@ namespace Irida::Impl {
 /// ranks go on waiting in it. If this rank's next call has the same arguments and the same data, it
 /// takes that one's place. Otherwise it belongs to a later step, and the first counts as refused.
 struct InterruptedCall {
-  std::weak_ptr<CallSequence> calls;
+  std::array<std::weak_ptr<CallSequence>, 2> sequences;
   std::string function;
   std::uint64_t fingerprint;
 };
@@ -50,6 +51,10 @@ class OperationScope {
   /// `calls` are those of a plan, or null for a collective.
   OperationScope(ContextState& state, const Instance& instance, const std::string& function,
                  const std::shared_ptr<CallSequence>* calls = nullptr);
+
+  /// For a call that also belongs to a second sequence, which is refused along with the first. The
+  /// operation counts the call there itself.
+  void join(std::shared_ptr<CallSequence> second) { m_second_calls = std::move(second); }
 
   /// Runs check(), which throws InvalidArgument or OutOfMemory if the call cannot be made. This
   /// throws that again, with the function and the rank in front. If `refuses`, it first tells the
@@ -116,6 +121,7 @@ class OperationScope {
   const Instance& m_instance;
   const std::string& m_function;
   const std::shared_ptr<CallSequence>& m_calls;
+  std::shared_ptr<CallSequence> m_second_calls;
   ContextLock m_lock{m_runtime.busy, m_function};
   std::unique_lock<ContextLock> m_holding{m_lock};
   std::optional<MpiUse> m_mpi_use;

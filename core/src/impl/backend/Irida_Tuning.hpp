@@ -26,8 +26,25 @@ struct CollectiveTuning {
   bool push;
 };
 
+/// For send, receive and Redistribution, whose messages pass through pipes, a tile at a time.
+struct PipeTuning {
+  /// A rank's buffers for send and receive take workspace_bytes divided by this, which must be at
+  /// most 16 for the amount that the manual promises.
+  int workspace_divisor;
+  /// But no more than this for each peer.
+  int max_peer_bytes;
+  /// The buffer for one peer is divided into up to this many pipes.
+  int max_pipes;
+  /// The size of a Redistribution's tiles, and how many a pipe holds.
+  int tile_bytes;
+  int tiles_in_flight;
+  /// Where source and target have different fastest dimensions, a tile's size along the target's.
+  int transposed_row_bytes;
+};
+
 struct Tuning {
   CollectiveTuning collectives;
+  PipeTuning pipes;
 
   /// The most workspace that a context takes for each channel. More would only push the staged data
   /// out of the caches.
@@ -35,7 +52,7 @@ struct Tuning {
 
   // Halo and Exchange cut their messages into chunks, each of which one team copies and signals.
 
-  /// Between these limits, the size is chosen to give each resident team two chunks.
+  /// Between these limits, the size is chosen to give each resident team a chunk.
   std::int64_t min_chunk_cells;
   std::int64_t max_chunk_cells;
   /// The chunks that a rank copies to itself are this many times smaller.

@@ -58,12 +58,12 @@ Heap::Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t b
       m_size_option(size_option),
       m_blocks(bytes) {}
 
-Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
-                      std::string_view caller) {
+Block* Heap::allocate(Communicator& comm, std::string_view caller,
+                      FunctionRef<void(Allocate)> step) {
   const std::scoped_lock allocating(m_allocating);
   std::unique_ptr<Block> block;
   std::optional<std::size_t> inserted;
-  const auto allocate_and_zero = [&] {
+  const auto allocate_and_zero = [&](const AllocationRequest& request) {
     std::vector<std::int64_t> released;
     {
       const std::scoped_lock lock(m_releasing);
@@ -75,13 +75,18 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
     Kokkos::fence("Irida: finish with released memory");
 
     const std::string description = describe(request);
-    const bool none_released =
-        comm.agree(
-            hash_combine(hash_of(description), request.element_bytes), caller,
-            [&](std::string& call) { call += description; }, released.empty() ? 1 : 0) != 0;
-    if (!none_released) reclaim(comm, released, caller);
+    std::uint64_t released_hash = 0;
+    for (const std::int64_t offset : released) released_hash += hash_combine(1, offset, offset);
+    const Ballot all = comm.agree(
+        hash_combine(hash_of(description), request.element_bytes), caller,
+        [&](std::string& call) { call += description; },
+        Ballot{.bits = request.bits, .maxima = {request.min_bytes, released_hash, ~released_hash}});
+    if (request.on_agreement) request.on_agreement(all.bits);
+    const auto [min_bytes, highest_hash, lowest_hash_inverted] = all.maxima;
+    reclaim(comm, released, highest_hash == ~lowest_hash_inverted, caller);
 
-    const std::size_t bytes = round_up(bytes_of(request), granule);
+    const std::size_t bytes =
+        round_up(std::max<std::size_t>(bytes_of(request), min_bytes), granule);
     const std::size_t offset =
         bytes == 0 ? 0 : find_room(bytes, std::max(request.alignment, granule));
     // NOLINTNEXTLINE(modernize-make-unique): it cannot take designated initialisers
@@ -90,13 +95,14 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
                           .data = m_region.data + offset,
                           .bytes = bytes,
                           .label = request.label});
-    if (bytes == 0) return;
+    if (bytes == 0) return block->data;
     m_segments->prepare(block->data, bytes);
     m_blocks.insert(offset, bytes, comm.size());
     inserted = offset;
+    return block->data;
   };
   try {
-    comm.fail_together(caller, allocate_and_zero);
+    comm.fail_together(caller, [&] { step(allocate_and_zero); });
   } catch (...) {
     if (inserted) m_blocks.release(*inserted, comm.size());
     throw;
@@ -106,11 +112,8 @@ Block* Heap::allocate(Communicator& comm, const AllocationRequest& request,
 }
 
 void Heap::reclaim(Communicator& comm, std::span<const std::int64_t> released,
-                   std::string_view caller) {
-  // Usually all ranks have released the same blocks, and need not list them.
-  std::uint64_t hash = 0;
-  for (const std::int64_t offset : released) hash += hash_combine(1, offset, offset);
-  if (comm.is_same_on_all_ranks(hash, caller)) {
+                   bool the_same_on_all_ranks, std::string_view caller) {
+  if (the_same_on_all_ranks) {
     for (const std::int64_t offset : released) m_blocks.release(offset, comm.size());
   } else {
     Communicator::Lists lists;

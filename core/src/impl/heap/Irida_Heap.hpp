@@ -31,7 +31,16 @@ struct AllocationRequest {
   std::span<const std::int64_t> extents;
   /// The caller's own checks, if any. What they throw on one rank is thrown on all.
   FunctionRef<void()> check_arguments = {};
+  /// The block has at least the most that any rank gives here.
+  std::size_t min_bytes = 0;
+  /// If given, this is called as soon as the ranks have agreed, before anything can fail on one
+  /// rank alone. It gets the AND of their `bits`.
+  FunctionRef<void(std::uint64_t bits)> on_agreement = {};
+  std::uint64_t bits = 0;
 };
+
+/// Collective. Returns the memory of a new block.
+using Allocate = FunctionRef<std::byte*(const AllocationRequest&)>;
 
 /// One allocation, shared by the views of it on this rank. It keeps the heap mapped.
 struct Block {
@@ -89,10 +98,11 @@ class Heap : public std::enable_shared_from_this<Heap> {
   Heap(std::shared_ptr<Segments> segments, std::size_t offset, std::size_t bytes,
        const char* size_option);
 
-  /// Collective. Waits for this rank's kernels, which may be using released blocks. Returns a block
-  /// with one reference, once all ranks have zeroed their copies. If it fails, it throws on all
-  /// ranks and the heap stays usable.
-  Block* allocate(Communicator& comm, const AllocationRequest& request, std::string_view caller);
+  /// Collective. Runs step(allocate) in Communicator::fail_together(). The step makes one
+  /// allocation, which waits for this rank's kernels, since they may be using released blocks.
+  /// Returns that block with one reference, once all ranks have zeroed their copies. If anything
+  /// fails, it throws on all ranks and the heap stays usable.
+  Block* allocate(Communicator& comm, std::string_view caller, FunctionRef<void(Allocate)> step);
 
   const Region& region() const { return m_region; }
   Segments& segments() const { return *m_segments; }
@@ -100,9 +110,10 @@ class Heap : public std::enable_shared_from_this<Heap> {
  private:
   friend void destroy(Block* block) noexcept;
 
-  /// Collective. Tells all ranks which blocks this one has `released` since the last time, and
-  /// frees those that all have released.
-  void reclaim(Communicator& comm, std::span<const std::int64_t> released, std::string_view caller);
+  /// Collective. Frees the blocks that all ranks have released. `released` are this rank's since
+  /// the last time, which it lists for the others unless they are `the_same_on_all_ranks`.
+  void reclaim(Communicator& comm, std::span<const std::int64_t> released,
+               bool the_same_on_all_ranks, std::string_view caller);
   /// The offset of the first gap that fits. Throws OutOfMemory if there is none.
   std::size_t find_room(std::size_t bytes, std::size_t alignment) const;
 

@@ -28,6 +28,13 @@ void Communicator::complete(std::string_view caller, const std::shared_ptr<const
                             FunctionRef<int(MPI_Request*)> start) {
   require_usable(caller);
   check_for_failures(caller);
+  start_and_await(caller, buffers, start);
+}
+
+void Communicator::start_and_await(std::string_view caller,
+                                   const std::shared_ptr<const void>& buffers,
+                                   FunctionRef<int(MPI_Request*)> start) {
+  ++m_collective_rounds;
   MPI_Request request = MPI_REQUEST_NULL;
   check_mpi(start(&request), caller);
   try {
@@ -187,7 +194,8 @@ MPI_Status Communicator::await(MPI_Request& request, std::string_view caller, Aw
         // MPI matches a rank's messages in order. So if the receive can still be cancelled now that
         // the farewell is here, its message was never sent.
         if (!std::exchange(is_cancelling, true)) MPI_Cancel(&request);
-      } else if (!cause.empty() && awaited.needs_all_ranks && waited > seconds_of_grace) {
+      } else if (waited > seconds_of_grace && ((!cause.empty() && awaited.needs_all_ranks) ||
+                                               (rank == awaited.rank && awaited.needs_receiver))) {
         failed_rank = rank;
       }
     }
@@ -202,11 +210,28 @@ std::span<std::uint64_t> Communicator::scratch(std::size_t count, std::string_vi
 
 void Communicator::all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
                               std::string_view caller) {
-  const std::span outgoing = scratch(2 * send.size(), caller);
+  scratch(2 * send.size(), caller);
+  check_for_failures(caller);
+  exchange_parts(receive, send, caller);
+}
+
+Ballot Communicator::agree_then_all_to_all(std::uint64_t hash, std::string_view caller,
+                                           DescribeCall describe, const Ballot& ballot,
+                                           std::span<std::int64_t> receive,
+                                           std::span<const std::int64_t> send) {
+  scratch(2 * send.size(), caller);
+  const Ballot all = agree(hash, caller, describe, ballot);
+  exchange_parts(receive, send, caller);
+  return all;
+}
+
+void Communicator::exchange_parts(std::span<std::int64_t> receive,
+                                  std::span<const std::int64_t> send, std::string_view caller) {
+  const std::span outgoing(*m_scratch);
   const std::span incoming = outgoing.subspan(send.size());
   const int per_rank = static_cast<int>(send.size()) / m_size;
   std::ranges::copy(send, outgoing.begin());
-  complete(caller, m_scratch, [&](MPI_Request* request) {
+  start_and_await(caller, m_scratch, [&](MPI_Request* request) {
     return MPI_Ialltoall(outgoing.data(), per_rank, MPI_UINT64_T, incoming.data(), per_rank,
                          MPI_UINT64_T, handle(), request);
   });
@@ -249,6 +274,32 @@ Communicator::Lists Communicator::all_to_all(const Lists& lists, std::string_vie
     received.emplace_back(in.entries.begin() + in.starts[r],
                           in.entries.begin() + in.starts[r] + in.counts[r]);
   return received;
+}
+
+void Communicator::exchange(const std::shared_ptr<std::vector<Letter>>& letters,
+                            std::string_view caller) {
+  try {
+    for (auto& [other, outgoing, incoming, requests] : *letters) {
+      if (!incoming.empty())
+        check_mpi(MPI_Irecv(incoming.data(), static_cast<int>(incoming.size()), MPI_INT64_T, other,
+                            0, handle(), &requests.front()),
+                  caller);
+      if (!outgoing.empty())
+        check_mpi(MPI_Isend(outgoing.data(), static_cast<int>(outgoing.size()), MPI_INT64_T, other,
+                            0, handle(), &requests.back()),
+                  caller);
+    }
+    for (Letter& letter : *letters) {
+      for (MPI_Request& request : letter.requests) await(request, caller, {.rank = letter.rank});
+    }
+  } catch (...) {
+    abandon(encode_error());
+    for (const Letter& letter : *letters) {
+      m_connection->leave_pending(letter.requests.front(), true, letters);
+      m_connection->leave_pending(letter.requests.back(), false, letters);
+    }
+    throw;
+  }
 }
 
 void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::string_view caller) {
@@ -301,13 +352,14 @@ void Communicator::fail_together(std::string_view caller, FunctionRef<void()> st
     own_error = encode_error();
   }
   constexpr std::uint64_t any = ~std::uint64_t{0};
-  count_votes({any, any, any, static_cast<std::uint64_t>(m_rank)}, caller, own_error);
+  count_votes({any, any, static_cast<std::uint64_t>(m_rank), {}}, caller, own_error);
 }
 
 Communicator::Votes Communicator::count_votes(Votes mine, std::string_view caller,
                                               const std::string& own_error) {
   require_usable(caller);
   m_all_are_throwing = false;
+  ++m_collective_rounds;
   Votes& combined = m_votes->front();
   Votes& incoming = m_votes->back();
   combined = mine;
@@ -330,9 +382,12 @@ Communicator::Votes Communicator::count_votes(Votes mine, std::string_view calle
       m_connection->leave_pending(send, false, m_votes);
       throw;
     }
-    combined = {combined.hash & incoming.hash, combined.complement & incoming.complement,
-                combined.bits & incoming.bits,
-                std::min(combined.failed_rank, incoming.failed_rank)};
+    combined.hash &= incoming.hash;
+    combined.complement &= incoming.complement;
+    combined.failed_rank = std::min(combined.failed_rank, incoming.failed_rank);
+    combined.ballot.bits &= incoming.ballot.bits;
+    for (std::size_t i = 0; i < combined.ballot.maxima.size(); ++i)
+      combined.ballot.maxima[i] = std::max(combined.ballot.maxima[i], incoming.ballot.maxima[i]);
   }
 
   const auto failed_rank = static_cast<int>(combined.failed_rank);
@@ -342,11 +397,11 @@ Communicator::Votes Communicator::count_votes(Votes mine, std::string_view calle
                 broadcast(own_error, failed_rank, caller));
 }
 
-std::uint64_t Communicator::agree(std::uint64_t hash, std::string_view caller,
-                                  DescribeCall describe, std::uint64_t bits) {
+Ballot Communicator::agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
+                           const Ballot& ballot) {
   // A bit survives in the hash or in its complement only if it is the same on all ranks.
-  const Votes all = count_votes({hash, ~hash, bits, static_cast<std::uint64_t>(m_size)}, caller);
-  if (all.hash == ~all.complement) return all.bits;
+  const Votes all = count_votes({hash, ~hash, static_cast<std::uint64_t>(m_size), ballot}, caller);
+  if (all.hash == ~all.complement) return all.ballot;
   m_all_are_throwing = true;
   throw_disagreement(hash, describe, caller);
 }

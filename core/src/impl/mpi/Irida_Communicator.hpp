@@ -27,6 +27,21 @@ struct Awaited {
   int rank = -1;                     ///< the other end; negative in a collective
   bool is_partners_message = false;  ///< it receives from a partner, on the communicator itself
   bool needs_all_ranks = true;       ///< the operation cannot succeed once any rank has given up
+  bool needs_receiver = false;       ///< it is a send that cannot end once `rank` has left
+};
+
+/// What the ranks can combine while they check that they agree.
+struct Ballot {
+  std::uint64_t bits = 0;                 ///< combined by AND
+  std::array<std::uint64_t, 3> maxima{};  ///< each by taking the largest
+};
+
+/// Words that this rank and `rank` send each other. Each must know how many the other sends.
+struct Letter {
+  int rank;
+  std::vector<std::int64_t> outgoing = {};
+  std::vector<std::int64_t> incoming = {};
+  std::array<MPI_Request, 2> requests = {MPI_REQUEST_NULL, MPI_REQUEST_NULL};
 };
 
 /// A private MPI communicator whose operations throw Timeout instead of waiting for ever. MPI
@@ -106,13 +121,31 @@ class Communicator {
   /// Throws Disagreement on all ranks unless they gave the same `hash`. The message describes the
   /// calls of two ranks that differ. Otherwise it returns the AND of all ranks' `bits`.
   std::uint64_t agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
-                      std::uint64_t bits = 0);
+                      std::uint64_t bits = 0) {
+    return agree(hash, caller, describe, Ballot{.bits = bits}).bits;
+  }
+  Ballot agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
+               const Ballot& ballot);
+
+  /// agree() and then all_to_all(), in two rounds where the two calls would take three.
+  Ballot agree_then_all_to_all(std::uint64_t hash, std::string_view caller, DescribeCall describe,
+                               const Ballot& ballot, std::span<std::int64_t> receive,
+                               std::span<const std::int64_t> send);
+
+  /// Sends and receives the letters, each of fewer than 2^31 words. It involves only their ranks,
+  /// so it does not check whether a rank has failed. Inside fail_together(), nothing may throw
+  /// between the last check and this.
+  void exchange(const std::shared_ptr<std::vector<Letter>>& letters, std::string_view caller);
+
+  /// How many operations over all ranks there have been.
+  std::uint64_t collective_rounds() const { return m_collective_rounds; }
 
  private:
   /// What the ranks combine in agree(), and in each check of fail_together().
   struct Votes {
-    std::uint64_t hash, complement, bits;  ///< these are combined by AND
-    std::uint64_t failed_rank;             ///< and this by taking the lowest
+    std::uint64_t hash, complement;  ///< these are combined by AND
+    std::uint64_t failed_rank;       ///< and this by taking the lowest
+    Ballot ballot;
   };
 
   /// For split(), which goes on to open it.
@@ -138,6 +171,12 @@ class Communicator {
   /// Calls start(), which begins a non-blocking operation on `buffers`, and waits for that.
   void complete(std::string_view caller, const std::shared_ptr<const void>& buffers,
                 FunctionRef<int(MPI_Request*)> start);
+  /// The same without a check for failures before it.
+  void start_and_await(std::string_view caller, const std::shared_ptr<const void>& buffers,
+                       FunctionRef<int(MPI_Request*)> start);
+  /// all_to_all() without that check. m_scratch must have twice the size of `send`.
+  void exchange_parts(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
+                      std::string_view caller);
   /// Resizes m_scratch. Throws if an abandoned operation may still be using it.
   std::span<std::uint64_t> scratch(std::size_t count, std::string_view caller);
   /// Quotes the calls of rank 0 and of the lowest rank whose `hash` differs from rank 0's.
@@ -150,6 +189,7 @@ class Communicator {
   int m_size = 1;
   int m_open_steps = 0;             ///< of fail_together(), which may be nested
   bool m_all_are_throwing = false;  ///< every rank knows of the error that is on its way
+  std::uint64_t m_collective_rounds = 0;
   std::string m_cause;
   std::shared_ptr<std::array<Votes, 2>> m_votes = std::make_shared<std::array<Votes, 2>>();
   /// What MPI reads and writes in short operations, and may still use after a time-out.

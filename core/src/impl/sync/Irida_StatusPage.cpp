@@ -30,6 +30,10 @@ const char* function_name(Activity activity) {
       return "DeviceContext::wait_until";
     case Activity::TeamCollective:
       return "Team collective";
+    case Activity::Mailbox:
+      return "Mailbox";
+    case Activity::Migration:
+      return "Migration::move";
     case Activity::Collective:
       break;
   }
@@ -87,6 +91,8 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
   if (fatal) other = is_peer ? ranks[peer] : ~failure.rank;
   const double timeout = 1e-9 * static_cast<double>(status.timeout_nanoseconds);
 
+  const auto seen = static_cast<std::int64_t>(failure.seen);
+
   switch (failure.fault) {
     case Fault::Unreachable:
       throw_unreachable(function, static_cast<int>(failure.rank), size);
@@ -116,8 +122,7 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
              "not one that this call and its TeamWorkspace can take",
              suffix);
     case Fault::NoSlot:
-      reject(prefix, "slot ", static_cast<std::int64_t>(failure.seen),
-             " was used, but the TeamWorkspace has ", failure.expected,
+      reject(prefix, "slot ", seen, " was used, but the TeamWorkspace has ", failure.expected,
              "; create it with a slot for every team", suffix);
     case Fault::TimedOut:
       if (failure.activity == Activity::Wait) {
@@ -151,6 +156,29 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
       throw Disagreement(prefix +
                          "all other peers have destroyed their contexts, at least one of them "
                          "because of an exception, so no signal will come");
+    case Fault::CountSet:
+      reject(prefix, "a count of ", seen, " was set for a link to rank ", other,
+             ", whose capacity is ", failure.expected,
+             ". That link arrived empty, and the others whole");
+    case Fault::CountReceived:
+      reject(prefix, "rank ", other, " set a count of ", seen,
+             " for a link to this rank, whose capacity is ", failure.expected,
+             ". That link arrived empty, and the others whole");
+    case Fault::NoLink:
+      reject(prefix, "set_count was given link ", seen, ", but this rank has ", failure.expected);
+    case Fault::RowCount:
+      reject(prefix, "the count is ", seen, ", but the fields or the destinations have ",
+             failure.expected, " rows. No row has left this rank");
+    case Fault::NoNeighbour:
+      reject(prefix, "row ", failure.expected, " has the destination ", seen,
+             ", which is not a neighbour, this rank or -1. No row has left this rank");
+    case Fault::LinkFull:
+      throw OutOfMemory(text(prefix, seen, " rows go to rank ", other, ", but the capacity is ",
+                             failure.expected,
+                             ". No row has left this rank; move them with a larger Migration"));
+    case Fault::FieldsFull:
+      throw OutOfMemory(text(prefix, "the fields need ", seen, " rows, but have ", failure.expected,
+                             ". The arrivals are kept: grow the fields, and call finish"));
     case Fault::OperationThrew:
       throw Error(text(prefix, "the reduction operation threw an exception", suffix));
     case Fault::GaveUp:

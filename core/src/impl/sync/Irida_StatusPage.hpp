@@ -23,25 +23,34 @@ enum class Activity : std::int32_t {
   Signal,
   Wait,
   Collective,
-  TeamCollective
+  TeamCollective,
+  Mailbox,
+  Migration
 };
 
 /// What went wrong. The names in backquotes are members of Failure.
 enum class Fault : std::int32_t {
-  Unreachable,     ///< `rank` is out of range or not a peer
-  NotSymmetric,    ///< an address outside the heap
-  NotOnHost,       ///< host code used a heap in device memory
-  NoAtomics,       ///< the link between the peers has no atomics
-  CoarseGrained,   ///< a signal, wait or system-scope atomic on a coarse-grained heap
-  Extents,         ///< an extent is `seen` where `expected` was needed
-  Overlap,         ///< the source and the destination share some of their memory
-  BadArgument,     ///< a dimension, configuration or element that a team collective cannot take
-  NoSlot,          ///< slot `seen` of a TeamWorkspace with `expected` slots
-  TimedOut,        ///< a flag stayed at `seen` and did not reach `expected`
-  Disagreed,       ///< `rank` is in another call, whose signature is `seen`
-  Unallocated,     ///< a view has elements but no memory
-  Refused,         ///< `rank` turned its arguments down, or has left, and will not come
-  Deserted,        ///< see StatusPageHeader::deserted
+  Unreachable,    ///< `rank` is out of range or not a peer
+  NotSymmetric,   ///< an address outside the heap
+  NotOnHost,      ///< host code used a heap in device memory
+  NoAtomics,      ///< the link between the peers has no atomics
+  CoarseGrained,  ///< a signal, wait or system-scope atomic on a coarse-grained heap
+  Extents,        ///< an extent is `seen` where `expected` was needed
+  Overlap,        ///< the source and the destination share some of their memory
+  BadArgument,    ///< a dimension, configuration or element that a team collective cannot take
+  NoSlot,         ///< slot `seen` of a TeamWorkspace with `expected` slots
+  TimedOut,       ///< a flag stayed at `seen` and did not reach `expected`
+  Disagreed,      ///< `rank` is in another call, whose signature is `seen`
+  Unallocated,    ///< a view has elements but no memory
+  Refused,        ///< `rank` turned its arguments down, or has left, and will not come
+  Deserted,       ///< see StatusPageHeader::deserted
+  CountSet,       ///< this rank set a count of `seen` for a link to `rank` with room for `expected`
+  CountReceived,  ///< `rank` did that for a link to this one
+  NoLink,         ///< link `seen` was used where there are `expected`
+  RowCount,       ///< a count of `seen` rows, where the views have `expected`
+  NoNeighbour,    ///< row `expected` has the destination `seen`
+  LinkFull,       ///< `seen` rows go to `rank`, and there is room for `expected`
+  FieldsFull,     ///< `seen` rows are needed, and the fields have `expected`
   OperationThrew,  ///< the user's reduction operation threw an exception
   GaveUp,          ///< the host left a call half done, for RankStatus::reason
   Abandoned        ///< gave up waiting because of another failure
@@ -73,7 +82,7 @@ struct CallDescription {
 
 /// One rank's part of the status page, which it alone writes.
 struct alignas(128) RankStatus {
-  FailureRecord access;  ///< a DeviceContext call failed; emptied when that is reported
+  FailureRecord access;  ///< a kernel was given bad input; emptied when that is reported
   FailureRecord fatal;  ///< a collective failed, so the peers' flags no longer match; never emptied
   std::uint64_t timeout_nanoseconds;
   std::uint64_t ticks;        ///< for the time-outs of a GPU; see Irida_TimeOut.hpp

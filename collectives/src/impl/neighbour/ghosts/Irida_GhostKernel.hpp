@@ -3,7 +3,8 @@
 // The protocol of Halo and Exchange.
 //
 // A rank packs its cells straight into each neighbour's inbox, and then stores each chunk's flag
-// with a release. The flag is the number of the call. The neighbour acquires it and unpacks.
+// with a release. The flag counts the calls that used the link. The neighbour acquires it and
+// unpacks.
 //
 // Calls alternate between two inboxes, so call k + 2 uses the same one as call k. It cannot
 // overwrite what is still being read: its sender has first received call k + 1 from the reader, who
@@ -13,7 +14,7 @@
 // It cannot deadlock, since sending never waits, and every team sends all its chunks before it
 // waits for any. A message through MPI is complete before the kernel that reads it is launched.
 
-#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/neighbour/ghosts/Irida_GhostJob.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
 
 namespace Irida::Impl {
@@ -21,7 +22,7 @@ namespace Irida::Impl {
 /// Acquires the flags of chunks `first`, `first + step` and so on, which the team's threads share
 /// among them. It ends with a team barrier. `track` is the team's row in the trace.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const NeighbourJob& job,
+KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const GhostJob& job,
                                               int first, int step) {
   const auto workers = workers_of(team);
   const Channel channel(job.workspace, 0, job.call);
@@ -30,11 +31,7 @@ KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const
   for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
     const Chunk& chunk = job.chunks[c];
     const std::uint64_t call = job.sent[c];
-    const Signal& signal = chunk.signal_in(chunk.inbox, call);
-    const bool arrived = chunk.other < 0 ||
-                         channel.await(chunk.other, call, [&] { return poll_flag(&signal.flag); });
-    acquire_after_polling();
-    if (!arrived || !channel.agrees(chunk.other, signal.signature)) break;
+    if (!chunk.signal_in(chunk.inbox, call).await(channel, chunk.other, call)) break;
   }
   team.team_barrier();
   end_span(job.workspace.status_page, team, track, SpanName::Wait);
@@ -42,7 +39,7 @@ KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const
 
 /// Releases the flags of those chunks, after all that the team has written.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const NeighbourJob& job, int first,
+KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const GhostJob& job, int first,
                                                int step) {
   const auto workers = workers_of(team);
   barrier_before_release(team);
@@ -50,19 +47,17 @@ KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const Neighbour
   for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
     const Chunk& chunk = job.chunks[c];
     const std::uint64_t call = ++job.sent[c];
-    Signal& signal = chunk.signal_in(chunk.outbox, call);
-    signal.signature = job.call.signature;
-    store_release(signal.flag, call);
+    chunk.signal_in(chunk.outbox, call).post(call, job.call.signature);
   }
 }
 
 /// The work of team `index` in a gather, or in the sending half of a scatter. After a failed wait
 /// it still copies, which is safe: it touches only this rank's own fields and inboxes.
 template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int teams,
-                                                const NeighbourJob& job) {
+KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, int teams,
+                                                 const GhostJob& job) {
   // `own` is the chunks that this rank sends to itself, which it copies while the others are on
-  // their way. The phases are a loop so that the code of copy_chunk() is in the kernel only once.
+  // their way. The phases are a loop so that the code of copy_fields() is in the kernel only once.
   constexpr int send = 0, own = 1, receive = 2;
   IRIDA_IMPL_UNROLL(1)
   for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {
@@ -86,15 +81,17 @@ KOKKOS_FORCEINLINE_FUNCTION void run_neighbours(const Team& team, int index, int
       const Chunk& chunk = job.chunks[c];
       const std::uint64_t sent = phase == own ? 0 : job.sent[c];
       const bool packs = phase == send || job.scatters;
-      const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
-      begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
-                 std::int64_t{source.last - source.first} * (job.cell_bytes / chunk.parts));
-      copy_chunk(workers_of(team), job, chunk,
-                 packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr, source,
-                 phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr);
+      const CellRange& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
+      begin_span(
+          job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
+          std::int64_t{source.last - source.first} * (job.table.cell_bytes / chunk.share.parts));
+      copy_fields(workers_of(team), job.table, job.indices,
+                  {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr},
+                  {source.cells, phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr},
+                  source.first, source.last, chunk.share);
       end_span(job.workspace.status_page, team, index, SpanName::Transfer);
     }
-    if (phase == send) signal_chunks(team, job, index, teams);
+    if (phase == send && job.signals) signal_chunks(team, job, index, teams);
   }
 }
 

@@ -1,0 +1,107 @@
+#pragma once
+
+// The memory and the tables behind a Halo or an Exchange.
+
+#include <impl/neighbour/Irida_NeighbourPlan.hpp>
+#include <impl/neighbour/ghosts/Irida_GhostCalls.hpp>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace Irida::Impl {
+
+struct LinkCells {
+  Cells exports;
+  Cells imports;
+
+  std::int64_t longer() const { return std::max(exports.count(), imports.count()); }
+};
+
+/// Rank a's n-th link to rank b pairs with b's n-th link to a: the exports of each become the
+/// imports of the other. A rank's link to itself pairs with itself.
+struct GhostLink {
+  int rank;
+  LinkCells cells;
+  /// For the face of a grid: the axis that it crosses, and its cells in a call along that axis.
+  std::optional<int> axis = std::nullopt;
+  LinkCells wide_cells = {};
+};
+
+/// What a plan is made from.
+struct GhostLinks {
+  FieldShape shape;
+  int axes;                           ///< how many there are to make a call along
+  std::int64_t chunk_cells;           ///< the same on all ranks
+  std::vector<GhostLink> links = {};  ///< sorted by rank
+  /// One for each rank in `links`, or none. The plan appends its own words, and takes them off.
+  std::vector<Letter> letters = {};
+};
+
+/// The size of chunk that a rank with `cells` ghosts would like. The ranks take the largest.
+std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
+                                 std::int64_t cells);
+
+/// The links that one kind of call uses: all, or those along one axis. The kinds share the peers'
+/// inboxes, and the counts of calls.
+struct LinkSet {
+  Table<Chunk> chunks;
+  int remote_chunks = 0;
+  std::uint64_t* sent = nullptr;  ///< the counts of those
+  std::int64_t cells = 0;         ///< how many a call copies
+  Routes routes;
+  /// A message through MPI holds its neighbour's links one after the other, each with room for the
+  /// largest fields. Only the used part of the last is sent.
+  struct LastLink {
+    std::int64_t start;  ///< of its cells in the message
+    LinkCells cells;
+  };
+  std::vector<LastLink> last_links;  ///< one for each outgoing message
+  Table<ReduceTarget> targets;
+  Table<ReduceSource> sources;
+};
+
+class GhostPlan : public NeighbourPlan {
+ public:
+  /// Takes the third round of the setup, and leaves what it has received in the letters.
+  GhostPlan(PlanSetup& setup, GhostLinks& links);
+
+  /// Gives the plan the lists that its links refer to. Fields must then reach the largest index.
+  void set_indices(std::vector<std::int64_t> indices);
+
+  /// Throws InvalidArgument if there is no such axis.
+  LinkSet& links_along(std::optional<int> axis);
+
+  /// Points `job` at the tables of `links`. The first scatter makes its own, which may run out of
+  /// memory.
+  void set_tables(GhostJob& job, LinkSet& links, bool for_gpu);
+
+  const FieldShape& shape() const { return m_shape; }
+
+  /// As in "Irida::Halo::gather_begin".
+  const std::string& function(bool scatters, Part part) const {
+    const Names& names = scatters ? m_scatter_names : m_gather_names;
+    if (part == Part::Whole) return names.whole;
+    return part == Part::Begin ? names.begin : names.end;
+  }
+  const std::string& ready_function() const { return m_ready_name; }
+
+  /// The links of the pending call, and a hash of its fields and operation.
+  const LinkSet* pending_links = nullptr;
+  std::uint64_t pending_hash = 0;
+
+ private:
+  struct Names {
+    std::string whole, begin = whole + "_begin", end = whole + "_end";
+  };
+
+  void make_reduce_tables(LinkSet& links) const;
+
+  FieldShape m_shape;
+  Names m_gather_names, m_scatter_names;
+  std::string m_ready_name;
+  std::vector<LinkSet> m_sets;  ///< all links, and then those along each axis
+  Table<std::int64_t> m_indices;
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,71 @@
+#pragma once
+
+// The memory and the tables behind a Mailbox or a Migration.
+
+#include <Irida_Mailbox.hpp>
+#include <impl/neighbour/Irida_NeighbourPlan.hpp>
+#include <impl/runtime/Irida_OperationScope.hpp>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace Irida::Impl {
+
+struct MailRequest {
+  std::span<const Link> links;
+  std::string description;
+  /// What a link carries, as cells of one axis. A Mailbox has no fields, and an element for a cell.
+  FieldShape shape;
+  std::span<const FieldView> fields = {};
+  std::int64_t private_bytes = 0;  ///< see MailPlan::private_memory()
+};
+
+class MailPlan : public NeighbourPlan {
+ public:
+  /// Takes the first three rounds of the setup.
+  MailPlan(PlanSetup& setup, const MailRequest& request);
+
+  const FieldShape& shape() const { return m_shape; }
+  const std::vector<Link>& sources() const { return m_source_list; }
+  /// Zeroed memory in the heap, for the plan's own kernels.
+  std::byte* private_memory() const { return m_private; }
+  bool uses_mpi() const { return calls()->uses_mpi(); }
+
+  MailTables tables(bool for_gpu) const;
+  MailJob job(const OperationScope& scope, CallId call) const;
+
+  /// After the kernel that posts a round, this sends the messages that go through MPI, if any.
+  /// Their cells have `cell_bytes`, in `fields` fields.
+  void send_through_mpi(const OperationScope& scope, std::int64_t cell_bytes, std::int64_t fields);
+  /// And this must come before the kernel that awaits the round.
+  void receive_through_mpi(const OperationScope& scope, CallId call);
+
+  /// For NeighbourPlan::is_ready().
+  bool peers_are_ready(const Channel& channel) const;
+
+ private:
+  class Area;
+
+  /// The end of an outgoing message through MPI.
+  struct LastLink {
+    std::int64_t start;  ///< of its room in the message
+    int link;            ///< negative if the message has no link
+  };
+
+  void make_routes(const std::vector<Area>& outgoing, const std::vector<Area>& incoming);
+  void make_tables(const std::vector<Area>& outgoing, const std::vector<Area>& incoming,
+                   std::byte* block);
+
+  FieldShape m_shape;
+  std::vector<Link> m_source_list;
+  std::vector<LastLink> m_last_links;
+  std::byte* m_private = nullptr;
+  std::uint64_t* m_rounds = nullptr;  ///< followed by MailTables::unused
+  Buffer m_counts_for_host;
+  Table<MailLink> m_links;
+  Table<MailLink> m_sources;
+  Table<MailNeighbour> m_neighbours;
+};
+
+}  // namespace Irida::Impl

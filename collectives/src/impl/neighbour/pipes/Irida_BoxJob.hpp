@@ -1,0 +1,149 @@
+#pragma once
+
+// The plain data from which kernels run a Redistribution.
+//
+// A *transfer* is the part of one rank's box that another rank gets, with the components as further
+// dimensions. A tile is a smaller box in it, which extends along three of the dimensions. Those are
+// chosen so that it has long rows in both the source and the target.
+
+#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/neighbour/pipes/Irida_Pipe.hpp>
+
+namespace Irida::Impl {
+
+struct TransferDimension {
+  /// Stands for a dimension that the fields lack, where a transfer would have fewer than three.
+  static constexpr int absent = max_view_rank;
+
+  std::int64_t extent;
+  std::int64_t source_origin;  ///< where the transfer starts in the source's field
+  std::int64_t target_origin;
+  std::int64_t message_stride;  ///< in elements, in a message through MPI
+  std::uint32_t tile_extent;
+  std::uint32_t tiles;
+  int number;  ///< among the fields' dimensions, axes first
+};
+
+struct Transfer {
+  TransferDimension dimensions[max_view_rank + 3];  ///< the target's fastest first
+  int dimension_count;
+  /// Through MPI: a Signal for the signature, and then the elements. Otherwise null.
+  std::byte* message;
+  bool is_outgoing;
+
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t tile_elements() const {
+    return std::int64_t{dimensions[0].tile_extent} * dimensions[1].tile_extent *
+           dimensions[2].tile_extent;
+  }
+};
+
+struct BoxArray {
+  std::byte* data;
+  std::int64_t stride[max_view_rank + 1];  ///< by TransferDimension::number
+};
+
+/// A Job of Irida_Pipe.hpp. The local streams are this rank's transfer to itself, or the copies
+/// between its fields and the messages through MPI.
+struct BoxJob {
+  static constexpr bool uses_offers = true;
+
+  Workspace workspace;
+  CallId call_id;
+  const Transfer* transfers;
+  const Stream* stream_tables[3];  ///< by Role
+  int stream_counts[3];
+  int element_bytes;
+  bool target_is_symmetric;
+  BoxArray source;
+  BoxArray target;
+
+  KOKKOS_FORCEINLINE_FUNCTION CallId call(Role) const { return call_id; }
+  KOKKOS_FORCEINLINE_FUNCTION int streams(Role role) const {
+    return stream_counts[static_cast<int>(role)];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Order order() const { return Order::LastFastest; }
+
+  KOKKOS_FORCEINLINE_FUNCTION Stream stream(Role role, int number) const {
+    Stream result = stream_tables[static_cast<int>(role)][number];
+    if (role == Role::Receive && target_is_symmetric) result.record_bytes = sizeof(RecordHeader);
+    return result;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION void describe_target(Offer& offer) const {
+    offer.offset = Offer::none;
+    if (!target_is_symmetric) return;
+    offer.offset = static_cast<std::int64_t>(address_of(target.data) - address_of(workspace.base));
+    for (int d = 0; d <= max_view_rank; ++d) offer.stride[d] = target.stride[d];
+  }
+
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION void copy(const Team& team, int track, Role role,
+                                        const Cursor& cursor) const {
+    if (role == Role::Receive && target_is_symmetric) return;  // the sender has done it
+    const Stream& stream = cursor.stream;
+    const Transfer& transfer = transfers[stream.transfer];
+    const bool packs = transfer.message != nullptr && transfer.is_outgoing;
+    const bool unpacks = transfer.message != nullptr && !transfer.is_outgoing;
+    const bool is_direct = role == Role::Send && stream.record_bytes == sizeof(RecordHeader);
+    if (transfer.message != nullptr && cursor.tile == 0 && workers_of(team).index == 0) {
+      std::uint64_t& signature = reinterpret_cast<Signal*>(transfer.message)->signature;
+      if (packs) signature = call_id.signature;
+      if (unpacks) Channel(workspace, 0, call_id).agrees(stream.other, signature);
+    }
+
+    // Where the tile lies in the fields, or in the message. Then a record may replace either.
+    CellLayout from{unpacks ? transfer.message + sizeof(Signal) : source.data, {}, nullptr};
+    CellLayout to{packs ? transfer.message + sizeof(Signal) : target.data, {}, nullptr};
+    if (is_direct)
+      to.data = Channel(workspace, 0, call_id)
+                    .on(stream.other, add_bytes(workspace.base, stream.sender->offer.offset));
+    Cells cells{{}, {1, 1, 1}, Cells::box};
+    auto rest = static_cast<std::uint32_t>(cursor.tile);
+    const auto step_along = [&](const TransferDimension& d, std::int64_t& to_stride,
+                                std::int64_t& from_stride) {
+      const std::int64_t start = std::int64_t{rest % d.tiles} * d.tile_extent;
+      rest /= d.tiles;
+      from_stride = source.stride[d.number];
+      to_stride = target.stride[d.number];
+      if (is_direct) to_stride = Arch::opaque(stream.sender->offer.stride[d.number]);
+      if (unpacks) from_stride = d.message_stride * element_bytes;
+      if (packs) to_stride = d.message_stride * element_bytes;
+      from.data = add_bytes(from.data, (start + (unpacks ? 0 : d.source_origin)) * from_stride);
+      to.data = add_bytes(to.data, (start + (packs ? 0 : d.target_origin)) * to_stride);
+      return static_cast<std::int32_t>(min<std::int64_t>(d.tile_extent, d.extent - start));
+    };
+    IRIDA_IMPL_UNROLL(3)
+    for (int axis = 2; axis >= 0; --axis)
+      cells.extent[axis] =
+          step_along(transfer.dimensions[2 - axis], to.stride[axis], from.stride[axis]);
+    IRIDA_IMPL_UNROLL(1)
+    for (int d = 3; d < transfer.dimension_count; ++d) {
+      std::int64_t unused = 0;
+      std::int64_t also_unused = 0;
+      step_along(transfer.dimensions[d], unused, also_unused);
+    }
+    const std::int64_t row_bytes = std::int64_t{cells.extent[2]} * element_bytes;
+    if (role != Role::Local && !is_direct) {
+      const CellLayout record{reinterpret_cast<std::byte*>(cursor.record + 1),
+                              {row_bytes * cells.extent[1], row_bytes, element_bytes},
+                              nullptr};
+      if (role == Role::Send) to = record;
+      if (role == Role::Receive) from = record;
+    }
+
+    // On a GPU, a row without gaps counts as one cell, so that it is copied in wide units.
+    int cell_bytes = element_bytes;
+    if (Arch::on_device && to.stride[2] == element_bytes && from.stride[2] == element_bytes) {
+      cell_bytes = static_cast<int>(row_bytes);
+      cells.extent[2] = 1;
+      to.stride[2] = from.stride[2] = 0;
+    }
+    const auto count = static_cast<std::int32_t>(cells.count());
+    begin_span(workspace.status_page, team, track, SpanName::Transfer, stream.rank,
+               std::int64_t{count} * cell_bytes);
+    copy_cells<8>(workers_of(team), to, from, {cells, 0, count}, cell_bytes);
+    end_span(workspace.status_page, team, track, SpanName::Transfer);
+  }
+};
+
+}  // namespace Irida::Impl

@@ -1,0 +1,276 @@
+#pragma once
+
+// The protocol of send, receive and Redistribution.
+//
+// A *pipe* is a ring buffer in the receiver's heap, which one team of the sender fills and one of
+// the receiver empties. A message is cut into tiles, which are dealt to one or more pipes in turn.
+// A pipe's tiles are a *stream*, and each travels as a *record*: a header, and then its data.
+//
+// Two flags count the bytes that have ever passed. The sender releases `written` after it has
+// filled a record, and the receiver releases `freed` after it has read one. Each acquires the
+// other's flag before it touches a record, so no record is read early or overwritten.
+//
+// With *offers*, the receiver first tells the sender of each stream whether, and where, it may
+// write the data itself. The records are then only headers. An offer cannot overwrite one that is
+// still in use, since the receiver has had all records of that stream before it makes the next.
+//
+// It cannot deadlock, however few teams there are. A team makes its offers before it waits, and
+// then waits only until it can either send or receive. All teams of all ranks take their streams in
+// one common order, so both ends are at work on the first stream that is unfinished.
+
+#include <impl/copy/Irida_StridedArray.hpp>
+#include <impl/neighbour/Irida_Signal.hpp>
+#include <impl/trace/Irida_TraceMarks.hpp>
+
+#include <cstddef>
+#include <cstdint>
+
+namespace Irida::Impl {
+
+struct Offer {
+  static constexpr std::int64_t none = -1;
+
+  Signal signal;
+  std::int64_t offset;  ///< of the receiver's array from its workspace, or `none`
+  std::int64_t stride[max_view_rank + 1];
+};
+
+/// The part of a pipe that lies in the sender's heap.
+struct SenderEnd {
+  alignas(128) std::uint64_t freed;
+  alignas(128) std::uint64_t position;  ///< this and the next are private to the sender
+  std::uint64_t offers;
+  alignas(128) Offer offer;
+};
+
+/// The part that lies in the receiver's heap. The ring follows it. A record that starts near the
+/// ring's end runs on past it, so there is room for one more.
+struct ReceiverEnd {
+  alignas(128) std::uint64_t written;
+  alignas(128) std::uint64_t position;  ///< this and the next are private to the receiver
+  std::uint64_t offers;
+};
+
+struct alignas(64) RecordHeader {
+  std::uint64_t signature;
+  Order order;  ///< in which the sender numbers the elements, if the two have not agreed on one
+};
+
+/// Tiles first_tile, first_tile + tile_step and so on, below `tiles`. There is at least one.
+struct Stream {
+  SenderEnd* sender = nullptr;
+  ReceiverEnd* receiver = nullptr;
+  std::int64_t ring_bytes = 0;
+  std::int64_t record_bytes = 0;
+  std::int64_t first_tile = 0;
+  std::int64_t tile_step = 1;
+  std::int64_t tiles = 0;
+  std::int32_t rank = 0;      ///< the other end
+  std::int32_t other = 0;     ///< its index among the peers, or ~rank if it is no peer
+  std::int32_t transfer = 0;  ///< for the job's own use
+};
+
+/// What a team does with a tile. A local stream has no pipe, and all teams share its tiles.
+enum class Role { Receive, Send, Local, None };
+
+/// How far a team has come in one role.
+struct Cursor {
+  Stream stream;
+  std::int64_t tile;
+  std::uint64_t position;  ///< in the pipe
+  RecordHeader* record;    ///< that lies there
+  int number;              ///< of the stream among the job's
+  bool is_active;
+  bool awaits_offer;
+};
+
+/// What a team's first thread, which makes all decisions, shares with the others.
+struct PipeSchedule {
+  Cursor cursors[3];
+  Role role;  ///< for the next tile
+
+  KOKKOS_FORCEINLINE_FUNCTION Cursor& operator[](Role of) { return cursors[static_cast<int>(of)]; }
+};
+
+/// The decisions of team `index`. A Job has these members:
+///
+///   workspace, uses_offers   the workspace among the peers; a constant
+///   call(role)               the CallId of its sends or of its receives
+///   streams(role)            how many it has
+///   stream(role, n)          one of those, in the common order
+///   order()                  for the headers of its records
+///   describe_target(offer)   fills in an Offer, if it uses them
+///   copy(team, track, role, cursor)   moves the cursor's tile
+template <class Job>
+class PipeScheduler {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION PipeScheduler(PipeSchedule& schedule, const Job& job, int index,
+                                            int teams)
+      : m_schedule(schedule), m_job(job), m_index(index), m_teams(teams) {}
+
+  KOKKOS_FORCEINLINE_FUNCTION void start() const {
+    IRIDA_IMPL_UNROLL(1)
+    for (int r = 0; r < static_cast<int>(Role::None); ++r) {
+      const Role role{r};
+      open(role, role == Role::Local ? 0 : m_index);
+    }
+  }
+
+  /// Goes on to the role's next tile.
+  KOKKOS_FORCEINLINE_FUNCTION void advance(Role role) const {
+    Cursor& cursor = m_schedule[role];
+    const Stream& stream = cursor.stream;
+    cursor.position += stream.record_bytes;
+    cursor.tile += stream.tile_step;
+    if (cursor.tile < stream.tiles) return;
+    if (role == Role::Send) stream.sender->position = cursor.position;
+    if (role == Role::Receive) stream.receiver->position = cursor.position;
+    open(role, cursor.number + (role == Role::Local ? 1 : m_teams));
+  }
+
+  /// Waits until a tile can be moved, and returns its role. None if all are done, or on a failure.
+  KOKKOS_FORCEINLINE_FUNCTION Role choose() const {
+    const Cursor& receives = m_schedule[Role::Receive];
+    const Cursor& sends = m_schedule[Role::Send];
+    const StatusPageHandle& status_page = m_job.workspace.status_page;
+    Role role = Role::None;
+    bool is_waiting = false;
+    const Outcome outcome = poll(
+        status_page,
+        [&] {
+          role = m_schedule[Role::Local].is_active ? Role::Local : Role::None;
+          if (receives.is_active &&
+              poll_flag(&receives.stream.receiver->written) > receives.position) {
+            role = Role::Receive;
+          } else if (sends.is_active && can_send()) {
+            role = Role::Send;
+          }
+          if (role != Role::None || (!receives.is_active && !sends.is_active)) return true;
+          if (!is_waiting) begin_span(status_page, SingleThread{}, m_index, SpanName::Wait);
+          is_waiting = true;
+          return false;
+        },
+        [&] { return is_refused(Role::Receive) || is_refused(Role::Send); });
+    if (is_waiting) end_span(status_page, SingleThread{}, m_index, SpanName::Wait);
+    if (outcome == Outcome::Arrived)
+      return role < Role::Local && !open_record(role) ? Role::None : role;
+
+    role = receives.is_active && !is_refused(Role::Send) ? Role::Receive : Role::Send;
+    const Cursor& cursor = m_schedule[role];
+    channel(role).give_up(outcome, cursor.stream.other,
+                          cursor.position + cursor.stream.record_bytes, cursor.position);
+    return Role::None;
+  }
+
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION Channel channel(Role role) const {
+    return {m_job.workspace, 0, m_job.call(role)};
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool is_refused(Role role) const {
+    const Cursor& cursor = m_schedule[role];
+    return cursor.is_active && channel(role).was_refused_by(cursor.stream.other);
+  }
+
+  /// Sets the role's cursor to the start of stream `number`, or of the next with a tile for this
+  /// team.
+  KOKKOS_FORCEINLINE_FUNCTION void open(Role role, int number) const {
+    Cursor& cursor = m_schedule[role];
+    Stream& stream = cursor.stream;
+    cursor.is_active = false;
+    IRIDA_IMPL_UNROLL(1)
+    for (; number < m_job.streams(role) && !cursor.is_active; ++number) {
+      stream = m_job.stream(role, number);
+      if (role == Role::Local) {
+        // Short streams start at different teams.
+        stream.first_tile = (m_index + number) % m_teams;
+        stream.tile_step = m_teams;
+      }
+      cursor.number = number;
+      cursor.tile = stream.first_tile;
+      cursor.is_active = cursor.tile < stream.tiles;
+    }
+    cursor.position = 0;
+    cursor.awaits_offer = Job::uses_offers;
+    if (cursor.is_active && role != Role::Local)
+      cursor.position = role == Role::Send ? stream.sender->position : stream.receiver->position;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool can_send() const {
+    Cursor& cursor = m_schedule[Role::Send];
+    Stream& stream = cursor.stream;
+    SenderEnd& end = *stream.sender;
+    if (cursor.awaits_offer) {
+      if (poll_flag(&end.offer.signal.flag) <= end.offers) return false;
+      acquire_after_polling();
+      // After a disagreement the wait goes on, until it sees that the context is broken.
+      if (!channel(Role::Send).agrees(stream.other, end.offer.signal.signature)) return false;
+      ++end.offers;
+      cursor.awaits_offer = false;
+      if (end.offer.offset != Offer::none) stream.record_bytes = sizeof(RecordHeader);
+    }
+    return cursor.position + stream.record_bytes - poll_flag(&end.freed) <=
+           static_cast<std::uint64_t>(stream.ring_bytes);
+  }
+
+  /// Acquires the role's next record, and writes or checks its header.
+  KOKKOS_FORCEINLINE_FUNCTION bool open_record(Role role) const {
+    acquire_after_polling();
+    Cursor& cursor = m_schedule[role];
+    const Stream& stream = cursor.stream;
+    cursor.record = reinterpret_cast<RecordHeader*>(
+        reinterpret_cast<std::byte*>(stream.receiver + 1) + cursor.position % stream.ring_bytes);
+    if (role == Role::Receive) return channel(role).agrees(stream.other, cursor.record->signature);
+    cursor.record->signature = m_job.call(role).signature;
+    cursor.record->order = m_job.order();
+    return true;
+  }
+
+  PipeSchedule& m_schedule;
+  const Job& m_job;
+  int m_index;
+  int m_teams;
+};
+
+/// The work of team `index`.
+template <class Team, class Job>
+KOKKOS_FORCEINLINE_FUNCTION void run_pipes(const Team& team, int index, int teams, const Job& job) {
+  const auto workers = workers_of(team);
+  const bool leads = workers.index == 0;
+  // On a GPU, another wavefront makes the releases, while the first thread chooses the next tile.
+  const bool releases = workers.index == workers.count - 1;
+  if constexpr (Job::uses_offers) {
+    IRIDA_IMPL_UNROLL(1)
+    for (int n = index; releases && n < job.streams(Role::Receive); n += teams) {
+      const Stream stream = job.stream(Role::Receive, n);
+      job.describe_target(stream.sender->offer);
+      stream.sender->offer.signal.post(++stream.receiver->offers,
+                                       job.call(Role::Receive).signature);
+    }
+  }
+
+  alignas(PipeSchedule) std::byte memory_of_cpu[sizeof(PipeSchedule)];
+  PipeSchedule& schedule = *reinterpret_cast<PipeSchedule*>(
+      Arch::team_shared_memory<sizeof(PipeSchedule)>(&memory_of_cpu[0]));
+  const PipeScheduler<Job> scheduler(schedule, job, index, teams);
+  if (leads) scheduler.start();
+  IRIDA_IMPL_UNROLL(1)
+  for (;;) {
+    if (leads) schedule.role = scheduler.choose();
+    team.team_barrier();
+    const Role role = schedule.role;
+    if (role == Role::None) return;
+    const Cursor& cursor = schedule[role];
+    job.copy(team, index, role, cursor);
+
+    std::uint64_t* flag = nullptr;
+    if (role == Role::Send) flag = &cursor.stream.receiver->written;
+    if (role == Role::Receive) flag = &cursor.stream.sender->freed;
+    const std::uint64_t position = cursor.position + cursor.stream.record_bytes;
+    barrier_before_release(team);
+    if (releases && flag != nullptr) store_release(*flag, position);
+    if (leads) scheduler.advance(role);
+  }
+}
+
+}  // namespace Irida::Impl
