@@ -13,7 +13,9 @@ irida_add_program(
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
 irida_add_program(irida_perf_gemm gemm/main.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)
-foreach(name collectives remote_access gemm halo)
+irida_add_program(irida_perf_neighbours neighbours/main.cpp neighbours/Mail.cpp neighbours/Particles.cpp
+                  neighbours/Shifts.cpp neighbours/Transposes.cpp)
+foreach(name collectives remote_access gemm halo neighbours)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
 
@@ -60,5 +62,7 @@ irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d al
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
+irida_add_test(perf.halo.left RANKS 3 COMMAND irida_perf_halo -b 5 -e 5 --layout left -n 1 -w 0 --samples 1)
+irida_add_test(perf.neighbours RANKS 4 COMMAND irida_perf_neighbours --particles 20000 --edge 20 ${briefly})
 irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives
                       irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_soak irida_info)

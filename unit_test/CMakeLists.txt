@@ -59,7 +59,7 @@ if(CMAKE_CXX_FLAGS MATCHES sanitize)
 endif()
 
 irida_add_test(gemm RANKS 5 COMMAND irida_test_gemm)
-irida_add_test(halo RANKS 6 COMMAND irida_test_halo)
+
 foreach(ranks 4 5)
   foreach(max_peers 1 2 3)
     foreach(part collectives halo gemm)
@@ -70,6 +70,7 @@ foreach(ranks 4 5)
 endforeach()
 foreach(ranks 5 6 8)
   irida_add_test(collectives RANKS ${ranks} COMMAND irida_test_collectives)
+  irida_add_test(halo RANKS ${ranks} COMMAND irida_test_halo)
 endforeach()
 
 add_test(NAME layout COMMAND "${Irida_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/layout/test_layout.py")

@@ -5,6 +5,9 @@
 #include <Irida.hpp>
 #include <impl/util/Irida_Text.hpp>
 
+#include <algorithm>
+#include <memory>
+
 namespace Perf {
 namespace {
 
@@ -15,15 +18,17 @@ constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_halo [FLAG...
 
 Exchanges one layer of the six faces of each rank's cube of doubles, on a periodic grid. size is the
 bytes of ghosts that a rank fills. The baseline mpi packs, sends and unpacks every face, through the
-host on a GPU; mpi_local does not send the faces for which a rank is its own neighbour. vs_BASELINE
-is the baseline's time over Irida's: above 1, Irida is faster.
+host on a GPU; mpi_local does not send the faces for which a rank is its own neighbour; mpi_gpu is
+mpi_local with GPU-aware MPI, where there is one. vs_BASELINE is the baseline's time over Irida's:
+above 1, Irida is faster. On a CPU, the cells that are sent are rewritten before each call.
 )";
 
 struct Options : CommonOptions {
   int first_edge = 16;
   int last_edge = 256;
   Names fields{"1", "5"};
-  Names baselines{"mpi", "mpi_local"};
+  Names baselines{"mpi", "mpi_local", "mpi_gpu"};
+  std::string layout = std::is_same_v<Exec::array_layout, Kokkos::LayoutLeft> ? "left" : "right";
 };
 
 /// Collective. Each cell should hold a number made from its field and global position. With
@@ -58,18 +63,43 @@ std::int64_t visit_cells(const Cubes& u, MPI_Comm grid, bool writes) {
   return wrong;
 }
 
-template <std::size_t... Field>
-bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
-             std::index_sequence<Field...>) {
-  constexpr std::size_t fields = sizeof...(Field);
+/// Writes to every cell that an exchange reads, and to the ghosts beside it, as a time step would.
+void rewrite_faces(const Cubes& u) {
+  const int n = u.extent_int(1) - 2;
+  Kokkos::parallel_for(
+      "rewrite",
+      Kokkos::MDRangePolicy<Exec, Kokkos::Rank<3>>({0, 1, 1}, {u.extent_int(0), n + 1, n + 1}),
+      KOKKOS_LAMBDA(int f, int i, int j) {
+        const bool is_in_face = i == 1 || i == n || j == 1 || j == n;
+        for (int k = 1; k <= n; k += is_in_face ? 1 : n - 1) u(f, i, j, k) += 1;
+      });
+  Kokkos::fence();
+}
+
+/// `grid` has the axes in the order of memory, the slowest first.
+template <class Layout>
+bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, MpiExchange& buffers,
+             Report& report) {
+  using Cube =
+      Kokkos::View<double***, Layout, Exec::memory_space, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
   const auto edge = static_cast<std::size_t>(n) + 2;
-  const std::int64_t bytes = std::int64_t{6} * n * n * std::int64_t{fields * sizeof(double)};
+  const auto bytes = static_cast<std::int64_t>(6 * fields * sizeof(double)) * n * n;
   const Exec exec;
-  const Irida::Context ctx(grid, {.heap_bytes = 3 * static_cast<std::size_t>(bytes) + (1 << 20)});
+  const Irida::Context ctx(
+      grid, {.heap_bytes = 3 * 6 * fields * sizeof(double) * edge * edge + (1 << 20)});
   const Cubes all("fields", fields, edge, edge, edge);
-  const std::array<Cube, fields> u{Cube(all.data() + Field * all.stride(0), edge, edge, edge)...};
-  const Irida::Halo<3> halo(ctx, grid, {}, u[Field]...);
-  const MpiHalo by_mpi(grid, all);
+  std::vector<Cube> u;
+  u.reserve(fields);
+  for (std::size_t f = 0; f < fields; ++f)
+    u.emplace_back(all.data() + f * all.stride(0), edge, edge, edge);
+  Irida::HaloConfig<3> config{.periodic = {true, true, true}, .cells = {n, n, n}};
+  std::array<int, 3> unused{};
+  MPI_Cart_get(grid, 3, config.ranks.data(), unused.data(), unused.data());
+  if (std::is_same_v<Layout, Kokkos::LayoutLeft>) {
+    std::ranges::reverse(config.ranks);
+    config.rank_order = Irida::RankOrder::FirstFastest;
+  }
+  const Irida::Halo<3> halo(ctx, config, u);
 
   const auto repeated = [&](const auto& action) {
     return [&ctx, &exec, action](int times) {
@@ -77,12 +107,14 @@ bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
       ctx.fence(exec);
     };
   };
-  std::vector<Contestant> contestants{{"irida", repeated([&] { halo.gather(exec, u[Field]...); })}};
+  std::vector<Contestant> contestants{{"irida", repeated([&] { halo.gather(exec, u); })}};
   for (const std::string& baseline : options.baselines) {
-    if (baseline != "none")
-      contestants.push_back({baseline, repeated([&, keep_local = baseline == "mpi_local"] {
-                               by_mpi.exchange(exec, keep_local);
-                             })});
+    const bool is_aware = baseline == "mpi_gpu";
+    if (baseline == "none" || (is_aware && !ctx.impl_state().mpi_reaches_gpu())) continue;
+    const auto by_mpi = std::make_shared<MpiHalo>(
+        grid, all, buffers, baseline != "mpi",
+        is_aware ? MpiExchange::Path::GpuAware : MpiExchange::Path::ThroughHost);
+    contestants.push_back({baseline, repeated([&exec, by_mpi] { by_mpi->exchange(exec); })});
   }
   std::int64_t wrong = 0;
   for (const Contestant& contestant : contestants) {
@@ -90,13 +122,16 @@ bool add_row(const Options& options, MPI_Comm grid, int n, Report& report,
     contestant.run(1);
     wrong += visit_cells(all, grid, false);
   }
-  const std::vector<double> times = measure(contestants, options);
+  std::function<void()> rewrite;
+  if (!on_gpu) rewrite = [&] { rewrite_faces(all); };
+  const std::vector<double> times = measure(contestants, options, rewrite);
   Row row{{"size", "B", bytes},
           {"edge", "cells", std::int64_t{n}},
-          {"fields", "", std::int64_t{fields}},
+          {"fields", "", static_cast<std::int64_t>(fields)},
           {"time", "us", times[0]},
           {"#wrong", "", wrong}};
   add_baselines(row, contestants, times);
+  add_best_mpi(row, contestants, times);
   report.add(row);
   return wrong == 0;
 }
@@ -107,17 +142,21 @@ bool run(const Options& options, int argc, char** argv) {
   std::array<int, 3> ranks{};
   const std::array periodic{1, 1, 1};
   MPI_Dims_create(size, 3, ranks.data());
+  const bool is_left = options.layout == "left";
+  const std::array in_memory = is_left ? std::array{ranks[2], ranks[1], ranks[0]} : ranks;
   MPI_Comm grid = MPI_COMM_NULL;
-  MPI_Cart_create(MPI_COMM_WORLD, 3, ranks.data(), periodic.data(), 0, &grid);
+  MPI_Cart_create(MPI_COMM_WORLD, 3, in_memory.data(), periodic.data(), 0, &grid);
 
   Report report(argc, argv, options.json_path, Exec::memory_space::name());
+  MpiExchange buffers(std::int64_t{6 * 5 * sizeof(double)} * options.last_edge * options.last_edge);
   bool right = true;
   for (const std::string& fields : options.fields) {
     report.begin_table("halo", text(fields, fields == "1" ? " field" : " fields", " on ", ranks[0],
                                     'x', ranks[1], 'x', ranks[2], " ranks"));
     for (int n = options.first_edge; n <= options.last_edge; n *= 2) {
-      right &= fields == "1" ? add_row(options, grid, n, report, std::make_index_sequence<1>{})
-                             : add_row(options, grid, n, report, std::make_index_sequence<5>{});
+      right &= (is_left ? add_row<Kokkos::LayoutLeft>
+                        : add_row<Kokkos::LayoutRight>)(options, grid, n, fields == "1" ? 1 : 5,
+                                                        buffers, report);
     }
     report.end_table();
   }
@@ -139,8 +178,10 @@ int main(int argc, char** argv) {
             Flags::count(options.last_edge, 1));
   flags.add("", "--fields", "LIST", "1, 5 or all (all)",
             Flags::some_of(options.fields, {"1", "5"}));
-  flags.add("", "--peers", "LIST", "baselines: none,  mpi, mpi_local (both)",
-            Flags::some_of(options.baselines, {"none", "mpi", "mpi_local"}));
+  flags.add("", "--peers", "LIST", "baselines: none, mpi, mpi_local, mpi_gpu (all three)",
+            Flags::some_of(options.baselines, {"none", "mpi", "mpi_local", "mpi_gpu"}));
+  flags.add("", "--layout", "NAME", "of the fields: left or right (Kokkos's default)",
+            Flags::one_of(options.layout, {"left", "right"}));
   options.add_timing_flags(flags);
   const auto prepare = [&](const Perf::Names& words) {
     if (!words.empty()) throw Irida::InvalidArgument("\"" + words[0] + "\" is no flag; see --help");

@@ -11,23 +11,28 @@
 namespace Perf {
 namespace {
 
-double microseconds_of(const Contestant& contestant, int times) {
-  MPI_Barrier(MPI_COMM_WORLD);
-  const auto start = std::chrono::steady_clock::now();
-  contestant.run(times);
-  double elapsed =
-      std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+double microseconds_of(const Contestant& contestant, int times,
+                       const std::function<void()>& rewrite) {
+  double elapsed = 0;
+  for (int batch = 0; batch < (rewrite ? times : 1); ++batch) {
+    if (rewrite) rewrite();
+    MPI_Barrier(MPI_COMM_WORLD);
+    const auto start = std::chrono::steady_clock::now();
+    contestant.run(rewrite ? 1 : times);
+    elapsed +=
+        std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+  }
   MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
   return elapsed / times;
 }
 
 /// Enough iterations for a sample of about 4 ms. A single iteration overstates the time, so the
 /// estimate is refined once.
-int choose_iterations(const Contestant& contestant) {
+int choose_iterations(const Contestant& contestant, const std::function<void()>& rewrite) {
   int iterations = 1;
   for (int attempt = 0; attempt < 2; ++attempt) {
-    iterations =
-        static_cast<int>(std::clamp(4000 / microseconds_of(contestant, iterations), 1.0, 20'000.0));
+    iterations = static_cast<int>(
+        std::clamp(4000 / microseconds_of(contestant, iterations, rewrite), 1.0, 20'000.0));
     if (iterations == 1) break;
   }
   return iterations;
@@ -75,18 +80,18 @@ std::vector<std::size_t> CommonOptions::sizes() const {
 }
 
 std::vector<double> measure(const std::vector<Contestant>& contestants,
-                            const CommonOptions& options) {
+                            const CommonOptions& options, const std::function<void()>& rewrite) {
   std::vector<int> iterations(contestants.size());
   std::vector<std::vector<double>> samples(contestants.size());
   for (int sample = 0; sample < options.samples; ++sample) {
     for (std::size_t c = 0; c < contestants.size(); ++c) {
       if (!contestants[c].run) continue;
       if (sample == 0) {
-        if (options.warm_up > 0) microseconds_of(contestants[c], options.warm_up);
-        iterations[c] =
-            options.iterations > 0 ? options.iterations : choose_iterations(contestants[c]);
+        if (options.warm_up > 0) microseconds_of(contestants[c], options.warm_up, rewrite);
+        iterations[c] = options.iterations > 0 ? options.iterations
+                                               : choose_iterations(contestants[c], rewrite);
       }
-      samples[c].push_back(microseconds_of(contestants[c], iterations[c]));
+      samples[c].push_back(microseconds_of(contestants[c], iterations[c], rewrite));
     }
   }
   std::vector<double> medians;
@@ -106,6 +111,15 @@ void add_baselines(Row& row, const std::vector<Contestant>& contestants,
     }
     row.insert(row.end(), {time, ratio});
   }
+}
+
+void add_best_mpi(Row& row, const std::vector<Contestant>& contestants,
+                  const std::vector<double>& times) {
+  std::vector<double> of_mpi;
+  for (std::size_t c = 1; c < contestants.size(); ++c) {
+    if (contestants[c].run && contestants[c].name.starts_with("mpi")) of_mpi.push_back(times[c]);
+  }
+  if (of_mpi.size() > 1) row.push_back({"vs_best_mpi", "x", std::ranges::min(of_mpi) / times[0]});
 }
 
 }  // namespace Perf

@@ -42,11 +42,20 @@ struct Contestant {
 /// Collective. Returns each contestant's microseconds per operation: the median of the samples,
 /// each of which is the time of the slowest rank. The contestants alternate from sample to sample,
 /// so that a change in the machine's load affects all of them.
+///
+/// If `rewrite` is given, it is called before each operation, outside the timing. The ranks then
+/// start each operation together.
 std::vector<double> measure(const std::vector<Contestant>& contestants,
-                            const CommonOptions& options);
+                            const CommonOptions& options,
+                            const std::function<void()>& rewrite = {});
 
 /// Adds, for each contestant after the first, its time and how many times faster the first is.
 void add_baselines(Row& row, const std::vector<Contestant>& contestants,
                    const std::vector<double>& times);
+
+/// Adds how many times faster the first contestant is than the fastest whose name starts with
+/// "mpi".
+void add_best_mpi(Row& row, const std::vector<Contestant>& contestants,
+                  const std::vector<double>& times);
 
 }  // namespace Perf

@@ -1,5 +1,6 @@
 // When the calls of a plan run, and how they fail.
 
+#include <support/Launches.hpp>
 #include <support/Mishaps.hpp>
 #include <support/Replay.hpp>
 
@@ -100,34 +101,6 @@ void check_exchanges_in_a_row(Slow slow) {
   }
 }
 
-/// What Kokkos Tools has reported.
-struct ToolCounts {
-  int halo_launches = 0;
-  int other_launches = 0;
-  int fences = 0;  ///< Irida's only, since Kokkos adds its own while a tool is attached
-};
-ToolCounts tool_counts;
-
-template <class Action>
-ToolCounts count_during(const Action& action) {
-  namespace Tools = Kokkos::Tools::Experimental;
-  tool_counts = {};
-  Tools::set_begin_parallel_for_callback([](const char* name, std::uint32_t, std::uint64_t*) {
-    if (std::string_view(name).starts_with("Irida::Halo::")) {
-      ++tool_counts.halo_launches;
-    } else {
-      ++tool_counts.other_launches;
-    }
-  });
-  Tools::set_begin_fence_callback([](const char* name, std::uint32_t, std::uint64_t*) {
-    if (std::string_view(name).starts_with("Irida")) ++tool_counts.fences;
-  });
-  action();
-  Tools::set_begin_parallel_for_callback(nullptr);
-  Tools::set_begin_fence_callback(nullptr);
-  return tool_counts;
-}
-
 }  // namespace
 
 TEST_CASE("exchanges in a row wait for a late rank, and plans overlap", "[sets_max_peers]") {
@@ -159,8 +132,8 @@ TEST_CASE("among peers, a gather is one labelled launch, and a scatter is two") 
   ring.halo.scatter(Exec(), Irida::Max{}, ring.u);
   const ToolCounts gather = count_during([&] { ring.halo.gather(Exec(), ring.u); });
   const ToolCounts scatter = count_during([&] { ring.halo.scatter(Exec(), Irida::Max{}, ring.u); });
-  CHECK(gather.halo_launches == 1);
-  CHECK(scatter.halo_launches == 2);
+  CHECK(gather.own_launches == 1);
+  CHECK(scatter.own_launches == 2);
   CHECK(gather.other_launches + scatter.other_launches == 0);
   // On a host this catches only a fence that goes straight to Kokkos, such as a global one.
   CHECK(gather.fences + scatter.fences == 0);

@@ -137,7 +137,8 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
                          suffix));
     case Fault::Disagreed: {
       const char* unknown =
-          "a collective with other extents, type, operation, root or configuration";
+          "another function, or this one with other extents, type, operation, root or "
+          "configuration";
       const std::string theirs =
           is_peer ? description_of(statuses[peer], failure.seen, unknown) : unknown;
       const bool looks_the_same = theirs == description_of(status, failure.signature, "");

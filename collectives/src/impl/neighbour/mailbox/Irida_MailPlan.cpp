@@ -8,7 +8,7 @@
 namespace Irida::Impl {
 namespace {
 
-/// Of every area and of every link's room.
+/// Of every area and of every link's room, which is never empty, so that no message through MPI is.
 constexpr std::int64_t mail_alignment = 128;
 
 /// The words of a card, about its writer's links to its reader.
@@ -44,7 +44,8 @@ class MailPlan::Area {
         capacities(link_capacities.begin(), link_capacities.end()),
         starts{header_bytes(std::ssize(numbers))} {
     for (const std::int64_t capacity : capacities)
-      starts.push_back(starts.back() + align_up(shape.room_for(capacity), mail_alignment));
+      starts.push_back(starts.back() + align_up(std::max<std::int64_t>(shape.room_for(capacity), 1),
+                                                mail_alignment));
   }
 
   static std::int64_t header_bytes(std::int64_t links) {
