@@ -64,7 +64,7 @@ class Exchange {
   Exchange(const Context<MemorySpace>& ctx, std::span<const Import> imports,
            const Fields&... fields) {
     auto views = Impl::field_views<1>(fields...);
-    m_plan = Impl::plan_exchange(ctx.impl_state(), {imports, {}, views});
+    m_plan = Impl::plan_exchange(ctx.impl_state(), Impl::ExchangeRequest{imports, {}, views});
   }
 
   /// The same from the owners' side. Some ranks may list exports where others list imports.
@@ -73,7 +73,7 @@ class Exchange {
             class... Fields>
   Exchange(const Context<MemorySpace>& ctx, const Exports& exports, const Fields&... fields) {
     auto views = Impl::field_views<1>(fields...);
-    m_plan = Impl::plan_exchange(ctx.impl_state(), {{}, exports, views});
+    m_plan = Impl::plan_exchange(ctx.impl_state(), Impl::ExchangeRequest{{}, exports, views});
   }
 
   /// Fills the ghosts of the fields from the entries that own them.

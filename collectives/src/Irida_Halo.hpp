@@ -216,8 +216,9 @@ class Halo {
   template <class FieldViews>
   Halo(Impl::ContextState& state, std::optional<MPI_Comm> cartesian,
        const HaloConfig<Dimensions>& config, FieldViews fields)
-      : m_plan(Impl::plan_halo(state, {config.ranks, config.periodic, config.width, config.corners,
-                                       config.cells, config.rank_order, cartesian, fields})) {}
+      : m_plan(Impl::plan_halo(
+            state, Impl::HaloRequest{config.ranks, config.periodic, config.width, config.corners,
+                                     config.cells, config.rank_order, cartesian, fields})) {}
 
   std::shared_ptr<Impl::GhostPlan> m_plan;
 };

@@ -77,8 +77,9 @@ class Redistribution {
                  const Box<Dimensions>& have, const Out& out, const In& in) {
     auto outs = Impl::field_views<Dimensions>(out);
     auto ins = Impl::field_views<Dimensions>(in);
-    m_plan = Impl::plan_redistribution(ctx.impl_state(), {want.begin, want.end, outs},
-                                       {have.begin, have.end, ins});
+    m_plan =
+        Impl::plan_redistribution(ctx.impl_state(), Impl::BoxFields{want.begin, want.end, outs},
+                                  Impl::BoxFields{have.begin, have.end, ins});
   }
 
   /// Fills `out` from the ranks' `in`. Peers write straight into an `out` that is a SymmetricView,

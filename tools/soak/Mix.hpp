@@ -7,9 +7,13 @@
 #include <Irida_CollectiveConfig.hpp>
 #include <Irida_Exchange.hpp>
 #include <Irida_Halo.hpp>
+#include <Irida_Mailbox.hpp>
+#include <Irida_Migration.hpp>
+#include <Irida_Redistribution.hpp>
 #include <Irida_TeamWorkspace.hpp>
 #include <impl/Irida_GemmTraits.hpp>
 
+#include <array>
 #include <deque>
 #include <functional>
 #include <memory>
@@ -46,6 +50,31 @@ struct Ghosts {
   std::int64_t columns = 0;
   std::shared_ptr<const std::vector<Irida::Import>> imports;
 };
+
+/// Each rank has a link to the ranks that are `steps` ahead of it.
+struct MailPlan {
+  static constexpr int links = 3;
+  Irida::Mailbox<float> plan;
+  std::int64_t capacity = 0;
+  std::array<int, links> steps{};
+};
+
+struct MovePlan {
+  Irida::Migration plan;
+  std::int64_t capacity = 0;
+  Kokkos::View<std::int64_t, Memory> count{"count"};
+  Kokkos::View<int*, Memory> destination;
+};
+
+/// From slabs of a matrix's rows to slabs of its columns.
+struct TransposePlan {
+  Irida::Redistribution<2> plan;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+};
+
+/// A plan is replaced after this many calls, on average.
+inline constexpr int calls_per_plan = 16;
 
 class Mix {
  public:
@@ -97,7 +126,11 @@ class Mix {
   Irida::TeamWorkspace workspace;  ///< without slots unless all ranks are peers
   std::deque<Irida::SymmetricView<float*, Memory>> allocations;
   Ghosts<Irida::Halo<2>> halo;
+  Irida::HaloConfig<2> halo_config;
   Ghosts<Irida::Exchange> exchange;
+  MailPlan mail;
+  MovePlan moves;
+  TransposePlan slabs;
 
  private:
   std::int64_t m_largest;
@@ -131,6 +164,12 @@ void release(Mix& mix);
 // Neighbours.cpp
 void halo_call(Mix& mix, Direction direction);
 void exchange_call(Mix& mix, Direction direction);
+
+// Messages.cpp
+void mailbox_round(Mix& mix);
+void migration_move(Mix& mix);
+void transpose(Mix& mix);
+void shift(Mix& mix);
 
 // Mistakes.cpp. Each checks that the outcome is the one in docs/errors.md, and throws if not.
 

@@ -4,6 +4,7 @@
 
 #include <impl/util/Irida_Text.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -12,9 +13,6 @@ namespace {
 
 using Imports = std::vector<Irida::Import>;
 using Irida::Impl::text;
-
-/// A plan is replaced after this many calls, on average.
-constexpr int calls_per_plan = 16;
 
 /// The field after a gather, by MPI.
 Values gathered(const Mix& mix, const Imports& imports, Values field) {
@@ -35,21 +33,25 @@ Values scattered(const Mix& mix, const Imports& imports, Values field) {
   return field;
 }
 
-template <class Plan, class View>
+/// `along` is nothing, or an Irida::Axis.
+template <class Plan, class View, class... Along>
 void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& field,
-          bool scatters) {
+          bool scatters, Along... along) {
   const Exec exec;
   const bool split_phase = mix.pick_alone(2) == 0;
   mix.batch.fill(piece);
   const Plan& plan = ghosts.plan;
   const auto whole = [&] {
-    scatters ? plan.scatter(exec, Irida::Sum{}, field) : plan.gather(exec, field);
+    scatters ? plan.scatter(exec, along..., Irida::Sum{}, field)
+             : plan.gather(exec, along..., field);
   };
   const auto begin = [&] {
-    scatters ? plan.scatter_begin(exec, Irida::Sum{}, field) : plan.gather_begin(exec, field);
+    scatters ? plan.scatter_begin(exec, along..., Irida::Sum{}, field)
+             : plan.gather_begin(exec, along..., field);
   };
   const auto end = [&](const View& ended) {
-    scatters ? plan.scatter_end(exec, Irida::Sum{}, ended) : plan.gather_end(exec, ended);
+    scatters ? plan.scatter_end(exec, along..., Irida::Sum{}, ended)
+             : plan.gather_end(exec, along..., ended);
   };
 
   // An exception makes all ranks skip the end, and begin again. They are refused, and then end.
@@ -72,9 +74,10 @@ void call(Mix& mix, const Ghosts<Plan>& ghosts, const Piece& piece, const View& 
   });
 }
 
-/// For each ghost cell of `rank`, the rank and the cell that it mirrors.
+/// For each ghost cell of `rank`, the rank and the cell that it mirrors in a call along `axis`, or
+/// along both if that is 2.
 Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
-                  const std::array<std::int64_t, 2>& extents) {
+                  const std::array<std::int64_t, 2>& extents, int axis) {
   const std::array coordinates{rank / config.ranks[1], rank % config.ranks[1]};
   Imports imports;
   for (std::int64_t cell = 0; cell < extents[0] * extents[1]; ++cell) {
@@ -89,6 +92,7 @@ Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
       } else if (index[d] >= extents[d] - config.width[d]) {
         step = 1;
       }
+      if (axis == 1 - d) step = 0;
       const int neighbour = coordinates[d] + step;
       ghost_axes += step * step;
       exists = exists && (config.periodic[d] || (neighbour >= 0 && neighbour < config.ranks[d]));
@@ -105,23 +109,26 @@ Imports ghosts_of(const Irida::HaloConfig<2>& config, int rank,
 void halo_call(Mix& mix, Direction direction) {
   Ghosts<Irida::Halo<2>>& ghosts = mix.halo;
   const bool renews = mix.pick(calls_per_plan) == 0 || !ghosts.imports;
-  Irida::HaloConfig<2> config{.periodic = {true, mix.pick(2) == 0},
-                              .width = {1 + mix.pick(2), mix.pick(3)},
-                              .corners = mix.pick(2) == 0};
+  Irida::HaloConfig<2>& config = mix.halo_config;
   if (renews) {
+    config = {.periodic = {true, mix.pick(2) == 0},
+              .width = {1 + mix.pick(2), mix.pick(3)},
+              .corners = mix.pick(2) == 0};
     MPI_Dims_create(mix.ctx.size(), 2, config.ranks.data());
     ghosts.rows = 6 + mix.pick(4);
     ghosts.columns = 6 + mix.pick_count(mix.largest() / 10 / mix.ctx.size());
   }
-  mix.describe(text(ghosts.rows, " by ", ghosts.columns, " floats"));
+  const int axis = std::min(mix.pick(6), 2);
+  mix.describe(text(ghosts.rows, " by ", ghosts.columns, " floats",
+                    axis < 2 ? text(" along axis ", axis) : ""));
   const Piece piece = mix.batch.take(ghosts.rows * ghosts.columns, mix.pick_place());
   const Strided<float**> field = piece.as_matrix(ghosts.rows, ghosts.columns);
-  if (renews) {
-    ghosts.plan = Irida::Halo<2>(mix.ctx, config, field);
-    ghosts.imports =
-        std::make_shared<Imports>(ghosts_of(config, mix.ctx.rank(), {ghosts.rows, ghosts.columns}));
-  }
-  call(mix, ghosts, piece, field, direction == Direction::Scatter);
+  if (renews) ghosts.plan = Irida::Halo<2>(mix.ctx, config, field);
+  ghosts.imports = std::make_shared<Imports>(
+      ghosts_of(config, mix.ctx.rank(), {ghosts.rows, ghosts.columns}, axis));
+  const bool scatters = direction == Direction::Scatter;
+  axis < 2 ? call(mix, ghosts, piece, field, scatters, Irida::Axis{axis})
+           : call(mix, ghosts, piece, field, scatters);
 }
 
 void exchange_call(Mix& mix, Direction direction) {

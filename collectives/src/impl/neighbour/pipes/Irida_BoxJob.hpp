@@ -24,7 +24,7 @@ struct TransferDimension {
   int number;  ///< among the fields' dimensions, axes first
 };
 
-struct Transfer {
+struct BoxTransfer {
   TransferDimension dimensions[max_view_rank + 3];  ///< the target's fastest first
   int dimension_count;
   /// Through MPI: a Signal for the signature, and then the elements. Otherwise null.
@@ -49,7 +49,7 @@ struct BoxJob {
 
   Workspace workspace;
   CallId call_id;
-  const Transfer* transfers;
+  const BoxTransfer* transfers;
   const Stream* stream_tables[3];  ///< by Role
   int stream_counts[3];
   int element_bytes;
@@ -81,7 +81,7 @@ struct BoxJob {
                                         const Cursor& cursor) const {
     if (role == Role::Receive && target_is_symmetric) return;  // the sender has done it
     const Stream& stream = cursor.stream;
-    const Transfer& transfer = transfers[stream.transfer];
+    const BoxTransfer& transfer = transfers[stream.transfer];
     const bool packs = transfer.message != nullptr && transfer.is_outgoing;
     const bool unpacks = transfer.message != nullptr && !transfer.is_outgoing;
     const bool is_direct = role == Role::Send && stream.record_bytes == sizeof(RecordHeader);

@@ -97,7 +97,7 @@ std::optional<TiledTransfer> transfer_between(const HeldBox& target, const HeldB
   }
 
   TiledTransfer result{.transfer = {}, .tiles = 1, .elements = 1};
-  Transfer& transfer = result.transfer;
+  BoxTransfer& transfer = result.transfer;
   transfer.dimension_count = std::max(static_cast<int>(order.size()), 3);
   for (int n = 0; n < transfer.dimension_count; ++n) {
     transfer.dimensions[n] = {1, 0, 0, result.elements, 1, 1, TransferDimension::absent};

@@ -40,7 +40,7 @@ struct HeldBox {
 };
 
 struct TiledTransfer {
-  Transfer transfer;
+  BoxTransfer transfer;
   std::int64_t tiles;
   std::int64_t elements;
 };

@@ -38,7 +38,8 @@ struct Offer {
 /// The part of a pipe that lies in the sender's heap.
 struct SenderEnd {
   alignas(128) std::uint64_t freed;
-  alignas(128) std::uint64_t position;  ///< this and the next are private to the sender
+  alignas(128) std::uint64_t position;  ///< this and the next two are private to the sender
+  std::uint64_t last_freed;             ///< spares it a look at `freed` while there is room
   std::uint64_t offers;
   alignas(128) Offer offer;
 };
@@ -120,7 +121,7 @@ class PipeScheduler {
   KOKKOS_FORCEINLINE_FUNCTION void advance(Role role) const {
     Cursor& cursor = m_schedule[role];
     const Stream& stream = cursor.stream;
-    cursor.position += stream.record_bytes;
+    if (role != Role::Local) seek(cursor, cursor.position + stream.record_bytes);
     cursor.tile += stream.tile_step;
     if (cursor.tile < stream.tiles) return;
     if (role == Role::Send) stream.sender->position = cursor.position;
@@ -139,10 +140,12 @@ class PipeScheduler {
         status_page,
         [&] {
           role = m_schedule[Role::Local].is_active ? Role::Local : Role::None;
-          if (receives.is_active &&
-              poll_flag(&receives.stream.receiver->written) > receives.position) {
+          // A stream's first tile is sent at once, since its receiver may have nothing else to do.
+          const bool starts_to_send =
+              sends.is_active && sends.tile == sends.stream.first_tile && can_send();
+          if (!starts_to_send && receives.is_active && can_receive()) {
             role = Role::Receive;
-          } else if (sends.is_active && can_send()) {
+          } else if (starts_to_send || (sends.is_active && can_send())) {
             role = Role::Send;
           }
           if (role != Role::None || (!receives.is_active && !sends.is_active)) return true;
@@ -193,7 +196,22 @@ class PipeScheduler {
     cursor.position = 0;
     cursor.awaits_offer = Job::uses_offers;
     if (cursor.is_active && role != Role::Local)
-      cursor.position = role == Role::Send ? stream.sender->position : stream.receiver->position;
+      seek(cursor, role == Role::Send ? stream.sender->position : stream.receiver->position);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION bool can_receive() const {
+    const Cursor& cursor = m_schedule[Role::Receive];
+    // On a CPU, a short record can be on its way together with the flag.
+    if (cursor.stream.record_bytes <= max_prefetch_bytes)
+      Arch::prefetch(reinterpret_cast<const std::byte*>(cursor.record), cursor.stream.record_bytes);
+    return poll_flag(&cursor.stream.receiver->written) > cursor.position;
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION static void seek(Cursor& cursor, std::uint64_t position) {
+    cursor.position = position;
+    cursor.record =
+        reinterpret_cast<RecordHeader*>(reinterpret_cast<std::byte*>(cursor.stream.receiver + 1) +
+                                        position % cursor.stream.ring_bytes);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool can_send() const {
@@ -209,17 +227,21 @@ class PipeScheduler {
       cursor.awaits_offer = false;
       if (end.offer.offset != Offer::none) stream.record_bytes = sizeof(RecordHeader);
     }
-    return cursor.position + stream.record_bytes - poll_flag(&end.freed) <=
-           static_cast<std::uint64_t>(stream.ring_bytes);
+    const auto has_room = [&] {
+      return cursor.position + stream.record_bytes - end.last_freed <=
+             static_cast<std::uint64_t>(stream.ring_bytes);
+    };
+    if (has_room()) return true;
+    end.last_freed = poll_flag(&end.freed);
+    return has_room();
   }
 
   /// Acquires the role's next record, and writes or checks its header.
   KOKKOS_FORCEINLINE_FUNCTION bool open_record(Role role) const {
     acquire_after_polling();
-    Cursor& cursor = m_schedule[role];
+    const Cursor& cursor = m_schedule[role];
     const Stream& stream = cursor.stream;
-    cursor.record = reinterpret_cast<RecordHeader*>(
-        reinterpret_cast<std::byte*>(stream.receiver + 1) + cursor.position % stream.ring_bytes);
+
     if (role == Role::Receive) return channel(role).agrees(stream.other, cursor.record->signature);
     cursor.record->signature = m_job.call(role).signature;
     cursor.record->order = m_job.order();

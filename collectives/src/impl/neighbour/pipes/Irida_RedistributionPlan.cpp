@@ -68,7 +68,7 @@ class Decomposition {
         m_state.peers().max_channels / std::max({targets, sources, 1}), 1, tiles));
   }
 
-  std::int64_t record_bytes(const Transfer& transfer) const {
+  std::int64_t record_bytes(const BoxTransfer& transfer) const {
     constexpr std::int64_t header_bytes = sizeof(RecordHeader);
     return align_up(header_bytes + transfer.tile_elements() * m_element_bytes,
                     alignof(ReceiverEnd));
@@ -194,7 +194,7 @@ class BoxLayout {
 
     const std::shared_ptr<GpuRuntime>& gpu = m_state.platform().gpu;
     result.transfers.fill(gpu, [&](bool for_gpu) {
-      std::vector<Transfer> transfers = result.transfers.on_host;
+      std::vector<BoxTransfer> transfers = result.transfers.on_host;
       for (std::size_t t = 0; t < transfers.size(); ++t) {
         if (message_starts[t] >= 0)
           transfers[t].message = messages.buffer(for_gpu) + message_starts[t];

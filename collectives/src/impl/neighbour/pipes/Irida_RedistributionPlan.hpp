@@ -14,7 +14,7 @@ namespace Irida::Impl {
 
 /// What this rank does in one direction.
 struct BoxSchedule {
-  Table<Transfer> transfers;
+  Table<BoxTransfer> transfers;
   Table<Stream> sends, receives;  ///< with the peers
   Table<Stream> own;              ///< to this rank itself
   Table<Stream> packs, unpacks;   ///< for MPI

@@ -69,7 +69,7 @@ class Messenger : public ContextExtension {
 };
 
 /// The receiving or the sending half of a call.
-struct Half {
+struct MessageHalf {
   const MessageView* view = nullptr;  ///< null if there is none
   /// Null if there is none, or its rank is out of range.
   const std::shared_ptr<CallSequence>* calls = nullptr;
@@ -80,7 +80,7 @@ struct Half {
   bool uses_pipes() const { return calls != nullptr && !uses_mpi(); }
 };
 
-MessageSide side_of(const Half& half, Order order) {
+MessageSide side_of(const MessageHalf& half, Order order) {
   const StridedArray<max_view_rank>& array = half.view->array;
   MessageSide side{};
   side.array = array;
@@ -108,12 +108,12 @@ class MessageCall {
  public:
   /// `first` is the half whose sequence the scope gets.
   MessageCall(ContextState& state, const Instance& instance, const std::string& function,
-              Half& received, Half& sent, Half& first)
+              MessageHalf& received, MessageHalf& sent, MessageHalf& first)
       : m_scope(state, instance, function, first.calls),
         m_messenger(state.extension<Messenger>()),
         m_received(received),
         m_sent(sent) {
-    Half& second = &first == &sent ? received : sent;
+    MessageHalf& second = &first == &sent ? received : sent;
     if (second.calls != nullptr) m_scope.join(*second.calls);
     m_scope.validate([&] { check_arguments(); });
     first.call = m_scope.begin(hash_of_message(first), [&] {
@@ -121,7 +121,7 @@ class MessageCall {
                           sent.view != nullptr ? m_scope.hash_contents(sent.view->array) : 0);
     });
     if (second.calls != nullptr) second.call = (*second.calls)->next(hash_of_message(second));
-    for (const Half* half : {&received, &sent}) {
+    for (const MessageHalf* half : {&received, &sent}) {
       if (half->calls == nullptr) continue;
       (*half->calls)->post_description(half->call, [&](std::string& description) {
         append(description, half == &sent ? "send of " : "receive of ", half->view->array.extents(),
@@ -136,7 +136,7 @@ class MessageCall {
 
   void check_arguments() {
     const std::int64_t buffered = m_messenger.pipes.promised_bytes;
-    for (const Half* half : {&m_received, &m_sent}) {
+    for (const MessageHalf* half : {&m_received, &m_sent}) {
       if (half->view == nullptr) continue;
       const MessageView& view = *half->view;
       if (half->calls == nullptr)
@@ -161,7 +161,7 @@ class MessageCall {
   }
 
   /// Dimensions of extent 1 do not count.
-  std::uint64_t hash_of_message(const Half& half) const {
+  std::uint64_t hash_of_message(const MessageHalf& half) const {
     std::uint64_t hash = hash_combine(state().identity(), half.view->type_hash);
     for (const std::int64_t extent : half.view->array.extents()) {
       if (extent != 1) hash = hash_combine(hash, extent);
@@ -170,13 +170,13 @@ class MessageCall {
   }
 
   /// Whether MPI reads or writes the user's View itself.
-  bool goes_straight(const Half& half) const {
+  bool goes_straight(const MessageHalf& half) const {
     const StridedArray<max_view_rank>& array = half.view->array;
     return half.bytes() > MpiMessages::buffered_bytes && array.is_dense(array.natural_order()) &&
            (!m_scope.instance().is_gpu || state().mpi_reaches_gpu());
   }
 
-  std::span<std::byte> memory_for_mpi(const Half& half) const {
+  std::span<std::byte> memory_for_mpi(const MessageHalf& half) const {
     return {goes_straight(half)
                 ? half.view->array.data
                 : m_messenger.by_mpi.staging(&half == &m_sent, half.bytes()).data(false),
@@ -210,7 +210,7 @@ class MessageCall {
     m_scope.after_launches();
   }
 
-  void copy_with_staging(const Half& half, Order order, bool packs) const {
+  void copy_with_staging(const MessageHalf& half, Order order, bool packs) const {
     MessageJob job{};
     job.workspace = m_scope.runtime().among_peers;
     job.buffer =
@@ -228,7 +228,7 @@ class MessageCall {
     job.workspace = m_scope.runtime().among_peers;
     std::int64_t bytes = 0;
     for (const Role role : {Role::Receive, Role::Send}) {
-      const Half& half = role == Role::Send ? m_sent : m_received;
+      const MessageHalf& half = role == Role::Send ? m_sent : m_received;
       if (!half.uses_pipes()) continue;
       bytes += half.bytes();
       MessageSide& side = job.sides[static_cast<int>(role)] = side_of(half, sent_order);
@@ -260,8 +260,8 @@ class MessageCall {
 
   OperationScope m_scope;
   Messenger& m_messenger;
-  const Half& m_received;
-  const Half& m_sent;
+  const MessageHalf& m_received;
+  const MessageHalf& m_sent;
 };
 
 }  // namespace
@@ -273,15 +273,15 @@ void exchange_messages(ContextState& state, const Instance& instance,
                            both = "Irida::send_receive";
   const std::string& only = sent ? send : receive;
   const std::string& function = sent && received ? both : only;
-  const auto half_of = [&](const std::optional<MessageView>& view, bool sends) -> Half {
+  const auto half_of = [&](const std::optional<MessageView>& view, bool sends) -> MessageHalf {
     if (!view || view->rank == MPI_PROC_NULL) return {};
     if (view->rank < 0 || view->rank >= state.size()) return {&*view};
     return {&*view, &state.extension<Messenger>().calls(sends, view->rank)};
   };
-  Half in = half_of(received, false);
-  Half out = half_of(sent, true);
+  MessageHalf in = half_of(received, false);
+  MessageHalf out = half_of(sent, true);
   // The scope must know if either half uses MPI.
-  Half& first = out.calls == nullptr || in.uses_mpi() ? in : out;
+  MessageHalf& first = out.calls == nullptr || in.uses_mpi() ? in : out;
   if (first.calls != nullptr) {
     const MessageCall call(state, instance, function, in, out, first);
   } else if (const MessageView* view = in.view != nullptr ? in.view : out.view) {
