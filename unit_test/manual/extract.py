@@ -23,7 +23,8 @@ KOKKOS_INLINE_FUNCTION double f(int i) { return i; }
 GIVEN = """const Kokkos::DefaultExecutionSpace& exec, const Irida::Context<>& ctx,
   const Irida::Halo<3>& halo, Vector in, Vector out, Vector x, Vector tile,
   Kokkos::View<float*> bias, Matrix A, Matrix B, Matrix C, Kokkos::View<double***> density,
-  Kokkos::View<double****> velocity, int n, int nx, int ny, int i, int j, int r, int teams"""
+  Kokkos::View<double****> velocity, int n, int nx, int ny, int nz, int i, int j, int r, int teams,
+  MPI_Comm comm, int left, int right"""
 
 
 def blocks(page, language):

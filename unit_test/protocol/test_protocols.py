@@ -30,7 +30,7 @@ def run(program, protocol, without=""):
 class Protocols(unittest.TestCase):
     def test_whole_protocols_have_no_race(self):
         for program in [REAL, WEAKENED]:
-            for protocol in ["collectives", "neighbours"]:
+            for protocol in ["collectives", "neighbours", "mailbox", "pipes"]:
                 result = run(program, protocol)
                 self.assertEqual(
                     (result.returncode, result.stdout), (0, "0 wrong\n"), result.stderr
@@ -40,6 +40,8 @@ class Protocols(unittest.TestCase):
         for protocol, parts in [
             ("collectives", ["release", "acquire", "exit_handshake", "second_slot"]),
             ("neighbours", ["release", "acquire", "second_inbox"]),
+            ("mailbox", ["release", "acquire", "second_area"]),
+            ("pipes", ["release", "acquire", "credit"]),
         ]:
             for part in parts:
                 with self.subTest(protocol=protocol, part=part):

@@ -2,7 +2,7 @@
 // the C++ memory model leaves unordered, also where this processor happens to order them. See
 // test_protocols.py, which shows that it notices when a part of a protocol is taken away.
 //
-// Usage: threads collectives | neighbours
+// Usage: threads collectives | neighbours | mailbox | pipes
 
 #include <HIP/Irida_Tuning.hpp>
 #include <impl/dense/Irida_TileLoop.hpp>
@@ -10,6 +10,8 @@
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/algorithms/Irida_Reduction.hpp>
 #include <impl/neighbour/ghosts/Irida_GhostKernel.hpp>
+#include <impl/neighbour/mailbox/Irida_MailRound.hpp>
+#include <impl/neighbour/pipes/Irida_MessageJob.hpp>
 
 #include <array>
 #include <atomic>
@@ -128,6 +130,80 @@ class Rank {
     }
   }
 
+  /// Each rank has a link to the next, and only signals to the one before.
+  void mailbox() {
+    constexpr std::int64_t area_bytes = 1024, capacity = 64;
+    const int next = (m_me + 1) % ranks, last = (m_me + ranks - 1) % ranks;
+    const auto area = [](int owner, int sender) {
+      return segments[owner].workspace.data() + (2 + 2 * sender) * area_bytes;
+    };
+    const auto link = [](std::byte* at, int rank) {
+      return MailLink{at + 128, reinterpret_cast<std::int64_t*>(at + sizeof(Signal)), area_bytes,
+                      capacity, rank};
+    };
+    const auto neighbour = [&](int other) {
+      const auto signal = [](std::byte* at, int parity) {
+        return reinterpret_cast<Signal*>(at + parity * area_bytes);
+      };
+      return MailNeighbour{{signal(area(other, m_me), 0), signal(area(other, m_me), 1)},
+                           {signal(area(m_me, other), 0), signal(area(m_me, other), 1)},
+                           other};
+    };
+    const MailLink to = link(area(next, m_me), next), from = link(area(m_me, last), last);
+    const std::array neighbours{neighbour(next), neighbour(last)};
+    std::uint64_t rounds = 0, unused = 0;
+    const MailJob job{
+        m_workspace, {1, 1}, {&to, &from, &rounds, &unused, 1, 1}, neighbours.data(), 2,
+        m_me,        nullptr};
+    for (int round = 0; round < 300; ++round) {
+      for (int i = 0; i < capacity; ++i)
+        reinterpret_cast<int*>(to.room_in(rounds + 1))[i] = value_of(m_me, i, round);
+      job.tables.set_count(0, 1 + round % capacity);
+      post_round(SingleThread{}, job);
+      await_round(SingleThread{}, 0, job);
+      dawdle();
+      check(job.tables.arrived(0) == 1 + round % capacity);
+      for (int i = 0; i < capacity; ++i)
+        check(reinterpret_cast<const int*>(from.room_in(rounds))[i] == value_of(last, i, round));
+    }
+  }
+
+  /// Each rank sends to the next, through a ring that is much shorter than the messages.
+  void pipes() {
+    constexpr std::int64_t tile_elements = 16;
+    for (int round = 0; round < 100; ++round) {
+      const auto count = static_cast<std::int64_t>(1 + m_shared() % longest);
+      MessageJob job{};
+      job.workspace = m_workspace;
+      for (const Role role : {Role::Receive, Role::Send}) {
+        const int sender = role == Role::Send ? m_me : (m_me + ranks - 1) % ranks;
+        const int receiver = (sender + 1) % ranks;
+        MessageSide& side = job.sides[static_cast<int>(role)];
+        side.array = {reinterpret_cast<std::byte*>(m_private[static_cast<int>(role)].data()),
+                      sizeof(int),
+                      1,
+                      {count},
+                      {sizeof(int)}};
+        side.is_dense[0] = true;
+        side.call = {1, 1};
+        side.first = {
+            .sender = reinterpret_cast<SenderEnd*>(segments[sender].workspace.data() + 1024),
+            .receiver = reinterpret_cast<ReceiverEnd*>(segments[receiver].workspace.data() + 2048),
+            .ring_bytes = 320,
+            .record_bytes = 128,
+            .tiles = divide_up(count, tile_elements),
+            .other = sender + receiver - m_me};
+        side.tile_elements = tile_elements;
+        side.streams = 1;
+      }
+      for (int i = 0; i < count; ++i) m_private[1][i] = value_of(m_me, i, round);
+      dawdle();
+      run_pipes(SingleThread{}, 0, 1, job);
+      for (int i = 0; i < count; ++i)
+        check(m_private[0][i] == value_of((m_me + ranks - 1) % ranks, i, round));
+    }
+  }
+
  private:
   void dawdle() {
     if (m_own() % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -194,15 +270,18 @@ class Rank {
 }  // namespace
 
 int main(int argc, char** argv) {
-  const bool of_neighbours = argc > 1 && std::string_view(argv[1]) == "neighbours";
+  const std::string_view protocol = argc > 1 ? argv[1] : "collectives";
+  void (Rank::*run)() = &Rank::collectives;
+  if (protocol == "neighbours") run = &Rank::neighbours;
+  if (protocol == "mailbox") run = &Rank::mailbox;
+  if (protocol == "pipes") run = &Rank::pipes;
   for (RankStatus& status : status_page.statuses) status.timeout_nanoseconds = 60'000'000'000;
   for (const HeapKind kind : {HeapKind::Host, HeapKind::Device}) {
     segments = {};
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank)
-      threads.emplace_back(
-          [=] { of_neighbours ? Rank(rank, kind).neighbours() : Rank(rank, kind).collectives(); });
+      threads.emplace_back([=] { (Rank(rank, kind).*run)(); });
   }
   std::printf("%d wrong\n", wrong.load());
   return wrong == 0 && status_page.header.broken == 0 ? 0 : 1;

@@ -46,6 +46,16 @@ CHANGES = [
         "return message + (call & 1)",
         'return message + (call & (without("second_inbox") ? 0 : 1))',
     ),
+    (
+        "collectives/src/impl/neighbour/mailbox/Irida_MailRound.hpp",
+        "return room + (round & 1)",
+        'return room + (round & (without("second_area") ? 0 : 1))',
+    ),
+    (
+        "collectives/src/impl/neighbour/pipes/Irida_Pipe.hpp",
+        "if (has_room()) return true;",
+        'if (has_room() || without("credit")) return true;',
+    ),
 ]
 
 if __name__ == "__main__":

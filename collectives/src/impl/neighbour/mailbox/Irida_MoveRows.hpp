@@ -83,8 +83,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_travellers(const Team& team, int index, in
 }
 
 /// Moves the rows that stay, in an array whose rows have `bytes` and lie `stride` apart.
-inline void close_gaps(const MoveJob& job, std::byte* data, std::int64_t stride,
-                       std::int64_t bytes) {
+KOKKOS_INLINE_FUNCTION void close_gaps(const MoveJob& job, std::byte* data, std::int64_t stride,
+                                       std::int64_t bytes) {
   std::int64_t gap = 0;  // rows that have left
   std::int64_t next = 0;
   const auto move_up_to = [&](std::int64_t end) {
@@ -111,7 +111,7 @@ inline void close_gaps(const MoveJob& job, std::byte* data, std::int64_t stride,
 }
 
 /// Compact on a CPU, whose threads share the fields and their components.
-inline void compact_rows(int index, int teams, const MoveJob& job) {
+KOKKOS_INLINE_FUNCTION void compact_rows(int index, int teams, const MoveJob& job) {
   if (job.state->is_skipped != 0 || job.state->is_bad != 0) return;
   int pass = 0;
   for (int f = 0; f < job.table.count; ++f) {
@@ -154,20 +154,27 @@ class TileCompaction {
     }
   }
 
-  /// Moves the unit at `data` in the first row, and the same in all others.
-  template <class Unit>
-  KOKKOS_FORCEINLINE_FUNCTION void move(std::byte* data, std::int64_t stride) {
-    const std::byte* from = data + m_tile * MoveJob::tile_rows * stride;
-    Unit loaded[RowGroup::rows] = {};
-    for (int n = 0; n < RowGroup::rows; ++n) {
-      if (m_places[n] >= 0)
-        loaded[n] = *reinterpret_cast<const Unit*>(from + row_in_tile(n) * stride);
-    }
+  /// Moves the unit at `data` in the first row, and the same in all others. Returns its size, which
+  /// is the widest that divides `alignment_bits`.
+  KOKKOS_FORCEINLINE_FUNCTION int move(std::byte* data, std::int64_t stride,
+                                       std::uintptr_t alignment_bits) {
+    std::uint64_t loaded[RowGroup::rows] = {};
+    with_widest_unit<8, 4, 1>(alignment_bits, [&]<class Unit>(Unit) {
+      const std::byte* from = data + (m_tile * MoveJob::tile_rows + row_in_tile(0)) * stride;
+      for (int n = 0; n < RowGroup::rows; ++n, from += MoveJob::max_team_size * stride) {
+        if (m_places[n] >= 0) loaded[n] = reinterpret_cast<const Unit*>(from)->bits;
+      }
+    });
     wait_for_readers();
-    std::byte* to = data + m_target * stride;
-    for (int n = 0; n < RowGroup::rows; ++n) {
-      if (m_places[n] >= 0) *reinterpret_cast<Unit*>(to + m_places[n] * stride) = loaded[n];
-    }
+    return with_widest_unit<8, 4, 1>(alignment_bits, [&]<class Unit>(Unit) {
+      std::byte* to = data + m_target * stride;
+      for (int n = 0; n < RowGroup::rows; ++n) {
+        if (m_places[n] >= 0)
+          reinterpret_cast<Unit*>(to + m_places[n] * stride)->bits =
+              static_cast<decltype(Unit::bits)>(loaded[n]);
+      }
+      return static_cast<int>(sizeof(Unit));
+    });
   }
 
  private:
@@ -208,21 +215,24 @@ KOKKOS_FORCEINLINE_FUNCTION void compact_tiles(const Team& team, int index, int 
   IRIDA_IMPL_UNROLL(1)
   for (std::int64_t tile = index; tile * MoveJob::tile_rows < state.rows; tile += teams) {
     TileCompaction<Team> compaction(team, job, tile);
+    // One loop over the fields, their components and the units of those. Nested loops would let the
+    // compiler keep every row's addresses in registers.
+    int f = 0, component = 0, part = 0;
     IRIDA_IMPL_UNROLL(1)
-    for (int f = 0; f < job.table.count; ++f) {
+    while (f < job.table.count) {
       const Field& field = job.table.fields[f];
-      IRIDA_IMPL_UNROLL(1)
-      for (int component = 0; component < field.components; ++component) {
-        std::byte* data = job.table.component(field, component);
-        const std::int64_t stride = field.stride[2];
-        with_widest_unit<8, 4, 1>(
-            address_of(data) | static_cast<std::uintptr_t>(stride | field.element_bytes),
-            [&]<class Unit>(Unit) {
-              IRIDA_IMPL_UNROLL(1)
-              for (int part = 0; part < field.element_bytes; part += sizeof(Unit))
-                compaction.template move<Unit>(data + part, stride);
-            });
+      if (component == field.components) {
+        component = 0;
+        ++f;
+        continue;
       }
+      std::byte* data = job.table.component(field, component);
+      part += compaction.move(
+          data + part, field.stride[2],
+          address_of(data) | static_cast<std::uintptr_t>(field.stride[2] | field.element_bytes));
+      if (part < field.element_bytes) continue;
+      part = 0;
+      ++component;
     }
   }
 }
