@@ -22,9 +22,6 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     const int rows = listed ? 1 : 1 + pick(random, 5);
     const int length = 1 + pick(random, round % 2 == 0 ? 3 : 40);
     const int cells = planes * rows * length;
-    const int first = pick(random, cells);
-    const int last = first + 1 + pick(random, cells - first);
-    const CellRange part{{{0, 0, 0}, {planes, rows, length}, Cells::box}, first, last};
 
     // A source's list may repeat a cell, and a target's may not.
     std::vector<std::int64_t> from_list(static_cast<std::size_t>(length));
@@ -41,7 +38,7 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     std::vector<std::byte> expected = noisy_values<std::byte>(cells * size, 1, round);
     std::vector<std::byte> by_core = expected;
     std::vector<std::byte> by_workers = expected;
-    for (int cell = first; cell < last; ++cell) {
+    for (int cell = 0; cell < cells; ++cell) {
       const std::int64_t k = from_listed ? from_list[cell] : cell % length;
       std::copy_n(&source[cell / length * row_pitch + k * pitch], size,
                   &expected[(to_listed ? to_list[cell] : cell) * size]);
@@ -53,12 +50,12 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     CellLayout to{by_core.data(),
                   {rows * length * size, length * size, size},
                   to_listed ? to_list.data() : nullptr};
-    copy_cells(Workers<false>{0, 1}, to, from, part, size);
+    copy_cells(Workers<false>{0, 1}, {to, from, {planes, rows, length}, size});
     REQUIRE((by_core == expected));
     to.data = by_workers.data();
     const int workers = 1 + pick(random, 70);
     for (int index = 0; index < workers; ++index)
-      copy_cells(Workers<true>{index, workers}, to, from, part, size);
+      copy_cells(Workers<true>{index, workers}, {to, from, {planes, rows, length}, size});
     REQUIRE((by_workers == by_core));
   }
 }

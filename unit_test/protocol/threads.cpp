@@ -96,7 +96,7 @@ class Rank {
       return segments[owner].workspace.data() + (2 + 2 * sender) * message_bytes;
     };
     const auto row = [](int rank) {
-      return CellRange{{{0, rank, 0}, {1, 1, cells}, Cells::box}, 0, cells};
+      return ChunkCells{{{0, rank, 0}, {1, 1, cells}, Cells::box}, {{0, 0, 0}, {1, 1, cells}}};
     };
     for (int step = 1; step < ranks; ++step) {
       const int other = (m_me + step) % ranks;

@@ -106,6 +106,10 @@ class CudaArch : public CommonGpuArch {
     return packet;
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
+    asm volatile("prefetch.L2 [%0];" ::"l"(at));
+  }
+
   /// Nothing to do: in PTX's memory model a release also covers what a barrier ordered before it.
   KOKKOS_FORCEINLINE_FUNCTION static void drain() {}
 

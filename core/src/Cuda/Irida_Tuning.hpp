@@ -22,6 +22,8 @@ inline constexpr Tuning cuda_tuning{.collectives = {.eager_bytes = 1 << 20,
                                     .workspace_bytes_per_channel = 1 << 20,
                                     .min_chunk_cells = 256,
                                     .max_chunk_cells = 64 << 10,
+                                    .single_chunk_cells = 512,
+                                    .short_row_cost = 2,
                                     .local_chunk_divisor = 1,
                                     .reduced_cells_per_team = 512,
 

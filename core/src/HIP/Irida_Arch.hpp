@@ -117,6 +117,9 @@ class HipArch : public CommonGpuArch {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
   }
 
+  /// There is no instruction for it.
+  KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte*) {}
+
   /// An acquire invalidates lines of the L2 cache that all teams share, so a wait acquires only
   /// once, at its end.
   static constexpr MemoryOrder poll_order = MemoryOrder::Relaxed;

@@ -89,6 +89,10 @@ struct HostArch {
 #endif
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
+    __builtin_prefetch(at);
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch(const std::byte* data, std::int64_t bytes) {
     constexpr std::int64_t cache_line_bytes = 64;
     for (std::int64_t at = 0; at < bytes; at += cache_line_bytes) {

@@ -22,6 +22,8 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                     .workspace_bytes_per_channel = 1 << 20,
                                     .min_chunk_cells = 2048,
                                     .max_chunk_cells = 2048,
+                                    .single_chunk_cells = 2048,
+                                    .short_row_cost = 1,
                                     .local_chunk_divisor = 4,
                                     .reduced_cells_per_team = 512,
 

@@ -1,9 +1,8 @@
 #pragma once
 
-// Copies of cells: from fields to a message, back, or from fields to fields.
+// The copy of a box or a list of cells, by a GPU's threads or by one of a CPU.
 
 #include <impl/copy/Irida_CopyEngine.hpp>
-#include <impl/neighbour/Irida_FieldTable.hpp>
 
 namespace Irida::Impl {
 
@@ -15,76 +14,139 @@ struct CellLayout {
 
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t offset(std::int64_t i, std::int64_t j,
                                                   std::int64_t k) const {
-    return i * stride[0] + j * stride[1] + (list != nullptr ? list[k] : k) * stride[2];
+    return i * stride[0] + j * stride[1] + k * stride[2];
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t listed_offset(std::int64_t k) const {
+    return (list != nullptr ? list[k] : k) * stride[2];
   }
   KOKKOS_FORCEINLINE_FUNCTION std::uintptr_t alignment_bits() const {
     return address_of(data) | static_cast<std::uintptr_t>(stride[0] | stride[1] | stride[2]);
   }
 };
 
+/// A copy of a box of cells. With a list on either side, only its last extent is more than 1.
+struct BoxCopy {
+  CellLayout to;
+  CellLayout from;
+  std::int32_t extent[3];
+  std::int32_t cell_bytes;
+};
+
 /// How many loads a GPU's thread has in flight when it copies the cells of fields.
 inline constexpr int cells_in_flight = 4;
 
-/// Copies cells part.first to part.last - 1 of a box with the extents of part.cells. They are
-/// numbered with k fastest.
+/// Where both sides have rows without gaps, this makes their units the cells, since a row may be
+/// aligned to wider units than its cells are. Returns the log2 of the unit's size.
+KOKKOS_FORCEINLINE_FUNCTION int choose_unit(BoxCopy& copy) {
+  auto& [to, from, extent, cell_bytes] = copy;
+  const std::int64_t row_bytes = std::int64_t{extent[2]} * cell_bytes;
+  const bool joins =
+      to.list == nullptr && from.list == nullptr && row_bytes < (1 << 30) &&
+      (extent[2] == 1 || (to.stride[2] == cell_bytes && from.stride[2] == cell_bytes));
+  auto bits = static_cast<std::uint32_t>(address_of(to.data) | address_of(from.data) | 16);
+  bits |=
+      static_cast<std::uint32_t>(joins ? row_bytes : cell_bytes | to.stride[2] | from.stride[2]);
+  for (int axis = 0; axis < 2; ++axis)
+    bits |= extent[axis] > 1 ? static_cast<std::uint32_t>(to.stride[axis] | from.stride[axis]) : 0;
+  const int shift = Kokkos::Experimental::countr_zero_builtin(bits);
+  if (joins) {
+    extent[2] = static_cast<std::int32_t>(row_bytes >> shift);
+    to.stride[2] = from.stride[2] = cell_bytes = 1 << shift;
+  }
+  return shift;
+}
+
+/// The GPU's copy. Neighbouring threads take neighbouring units, with the last axis fastest.
 ///
-/// On a GPU an item is one unit, so neighbouring threads share a cell that has several. Numbers
-/// have 32 bits, since a GPU divides those much faster.
+/// Finding a unit costs a GPU far more than moving it. So the box is cut along one axis into up to
+/// InFlight equal slices. A thread finds a unit in the first, and copies it in each.
 template <int InFlight = cells_in_flight>
-KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, CellLayout to, CellLayout from,
-                                            CellRange part, int cell_bytes) {
-  // A unit has 2^shift bytes.
-  const int shift =
-      with_widest_unit<16, 8, 4, 2, 1>(to.alignment_bits() | from.alignment_bits() | cell_bytes,
-                                       [](auto unit) { return Kokkos::countr_zero(sizeof(unit)); });
-  const std::uint32_t units_per_cell = cell_bytes >> shift;
-  const std::uint32_t units = (part.last - part.first) * units_per_cell;
-  const auto locate = [&](std::uint32_t unit) {
-    // Past the end, a thread copies its first unit again, which spares it a branch.
-    if (unit >= units) unit = workers.index;
+KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy) {
+  const int shift = choose_unit(copy);
+  const CellLayout& to = copy.to;
+  const CellLayout& from = copy.from;
+  const std::uint32_t units_per_cell = copy.cell_bytes >> shift;
+  std::uint32_t planes = copy.extent[0], rows = copy.extent[1], length = copy.extent[2];
+  const std::uint32_t all_units = planes * rows * length * units_per_cell;
+
+  // Rows are cut last, since short rows coalesce badly.
+  const bool cuts_rows = max(planes, rows) <= max(length / 16, 1U);
+  const bool cuts_planes = !cuts_rows && planes >= rows;
+  const std::uint32_t whole = cuts_rows ? length : max(planes, rows);
+  int halvings = 0;
+  for (int slices = 1; slices < InFlight; slices *= 2)
+    halvings += all_units > static_cast<std::uint32_t>(slices * workers.count) ? 1 : 0;
+  const std::uint32_t slice = (whole + (1U << halvings) - 1) >> halvings;
+  const auto along_cut = [&](auto of_planes, auto of_rows, auto of_cells) {
+    const auto of_outer = cuts_planes ? of_planes : of_rows;
+    return cuts_rows ? of_cells : of_outer;
+  };
+  const std::int64_t to_step = slice * along_cut(to.stride[0], to.stride[1], to.stride[2]);
+  const std::int64_t from_step = slice * along_cut(from.stride[0], from.stride[1], from.stride[2]);
+  planes = along_cut(slice, planes, planes);
+  rows = along_cut(rows, slice, rows);
+  length = along_cut(length, length, slice);
+
+  IRIDA_IMPL_UNROLL(1)
+  for (std::uint32_t unit = workers.index; unit < planes * rows * length * units_per_cell;
+       unit += workers.count) {
     const std::uint32_t cell = units_per_cell == 1 ? unit : unit / units_per_cell;
     const std::uint32_t in_cell = (unit - cell * units_per_cell) << shift;
-    const std::uint32_t row = (part.first + cell) / part.cells.extent[2];
-    const std::uint32_t k = part.first + cell - row * part.cells.extent[2];
-    const std::uint32_t i = row / part.cells.extent[1];
-    const std::uint32_t j = row - i * part.cells.extent[1];
-    return CopyItem{to.offset(i, j, k) + in_cell, from.offset(i, j, k) + in_cell};
-  };
-  const auto one_target = [&](const auto& store) { store(to.data); };
-  copy_items<InFlight, 16, 8, 4, 2, 1>(workers.index, workers.count, units, one_target, from.data,
-                                       1U << shift, locate);
+    const std::uint32_t row = cell / length;
+    const std::uint32_t k = cell - row * length;
+    const std::uint32_t i = planes == 1 ? 0 : row / rows;
+    const std::uint32_t j = row - i * rows;
+    const std::uint32_t left = whole - along_cut(i, j, k);
+
+    CopyItem items[InFlight];
+    CopyItem next{to.offset(i, j, k) + in_cell, from.offset(i, j, k) + in_cell};
+    for (int n = 0; n < InFlight; ++n) {
+      items[n] = {next.to_offset, next.from_offset, n * slice < left};
+      next.to_offset += to_step;
+      next.from_offset += from_step;
+    }
+    if (to.list != nullptr || from.list != nullptr) {
+      for (int n = 0; n < InFlight; ++n) {
+        const std::uint32_t index = items[n].exists ? k + n * slice : k;
+        items[n].to_offset = to.listed_offset(index) + in_cell;
+        items[n].from_offset = from.listed_offset(index) + in_cell;
+      }
+    }
+    const auto one_target = [&](const auto& store) { store(to.data); };
+    copy_items<InFlight, 16, 8, 4, 2, 1>(0, 1, 1, one_target, from.data, 1U << shift,
+                                         [&](int n) { return items[n]; });
+  }
 }
 
 /// The same on a CPU, where a team is one thread.
 template <int InFlight = 1>
-KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<false>, CellLayout to, CellLayout from,
-                                            CellRange part, int cell_bytes) {
-  const std::uintptr_t bits = to.alignment_bits() | from.alignment_bits() | cell_bytes;
-  const Range cells{part.first, part.last};
+KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<false>, BoxCopy copy) {
+  CellLayout& to = copy.to;
+  CellLayout& from = copy.from;
+  const std::uintptr_t bits = to.alignment_bits() | from.alignment_bits() | copy.cell_bytes;
+  const Range cells{0, std::int64_t{copy.extent[0]} * copy.extent[1] * copy.extent[2]};
   if (to.list != nullptr || from.list != nullptr) {
-    // A list has only the last axis, and each of its cells is a row of its own.
+    // Each cell of a list is a row of its own.
     const auto locate = [=](std::int64_t k) {
-      return RowPair{{to.offset(0, 0, k), 1, 0}, {from.offset(0, 0, k), 1, 0}};
+      return RowPair{{to.listed_offset(k), 1, 0}, {from.listed_offset(k), 1, 0}};
     };
-    return copy_rows<16, 8, 4, 2, 1>(cells, to.data, from.data, bits, locate, cell_bytes);
+    return copy_rows<16, 8, 4, 2, 1>(cells, to.data, from.data, bits, locate, copy.cell_bytes);
   }
-  std::int32_t rows = part.cells.extent[1];
-  std::int32_t length = part.cells.extent[2];
+  std::int32_t rows = copy.extent[1];
+  std::int32_t length = copy.extent[2];
   if (length == 1) {
     // Rows of one cell are slow, so the axis j takes the place of k, and i that of j.
     to = {to.data, {0, to.stride[0], to.stride[1]}, nullptr};
     from = {from.data, {0, from.stride[0], from.stride[1]}, nullptr};
     length = rows;
-    rows = part.cells.extent[0];
+    rows = copy.extent[0];
   }
-  // Rows can be as short as two cells, so (i, j, k) is stepped from row to row, without divisions.
-  std::int64_t k = part.first % length;
-  std::int64_t j = part.first / length % rows;
-  std::int64_t i = part.first / length / rows;
+  // Rows can be as short as two cells, so (i, j) is stepped from row to row, without divisions.
+  std::int64_t i = 0;
+  std::int64_t j = 0;
   const auto locate = [&](std::int64_t) {
-    const RowPair pair{{to.offset(i, j, k), length - k, to.stride[2]},
-                       {from.offset(i, j, k), length - k, from.stride[2]}};
-    k = 0;
+    const RowPair pair{{to.offset(i, j, 0), length, to.stride[2]},
+                       {from.offset(i, j, 0), length, from.stride[2]}};
     if (++j == rows) {
       j = 0;
       ++i;
@@ -92,119 +154,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<false>, CellLayout to, CellL
     return pair;
   };
   constexpr int min_memcpy_bytes = 64;  // for shorter rows the call costs more than it saves
-  copy_rows<16, 8, 4, 2, 1>(cells, to.data, from.data, bits, locate, cell_bytes, min_memcpy_bytes);
-}
-
-/// One of `parts` equal shares of each field's components.
-struct ComponentShare {
-  std::int32_t part = 0;
-  std::int32_t parts = 1;
-};
-
-/// Where a copy reads or writes: in a message, or if that is null at `cells` of the fields.
-struct CellPlace {
-  const Cells& cells;
-  std::byte* message;
-};
-
-/// The threads that take every `count`-th pass of a copy, from number `index` on.
-template <bool Interleaved>
-struct Squad {
-  Workers<Interleaved> workers;
-  int index = 0;
-  int count = 1;  ///< a power of two
-};
-
-/// A GPU's team pays the latency of memory in each pass. So where a pass has too few cells for all
-/// its threads, it splits into squads of whole wavefronts.
-template <bool Interleaved>
-KOKKOS_FORCEINLINE_FUNCTION Squad<Interleaved> squad_of(Workers<Interleaved> team, int cells,
-                                                        int passes) {
-  constexpr int wavefront = 64;
-  Squad<Interleaved> squad{team};
-  if (!Interleaved || passes > max(cells, wavefront)) return squad;
-  IRIDA_IMPL_UNROLL(1)
-  while (squad.count < passes && squad.workers.count % (2 * wavefront) == 0 &&
-         cells <= squad.workers.count / 2 * cells_in_flight) {
-    squad.count *= 2;
-    squad.index *= 2;
-    squad.workers.count /= 2;
-    if (squad.workers.index < squad.workers.count) continue;
-    squad.workers.index -= squad.workers.count;
-    ++squad.index;
-  }
-  return squad;
-}
-
-/// Copies the `share` of the cells `first` to `last` - 1, for every field in the table. The two
-/// places have the same extents, and `indices` holds their lists.
-template <bool Interleaved>
-KOKKOS_FORCEINLINE_FUNCTION void copy_fields(Workers<Interleaved> workers, const FieldTable& table,
-                                             const std::int64_t* indices, CellPlace to,
-                                             CellPlace from, int first, int last,
-                                             ComponentShare share = {}) {
-  if (first == last) return;
-  const Squad<Interleaved> squad = squad_of(workers, last - first, table.passes);
-  int passes_before = 0;
-  IRIDA_IMPL_UNROLL(1)
-  for (int f = 0; f < table.count; ++f) {
-    const Field& field = table.fields[f];
-    const int each = share.parts == 1 ? field.components : divide_up(field.components, share.parts);
-    const int first_component = each * share.part;
-    const int components = min(each, field.components - first_component);
-    CellRange range{from.cells.of(field), first, last};
-    range.last = min(last, static_cast<int>(range.cells.count()));
-    const int cells = range.last - first;
-    if (components <= 0 || cells <= 0) continue;
-
-    // Each pass copies one component of all cells, or whichever is fewer, all components of one
-    // cell. Adjacent components take one pass, as one large cell.
-    constexpr int max_cell_bytes = 32 << 10;
-    const bool adjacent = field.is_adjacent && components * field.element_bytes <= max_cell_bytes;
-    const bool by_cell = !adjacent && components > cells && field.first_middle == field.last_middle;
-    int passes = by_cell ? cells : components;
-    if (adjacent) passes = 1;
-    const auto& extent = range.cells.extent;
-
-    IRIDA_IMPL_UNROLL(1)
-    for (int pass = (squad.index - passes_before) & (squad.count - 1); pass < passes;
-         pass += squad.count) {
-      const int component = by_cell ? 0 : first_component + pass;
-      const auto layout_of = [&](const CellPlace& place) -> CellLayout {
-        if (place.message != nullptr) {
-          const auto [data, pitch, component_pitch] =
-              table.packed(f, component, from.cells.count(), place.message);
-          if (by_cell)
-            return {data + (first + pass) * pitch,
-                    {0, component_pitch * field.fast_components, component_pitch},
-                    nullptr};
-          return {data, {pitch * extent[1] * extent[2], pitch * extent[2], pitch}, nullptr};
-        }
-        const Cells& box = place.cells;
-        CellLayout in_field{table.component(field, component),
-                            {field.stride[0], field.stride[1], field.stride[2]},
-                            nullptr};
-        in_field.data += in_field.offset(box.origin[0], box.origin[1], box.origin[2]);
-        if (box.list != Cells::box) in_field.list = indices + box.list;
-        if (!by_cell) return in_field;
-        const int cell = first + pass;
-        const int row = cell / extent[2];
-        return {in_field.data + in_field.offset(row / extent[1], row % extent[1], cell % extent[2]),
-                {0, field.component_stride[1], field.component_stride[0]},
-                nullptr};
-      };
-      // By cell, the components take the place of the cells, as a box with two axes.
-      CellRange part = range;
-      if (by_cell)
-        part = {
-            {{}, {1, field.components / field.fast_components, field.fast_components}, Cells::box},
-            first_component,
-            first_component + components};
-      copy_cells(squad.workers, layout_of(to), layout_of(from), part,
-                 (adjacent ? components : 1) * field.element_bytes);
-    }
-    passes_before += passes;
-  }
+  copy_rows<16, 8, 4, 2, 1>(cells, to.data, from.data, bits, locate, copy.cell_bytes,
+                            min_memcpy_bytes);
 }
 
 }  // namespace Irida::Impl

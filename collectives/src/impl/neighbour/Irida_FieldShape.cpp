@@ -114,7 +114,8 @@ bool set_components(FieldTable& table, Field& field, int& middles,
   field.components = static_cast<std::int32_t>(components);
   field.component_stride[0] = stride[0];
   field.component_stride[1] = used > 1 ? stride[used - 1] : 0;
-  field.is_adjacent = table.components_fastest && used == 1 && stride[0] == view.element_bytes;
+  field.is_adjacent = table.components_fastest && used == 1 && stride[0] == view.element_bytes &&
+                      components * view.element_bytes <= max_cell_element_bytes;
   field.first_middle = static_cast<std::uint8_t>(middles);
   for (int d = 1; d + 1 < used; ++d) {
     if (middles == FieldTable::max_middle_dimensions) return false;
@@ -219,6 +220,7 @@ std::size_t fill_table(FieldTable& table, const FieldShape& shape,
   const int bytes_before = first == 0 ? 0 : table.fields[0].bytes_before + table.cell_bytes;
   table.first = static_cast<int>(first);
   table.count = table.cell_bytes = table.passes = 0;
+  table.has_one_pass_each = true;
   table.components_fastest = (shape.layout & FieldShape::components_slowest) == 0;
   int middles = 0;
   for (const FieldView& view : fields.subspan(first)) {
@@ -236,6 +238,7 @@ std::size_t fill_table(FieldTable& table, const FieldShape& shape,
     if (!set_components(table, field, middles, view.array, shape)) break;
     table.cell_bytes += field.components * field.element_bytes;
     table.passes += field.is_adjacent ? 1 : field.components;
+    if (!field.is_adjacent && field.components > 1) table.has_one_pass_each = false;
     ++table.count;
   }
   return first + static_cast<std::size_t>(table.count);

@@ -26,7 +26,7 @@ struct Field {
   std::uint8_t first_middle;  ///< this and the next give its part of the middle dimensions
   std::uint8_t last_middle;
   std::uint8_t staggered;  ///< a bit for each axis
-  bool is_adjacent;        ///< a cell's components follow each other, here and in a message
+  bool is_adjacent;  ///< a cell's components are few, and follow each other here and in a message
 };
 
 /// A box of cells, numbered with the last axis fastest; or a list of indices along that axis.
@@ -51,11 +51,14 @@ struct Cells {
   }
 };
 
-/// Those of `cells` with the numbers `first` to `last` - 1.
-struct CellRange {
-  Cells cells;
-  std::int32_t first;
-  std::int32_t last;
+/// A smaller box within some Cells.
+struct CellPart {
+  std::int32_t start[3];
+  std::int32_t extent[3];
+
+  KOKKOS_FORCEINLINE_FUNCTION std::int32_t count() const {
+    return extent[0] * extent[1] * extent[2];
+  }
 };
 
 /// The room that `cells` cells of the first `fields` fields take in a message, given the size of
@@ -70,7 +73,6 @@ KOKKOS_FORCEINLINE_FUNCTION std::int64_t packed_bytes(std::int64_t cells, std::i
 struct PackedComponent {
   std::byte* data;
   std::int64_t pitch;  ///< between cells
-  std::int64_t component_pitch;
 };
 
 /// As many of a call's fields as fit in a kernel's argument. A call with more launches its kernels
@@ -82,8 +84,9 @@ struct FieldTable {
 
   int first;  ///< how many of the call's fields come before these
   int count;
-  int cell_bytes;           ///< of these fields together
-  int passes;               ///< their components, where adjacent ones count as one
+  int cell_bytes;  ///< of these fields together
+  int passes;      ///< their components, where adjacent ones count as one
+  bool has_one_pass_each;
   bool components_fastest;  ///< in a message; else each component of all cells lies together
   Field fields[max_fields];
   std::int64_t middle_stride[max_middle_dimensions];
@@ -102,15 +105,20 @@ struct FieldTable {
     return at + index * field.component_stride[1];
   }
 
+  /// The distance between the field's components in a message with room for `cells` cells.
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t component_pitch(const Field& field,
+                                                           std::int64_t cells) const {
+    return (components_fastest ? 1 : cells) * field.element_bytes;
+  }
+
   /// Where a component of field `f` is in a `message` with room for `cells` cells.
   KOKKOS_FORCEINLINE_FUNCTION PackedComponent packed(int f, int index, std::int64_t cells,
                                                      std::byte* message) const {
     const Field& field = fields[f];
     const std::int64_t size = field.element_bytes;
-    const std::int64_t pitch = components_fastest ? field.components * size : size;
-    const std::int64_t component_pitch = components_fastest ? size : size * cells;
-    return {message + packed_bytes(cells, field.bytes_before, first + f) + index * component_pitch,
-            pitch, component_pitch};
+    return {message + packed_bytes(cells, field.bytes_before, first + f) +
+                index * component_pitch(field, cells),
+            components_fastest ? field.components * size : size};
   }
 };
 

@@ -121,6 +121,8 @@ concept Architecture =
 
       // Starts to load `count` bytes into the cache.
       A::prefetch(memory, count);
+      // The same for one cache line, which on a GPU goes to the cache that its teams share.
+      A::prefetch_line(memory);
       // Returns its argument, but hides the value from the optimiser. It is for the counter of an
       // unrolled loop, from which AMD's compiler would otherwise derive a counter for each access,
       // and run out of registers.

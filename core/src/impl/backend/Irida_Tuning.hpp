@@ -55,6 +55,10 @@ struct Tuning {
   /// Between these limits, the size is chosen to give each resident team a chunk.
   std::int64_t min_chunk_cells;
   std::int64_t max_chunk_cells;
+  /// Up to this size, a team gets one chunk. Beyond it, one to another rank and one to its own.
+  std::int64_t single_chunk_cells;
+  /// A cell in a row of fewer than four counts as this many.
+  int short_row_cost;
   /// The chunks that a rank copies to itself are this many times smaller.
   int local_chunk_divisor;
   /// A scatter launches one team for each this many cells that it reduces into.

@@ -8,7 +8,7 @@
 // decomposition, is cut along the components too. A message starts with a Signal for each chunk,
 // and then come the cells.
 
-#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/neighbour/Irida_FieldCopies.hpp>
 #include <impl/neighbour/Irida_Signal.hpp>
 
 #include <cstddef>
@@ -16,9 +16,15 @@
 
 namespace Irida::Impl {
 
+/// One direction of a chunk.
+struct ChunkCells {
+  Cells cells;  ///< of the whole link
+  CellPart part;
+};
+
 struct Chunk {
-  CellRange exports;  ///< the cells of the whole link, and this chunk's part of them
-  CellRange imports;
+  ChunkCells exports;
+  ChunkCells imports;
   std::byte* outbox = nullptr;    ///< the link's message to the neighbour
   std::byte* inbox = nullptr;     ///< and the one from there
   std::int64_t parity_bytes = 0;  ///< from the message of even calls to that of odd ones, if any

@@ -81,14 +81,13 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
       const Chunk& chunk = job.chunks[c];
       const std::uint64_t sent = phase == own ? 0 : job.sent[c];
       const bool packs = phase == send || job.scatters;
-      const CellRange& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
-      begin_span(
-          job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
-          std::int64_t{source.last - source.first} * (job.table.cell_bytes / chunk.share.parts));
+      const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
+      begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
+                 std::int64_t{source.part.count()} * (job.table.cell_bytes / chunk.share.parts));
       copy_fields(workers_of(team), job.table, job.indices,
                   {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr},
                   {source.cells, phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr},
-                  source.first, source.last, chunk.share);
+                  source.part, chunk.share);
       end_span(job.workspace.status_page, team, index, SpanName::Transfer);
     }
     if (phase == send && job.signals) signal_chunks(team, job, index, teams);

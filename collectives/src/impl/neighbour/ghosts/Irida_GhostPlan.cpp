@@ -16,6 +16,58 @@ const LinkCells* cells_along(const GhostLink& link, std::optional<int> axis) {
   return link.axis == axis ? &link.wide_cells : nullptr;
 }
 
+/// How many cells of a usual size, in long rows, take as long to copy as these.
+std::int64_t work_of(const LinkCells& cells, const FieldShape& shape, const Tuning& tuning) {
+  const auto has_short_rows = [](const Cells& box) {
+    return box.extent[2] < 4 && box.count() >= 16;
+  };
+  const bool is_scattered = has_short_rows(cells.exports) || has_short_rows(cells.imports);
+  return cells.longer() * shape.weight() * (is_scattered ? tuning.short_row_cost : 1);
+}
+
+/// The size of chunk that suits a rank with this much `work`, of which `part` is to be cut.
+///
+/// Little work is divided so that each team gets one chunk, to another rank or to this one. More is
+/// divided so that each gets one of both kinds, since those take different times.
+std::int64_t chunk_cells_for(const ContextState& state, std::int64_t work, std::int64_t part) {
+  const Tuning& tuning = state.platform().tuning();
+  const std::int64_t teams = state.peers().resident_teams;
+  const std::int64_t each =
+      divide_up(work / teams <= tuning.single_chunk_cells ? work : part, teams);
+  return std::clamp(each, tuning.min_chunk_cells, tuning.max_chunk_cells);
+}
+
+/// The same for the links to this rank itself, or for the others.
+std::int64_t chunk_cells_for(const ContextState& state, const FieldShape& shape,
+                             const std::vector<GhostLink>& links, bool own) {
+  std::int64_t work = 0;
+  std::int64_t part = 0;
+  for (const GhostLink& link : links) {
+    const std::int64_t each = work_of(link.largest(), shape, state.platform().tuning());
+    work += each;
+    if ((link.rank == state.rank()) == own) part += each;
+  }
+  return chunk_cells_for(state, work, part);
+}
+
+/// One of `slices` equal slices, across the slowest axis that is long enough, or else the longest.
+ChunkCells slice_of(const Cells& cells, int number, int slices) {
+  ChunkCells slice{cells, {{0, 0, 0}, {cells.extent[0], cells.extent[1], cells.extent[2]}}};
+  const std::int64_t enough =
+      std::min<std::int64_t>(std::int64_t{2} * slices, std::ranges::max(cells.extent));
+  int axis = 0;
+  while (cells.extent[axis] < enough) ++axis;
+  // Along a row, multiples of 16 cells keep the slices aligned, unless the cells are few and large.
+  const std::int64_t length = cells.extent[axis];
+  const std::int64_t multiple = axis == 2 && length / slices > 64 ? 16 : 1;
+  const auto start = [&](int n) {
+    return static_cast<std::int32_t>(std::min(round_up(length * n / slices, multiple), length));
+  };
+  slice.part.start[axis] = start(number);
+  slice.part.extent[axis] = start(number + 1) - start(number);
+  return slice;
+}
+
 /// How a link is cut, and where its messages lie.
 struct LinkPlace {
   int chunks;
@@ -33,7 +85,10 @@ class GhostLayout {
  public:
   GhostLayout(const ContextState& state, const GhostLinks& given)
       : m_state(state), m_shape(given.shape), m_links(given.links) {
-    for (const GhostLink& link : m_links) m_places.push_back(cut(link, given.chunk_cells));
+    const std::int64_t own_cells = chunk_cells_for(state, m_shape, m_links, true) /
+                                   state.platform().tuning().local_chunk_divisor;
+    for (const GhostLink& link : m_links)
+      m_places.push_back(cut(link, link.rank == state.rank() ? own_cells : given.chunk_cells));
     sort_chunks();
     heap_bytes = align_up(std::ssize(m_order) * 8, Workspace::margin);
     std::vector<MessageSlot>& slots = routes.incoming;
@@ -138,15 +193,17 @@ class GhostLayout {
 
   LinkPlace cut(const GhostLink& link, std::int64_t chunk_cells) const {
     const bool own = link.rank == m_state.rank();
-    const std::int64_t longer = (link.axis ? link.wide_cells : link.cells).longer();
-    const std::int64_t each =
-        chunk_cells / (own ? m_state.platform().tuning().local_chunk_divisor : 1);
-    const std::int64_t wanted =
-        std::max<std::int64_t>(divide_up(longer * m_shape.weight(), each), 1);
-    const std::int64_t parts = divide_up(wanted, std::max<std::int64_t>(longer, 1));
-    if (parts * longer > std::numeric_limits<int>::max())
+    const LinkCells& cells = link.largest();
+    const std::int64_t longer = cells.longer();
+    const std::int64_t wanted = std::max<std::int64_t>(
+        work_of(cells, m_shape, m_state.platform().tuning()) / chunk_cells, 1);
+    const std::int64_t slices = std::clamp<std::int64_t>(
+        std::max(std::ranges::max(cells.exports.extent), std::ranges::max(cells.imports.extent)), 1,
+        wanted);
+    const std::int64_t parts = m_shape.weight() > 1 ? wanted / slices : 1;
+    if (parts * slices > std::numeric_limits<int>::max())
       reject("the ghosts from rank ", link.rank, " are too large");
-    const auto chunks = static_cast<int>(parts > 1 ? parts * longer : wanted);
+    const auto chunks = static_cast<int>(parts * slices);
     const int signals = own ? 0 : chunks;
     return {chunks, static_cast<int>(parts), signals, message_bytes(signals, longer)};
   }
@@ -168,15 +225,9 @@ class GhostLayout {
   /// A chunk that has no messages yet.
   Chunk chunk_of(std::size_t link, const LinkCells& cells, int number) const {
     const LinkPlace& place = m_places[link];
-    const auto range = [&, index = number / place.parts](const Cells& all) {
-      // A multiple of 16 cells keeps the chunks aligned, unless the cells are few and large.
-      std::int64_t each = divide_up<std::int64_t>(all.count(), place.chunks / place.parts);
-      if (each > 64) each = align_up(each, 16);
-      return CellRange{all, static_cast<std::int32_t>(std::min(each * index, all.count())),
-                       static_cast<std::int32_t>(std::min(each * (index + 1), all.count()))};
-    };
-    return {.exports = range(cells.exports),
-            .imports = range(cells.imports),
+    const int slices = place.chunks / place.parts;
+    return {.exports = slice_of(cells.exports, number / place.parts, slices),
+            .imports = slice_of(cells.imports, number / place.parts, slices),
             .signal = number,
             .signals = place.signals,
             .rank = m_links[link].rank,
@@ -196,11 +247,14 @@ class GhostLayout {
 }  // namespace
 
 std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 std::int64_t cells) {
-  const Tuning& tuning = state.platform().tuning();
+                                 const std::vector<GhostLink>& links) {
+  return static_cast<std::uint64_t>(chunk_cells_for(state, shape, links, false));
+}
+
+std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
+                                 std::int64_t ghosts) {
   return static_cast<std::uint64_t>(
-      std::clamp(cells * shape.weight() / state.peers().resident_teams, tuning.min_chunk_cells,
-                 tuning.max_chunk_cells));
+      chunk_cells_for(state, ghosts * shape.weight(), ghosts * shape.weight()));
 }
 
 GhostPlan::GhostPlan(PlanSetup& setup, GhostLinks& links)
@@ -241,11 +295,11 @@ void GhostPlan::make_reduce_tables(LinkSet& links) const {
   };
   std::vector<Entry> entries;
   for (const Chunk& chunk : links.chunks.on_host) {
-    if (chunk.share.part > 0) continue;
-    const auto& [cells, first, last] = chunk.exports;
+    if (chunk.signal > 0) continue;  // a link's first chunk stands for it all
+    const Cells& cells = chunk.exports.cells;
     const auto number = static_cast<std::int32_t>(&chunk - links.chunks.on_host.data());
     const auto link = static_cast<std::int64_t>(address_of(chunk.inbox));
-    for (std::int32_t cell = first; cell < last; ++cell) {
+    for (std::int32_t cell = 0; cell < cells.count(); ++cell) {
       const std::int32_t row = cell / cells.extent[2];
       const std::int64_t k =
           cells.list == Cells::box ? cell % cells.extent[2] : m_indices.on_host[cells.list + cell];

@@ -26,21 +26,26 @@ struct GhostLink {
   /// For the face of a grid: the axis that it crosses, and its cells in a call along that axis.
   std::optional<int> axis = std::nullopt;
   LinkCells wide_cells = {};
+
+  const LinkCells& largest() const { return axis ? wide_cells : cells; }
 };
 
 /// What a plan is made from.
 struct GhostLinks {
   FieldShape shape;
   int axes;                           ///< how many there are to make a call along
-  std::int64_t chunk_cells;           ///< the same on all ranks
+  std::int64_t chunk_cells;           ///< for the links to other ranks; the same on all
   std::vector<GhostLink> links = {};  ///< sorted by rank
   /// One for each rank in `links`, or none. The plan appends its own words, and takes them off.
   std::vector<Letter> letters = {};
 };
 
-/// The size of chunk that a rank with `cells` ghosts would like. The ranks take the largest.
+/// The size of chunk that a rank with these links would like. The ranks take the largest.
 std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 std::int64_t cells);
+                                 const std::vector<GhostLink>& links);
+/// The same for a rank that knows only how many ghosts it has listed.
+std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
+                                 std::int64_t ghosts);
 
 /// The links that one kind of call uses: all, or those along one axis. The kinds share the peers'
 /// inboxes, and the counts of calls.

@@ -245,14 +245,12 @@ std::shared_ptr<GhostPlan> plan_halo(ContextState& state, const HaloRequest& req
     grid.staggered = shape.staggered;
     const Subdomain subdomain(grid, shape, state.rank());
 
-    std::int64_t ghosts = 0;
-    for (const GhostLink& link : subdomain.links(nullptr))
-      ghosts += (link.axis ? link.wide_cells : link.cells).longer();
     Cards cards(state.size(), subdomain.owned.size());
     for (int rank = 0; rank < state.size(); ++rank)
       std::ranges::copy(subdomain.owned, cards[rank].begin());
-    const Ballot all = setup.introduce(describe(grid), request.fields, grid.dimensions, cards,
-                                       {shape.layout, {wanted_chunk_cells(state, shape, ghosts)}});
+    const Ballot all = setup.introduce(
+        describe(grid), request.fields, grid.dimensions, cards,
+        {shape.layout, {wanted_chunk_cells(state, shape, subdomain.links(nullptr))}});
     shape.layout = all.bits;
 
     GhostLinks links{shape, grid.dimensions, static_cast<std::int64_t>(all.maxima[0]),

@@ -37,9 +37,9 @@ void MigrationPlan::set_tables(MoveJob& job, bool for_gpu) {
   const std::int64_t rows = align_up(job.field_rows, MoveJob::tile_rows);
   const std::int64_t totals = std::int64_t{m_link_count + 2} * (job.segments + 1);
   const std::int64_t groups = rows / RowGroup::rows;
-  const std::int64_t tiles = rows / MoveJob::tile_rows;
+  const std::int64_t lanes = rows / MoveJob::tile_rows * MoveJob::max_lanes;
   const auto bytes =
-      static_cast<std::size_t>(8 * (totals + rows + groups + tiles + m_link_count * m_capacity));
+      static_cast<std::size_t>(8 * (totals + rows + groups + lanes + m_link_count * m_capacity));
   std::vector<Buffer>& buffers = m_scratch[for_gpu ? 1 : 0];
   if (buffers.empty() || buffers.back().bytes < bytes) {
     const std::size_t room = buffers.empty() ? bytes : std::max(bytes, 2 * buffers.back().bytes);
@@ -51,7 +51,7 @@ void MigrationPlan::set_tables(MoveJob& job, bool for_gpu) {
   job.leavers = reinterpret_cast<Leaver*>(job.totals + totals);
   job.groups = reinterpret_cast<RowGroup*>(job.leavers + rows);
   job.progress = reinterpret_cast<std::uint64_t*>(job.groups + groups);
-  job.order = reinterpret_cast<std::int64_t*>(job.progress + tiles);
+  job.order = reinterpret_cast<std::int64_t*>(job.progress + lanes);
 }
 
 namespace {
@@ -84,6 +84,7 @@ struct MoveKernel {
     } else if constexpr (Step == MoveStep::Compact && std::is_same_v<Team, SingleThread>) {
       KOKKOS_IF_ON_HOST((compact_rows(index, teams, job);))
     } else if constexpr (Step == MoveStep::Compact) {
+      if (job.posts && index == teams - 1 && job.state->is_skipped == 0) post_round(team, job.mail);
       compact_tiles(team, index, teams, job);
     } else if (workers_of(team).index == 0) {
       job.state->is_unfinished = job.state->is_skipped = 0;
@@ -175,9 +176,13 @@ class Move {
       launch<MoveStep::Scan>(std::min(m_job.columns(), teams_that_never_wait()), 0);
       launch<MoveStep::Sort>(m_job.segments, 0);
       for_each_table([&](bool) { launch<MoveStep::Copy>(m_scope.resident_teams(), bytes()); });
-      launch<MoveStep::Post>(1, 0);
+      m_job.posts = m_scope.instance().is_gpu && !m_plan.uses_mpi();
+      if (!m_job.posts) launch<MoveStep::Post>(1, 0);
       m_plan.send_through_mpi(m_scope, m_cell_bytes, std::ssize(m_request.fields));
-      for_each_table([&](bool) { launch<MoveStep::Compact>(m_scope.resident_teams(), bytes()); });
+      for_each_table([&](bool) {
+        launch<MoveStep::Compact>(m_scope.resident_teams(), bytes());
+        m_job.posts = false;
+      });
       m_plan.receive_through_mpi(m_scope, call);
       m_job.awaits = m_scope.instance().is_gpu;
       if (!m_job.awaits) await_round(SingleThread{}, 0, m_job.mail);

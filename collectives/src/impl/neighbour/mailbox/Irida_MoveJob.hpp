@@ -62,6 +62,8 @@ struct MoveJob {
   /// Segments start at multiples of this: a group for each thread of a GPU's team.
   static constexpr int max_team_size = 512;
   static constexpr int tile_rows = RowGroup::rows * max_team_size;
+  /// The most teams that share a tile in Compact.
+  static constexpr int max_lanes = 8;
 
   MailJob mail;
   MoveState* state;
@@ -83,10 +85,11 @@ struct MoveJob {
   std::int64_t* totals;
   Leaver* leavers;  ///< a segment's start at the index of its first row
   RowGroup* groups;
-  std::uint64_t* progress;  ///< for each tile, how far Compact has read it
+  std::uint64_t* progress;  ///< for each lane of each tile, how far Compact has read it
   std::int64_t* order;      ///< `capacity` rows for each link
 
   bool appends;    ///< tells Append from Pack
+  bool posts;      ///< Compact does Post too
   bool awaits;     ///< the round has not been awaited yet
   bool concludes;  ///< the table has the call's last fields
   FieldTable table;

@@ -3,7 +3,7 @@
 // The steps of a move that copy rows: Pack, Compact and Append. Irida_MoveJob.hpp has the overview.
 // Each function is the work of team `index` of `teams`.
 
-#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/neighbour/Irida_FieldCopies.hpp>
 #include <impl/neighbour/mailbox/Irida_SortRows.hpp>
 
 namespace Irida::Impl {
@@ -74,7 +74,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_travellers(const Team& team, int index, in
       begin_span(job.mail.workspace.status_page, team, index, SpanName::Transfer, link.rank,
                  std::int64_t{last - first} * job.table.cell_bytes);
       copy_fields(workers_of(team), job.table, job.order, {rows, job.appends ? nullptr : message},
-                  {rows, job.appends ? message : nullptr}, first, last);
+                  {rows, job.appends ? message : nullptr}, {{0, 0, first}, {1, 1, last - first}});
       end_span(job.mail.workspace.status_page, team, index, SpanName::Transfer);
     }
     first_chunk = wrap(first_chunk - chunks + teams, teams);
@@ -125,6 +125,53 @@ KOKKOS_INLINE_FUNCTION void compact_rows(int index, int teams, const MoveJob& jo
   }
 }
 
+/// Up to 8 bytes of each row of a field.
+struct RowUnit {
+  std::byte* data;  ///< in the first row; null after the last unit
+  std::int64_t stride;
+  int bytes;
+};
+
+/// Goes through the units of a table's fields. With one loop over all of them, and not one for each
+/// field, the compiler does not try to keep every row's addresses in registers.
+class RowUnits {
+ public:
+  KOKKOS_FORCEINLINE_FUNCTION explicit RowUnits(const FieldTable& table) : m_table(table) {}
+
+  /// Takes `count` units, and returns the last of them.
+  KOKKOS_FORCEINLINE_FUNCTION RowUnit take(int count) {
+    RowUnit unit{};
+    IRIDA_IMPL_UNROLL(1)
+    while (count > 0) {
+      if (m_f == m_table.count) return {};
+      const Field& field = m_table.fields[m_f];
+      if (m_component == field.components) {
+        m_component = 0;
+        ++m_f;
+        continue;
+      }
+      std::byte* data = m_table.component(field, m_component);
+      unit = {
+          data + m_offset, field.stride[2],
+          with_widest_unit<8, 4, 1>(
+              address_of(data) | static_cast<std::uintptr_t>(field.stride[2] | field.element_bytes),
+              [](auto widest) { return static_cast<int>(sizeof(widest)); })};
+      --count;
+      m_offset += unit.bytes;
+      if (m_offset < field.element_bytes) continue;
+      m_offset = 0;
+      ++m_component;
+    }
+    return unit;
+  }
+
+ private:
+  const FieldTable& m_table;
+  int m_f = 0;
+  int m_component = 0;
+  int m_offset = 0;
+};
+
 /// Compact on a GPU, for one tile. It moves the rows in place, a unit of up to 8 bytes of each at a
 /// time. A thread loads its units, and stores them only once the teams of the tiles that they go to
 /// have loaded theirs. Those tiles come before this one. Teams take tiles in ascending order, and
@@ -133,10 +180,11 @@ template <class Team>
 class TileCompaction {
  public:
   KOKKOS_FORCEINLINE_FUNCTION TileCompaction(const Team& team, const MoveJob& job,
-                                             std::int64_t tile)
+                                             std::int64_t tile, int lane)
       : m_team(team),
         m_job(job),
         m_tile(tile),
+        m_progress(job.progress + lane),
         m_steps(static_cast<std::uint64_t>(job.table.first) << 32) {
     const std::int64_t rows = job.state->rows;
     const std::int64_t first = tile * MoveJob::tile_rows;
@@ -154,26 +202,29 @@ class TileCompaction {
     }
   }
 
-  /// Moves the unit at `data` in the first row, and the same in all others. Returns its size, which
-  /// is the widest that divides `alignment_bits`.
-  KOKKOS_FORCEINLINE_FUNCTION int move(std::byte* data, std::int64_t stride,
-                                       std::uintptr_t alignment_bits) {
+  /// Moves `unit` in all rows. `next` will follow.
+  KOKKOS_FORCEINLINE_FUNCTION void move(const RowUnit& unit, const RowUnit& next) {
+    std::byte* data = unit.data;
+    const std::int64_t stride = unit.stride;
     std::uint64_t loaded[RowGroup::rows] = {};
-    with_widest_unit<8, 4, 1>(alignment_bits, [&]<class Unit>(Unit) {
+    with_widest_unit<8, 4, 1>(unit.bytes, [&]<class Unit>(Unit) {
       const std::byte* from = data + (m_tile * MoveJob::tile_rows + row_in_tile(0)) * stride;
       for (int n = 0; n < RowGroup::rows; ++n, from += MoveJob::max_team_size * stride) {
         if (m_places[n] >= 0) loaded[n] = reinterpret_cast<const Unit*>(from)->bits;
       }
     });
+    // This keeps the memory busy during the wait.
+    const std::int64_t row = m_tile * MoveJob::tile_rows + row_in_tile(0) * RowGroup::rows;
+    if (next.data != nullptr && row < m_job.state->rows)
+      Arch::prefetch_line(next.data + row * next.stride);
     wait_for_readers();
-    return with_widest_unit<8, 4, 1>(alignment_bits, [&]<class Unit>(Unit) {
+    with_widest_unit<8, 4, 1>(unit.bytes, [&]<class Unit>(Unit) {
       std::byte* to = data + m_target * stride;
       for (int n = 0; n < RowGroup::rows; ++n) {
         if (m_places[n] >= 0)
           reinterpret_cast<Unit*>(to + m_places[n] * stride)->bits =
               static_cast<decltype(Unit::bits)>(loaded[n]);
       }
-      return static_cast<int>(sizeof(Unit));
     });
   }
 
@@ -188,11 +239,12 @@ class TileCompaction {
     barrier_before_release(m_team);
     const int thread = workers_of(m_team).index;
     if (thread == MoveJob::max_team_size - 1)
-      Arch::store(m_job.progress + m_tile, m_steps, MemoryOrder::Release, MemoryScope::Device);
+      Arch::store(m_progress + m_tile * MoveJob::max_lanes, m_steps, MemoryOrder::Release,
+                  MemoryScope::Device);
     if (const std::int64_t other = m_target / MoveJob::tile_rows + thread;
         thread < 2 && other < m_tile) {
       Channel(m_job.mail.workspace, 0, m_job.mail.call)
-          .acquire_own_flag(m_job.progress + other, m_steps);
+          .acquire_own_flag(m_progress + other * MoveJob::max_lanes, m_steps);
     }
     m_team.team_barrier();
   }
@@ -200,8 +252,9 @@ class TileCompaction {
   const Team& m_team;
   const MoveJob& m_job;
   std::int64_t m_tile;
-  std::int64_t m_target;  ///< the row to which the first that stays goes
-  std::uint64_t m_steps;  ///< it goes on growing from table to table
+  std::uint64_t* m_progress;  ///< of this lane in the first tile
+  std::int64_t m_target;      ///< the row to which the first that stays goes
+  std::uint64_t m_steps;      ///< it goes on growing from table to table
   /// For each of this thread's rows: how far behind m_target it goes, or -1 if it is not moved.
   int m_places[RowGroup::rows];
 };
@@ -212,27 +265,20 @@ KOKKOS_FORCEINLINE_FUNCTION void compact_tiles(const Team& team, int index, int 
                                                const MoveJob& job) {
   const MoveState& state = *job.state;
   if (state.is_skipped != 0 || state.kept == state.rows) return;
+  // Where there are fewer tiles than teams, several teams share a tile's units, as its *lanes*.
+  const std::int64_t tiles = divide_up<std::int64_t>(state.rows, MoveJob::tile_rows);
+  const int lanes =
+      tiles >= teams ? 1 : min<int>(teams / static_cast<int>(tiles), MoveJob::max_lanes);
+  const int lane = index % lanes;
   IRIDA_IMPL_UNROLL(1)
-  for (std::int64_t tile = index; tile * MoveJob::tile_rows < state.rows; tile += teams) {
-    TileCompaction<Team> compaction(team, job, tile);
-    // One loop over the fields, their components and the units of those. Nested loops would let the
-    // compiler keep every row's addresses in registers.
-    int f = 0, component = 0, part = 0;
+  for (std::int64_t tile = index / lanes; tile < tiles; tile += teams) {
+    TileCompaction<Team> compaction(team, job, tile, lane);
+    RowUnits units(job.table);
     IRIDA_IMPL_UNROLL(1)
-    while (f < job.table.count) {
-      const Field& field = job.table.fields[f];
-      if (component == field.components) {
-        component = 0;
-        ++f;
-        continue;
-      }
-      std::byte* data = job.table.component(field, component);
-      part += compaction.move(
-          data + part, field.stride[2],
-          address_of(data) | static_cast<std::uintptr_t>(field.stride[2] | field.element_bytes));
-      if (part < field.element_bytes) continue;
-      part = 0;
-      ++component;
+    for (RowUnit unit = units.take(lane + 1); unit.data != nullptr;) {
+      const RowUnit next = units.take(lanes);
+      compaction.move(unit, next);
+      unit = next;
     }
   }
 }

@@ -61,7 +61,8 @@ KOKKOS_FORCEINLINE_FUNCTION void classify_segment(const Team& team, std::int64_t
     leavers += sum.all;
     if (first >= rows.last) continue;
     job.groups[first / RowGroup::rows] = {static_cast<std::uint32_t>(number), mask};
-    if (first % MoveJob::tile_rows == 0) job.progress[first / MoveJob::tile_rows] = 0;
+    for (int lane = 0; first % MoveJob::tile_rows == 0 && lane < MoveJob::max_lanes; ++lane)
+      job.progress[first / MoveJob::tile_rows * MoveJob::max_lanes + lane] = 0;
     IRIDA_IMPL_UNROLL(1)
     for (; mask != 0; mask &= mask - 1) {
       const std::int64_t row = first + Kokkos::Experimental::countr_zero_builtin(mask);

@@ -65,7 +65,7 @@ struct BoxJob {
 
   KOKKOS_FORCEINLINE_FUNCTION Stream stream(Role role, int number) const {
     Stream result = stream_tables[static_cast<int>(role)][number];
-    if (role == Role::Receive && target_is_symmetric) result.record_bytes = sizeof(RecordHeader);
+    if (role == Role::Receive && target_is_symmetric) result.tile_step = result.tiles;
     return result;
   }
 
@@ -76,16 +76,30 @@ struct BoxJob {
     for (int d = 0; d <= max_view_rank; ++d) offer.stride[d] = target.stride[d];
   }
 
-  template <class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void copy(const Team& team, int track, Role role,
-                                        const Cursor& cursor) const {
-    if (role == Role::Receive && target_is_symmetric) return;  // the sender has done it
+  struct Tile {
+    BoxCopy box;
+
+    KOKKOS_FORCEINLINE_FUNCTION std::int64_t bytes() const {
+      return box.extent[0] * box.extent[1] * box.extent[2] * box.cell_bytes;
+    }
+  };
+
+  template <bool Interleaved>
+  KOKKOS_FORCEINLINE_FUNCTION void copy(Workers<Interleaved> workers, const Tile& tile) const {
+    BoxCopy box = tile.box;
+    box.to.list = box.from.list = nullptr;  // so that the compiler leaves out the code for lists
+    copy_cells<8>(workers, box);
+  }
+
+  /// For the first tile of a message through MPI, this also writes or checks the signature.
+  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor& cursor) const {
+    if (role == Role::Receive && target_is_symmetric) return {};  // the sender has moved it
     const Stream& stream = cursor.stream;
     const BoxTransfer& transfer = transfers[stream.transfer];
     const bool packs = transfer.message != nullptr && transfer.is_outgoing;
     const bool unpacks = transfer.message != nullptr && !transfer.is_outgoing;
-    const bool is_direct = role == Role::Send && stream.record_bytes == sizeof(RecordHeader);
-    if (transfer.message != nullptr && cursor.tile == 0 && workers_of(team).index == 0) {
+    const bool is_direct = cursor.is_direct;
+    if (transfer.message != nullptr && cursor.tile == 0) {
       std::uint64_t& signature = reinterpret_cast<Signal*>(transfer.message)->signature;
       if (packs) signature = call_id.signature;
       if (unpacks) Channel(workspace, 0, call_id).agrees(stream.other, signature);
@@ -97,7 +111,7 @@ struct BoxJob {
     if (is_direct)
       to.data = Channel(workspace, 0, call_id)
                     .on(stream.other, add_bytes(workspace.base, stream.sender->offer.offset));
-    Cells cells{{}, {1, 1, 1}, Cells::box};
+    std::int32_t extent[3];
     auto rest = static_cast<std::uint32_t>(cursor.tile);
     const auto step_along = [&](const TransferDimension& d, std::int64_t& to_stride,
                                 std::int64_t& from_stride) {
@@ -114,35 +128,23 @@ struct BoxJob {
     };
     IRIDA_IMPL_UNROLL(3)
     for (int axis = 2; axis >= 0; --axis)
-      cells.extent[axis] =
-          step_along(transfer.dimensions[2 - axis], to.stride[axis], from.stride[axis]);
+      extent[axis] = step_along(transfer.dimensions[2 - axis], to.stride[axis], from.stride[axis]);
     IRIDA_IMPL_UNROLL(1)
     for (int d = 3; d < transfer.dimension_count; ++d) {
       std::int64_t unused = 0;
       std::int64_t also_unused = 0;
       step_along(transfer.dimensions[d], unused, also_unused);
     }
-    const std::int64_t row_bytes = std::int64_t{cells.extent[2]} * element_bytes;
+    const std::int64_t row_bytes = std::int64_t{extent[2]} * element_bytes;
     if (role != Role::Local && !is_direct) {
       const CellLayout record{reinterpret_cast<std::byte*>(cursor.record + 1),
-                              {row_bytes * cells.extent[1], row_bytes, element_bytes},
+                              {row_bytes * extent[1], row_bytes, element_bytes},
                               nullptr};
       if (role == Role::Send) to = record;
       if (role == Role::Receive) from = record;
     }
 
-    // On a GPU, a row without gaps counts as one cell, so that it is copied in wide units.
-    int cell_bytes = element_bytes;
-    if (Arch::on_device && to.stride[2] == element_bytes && from.stride[2] == element_bytes) {
-      cell_bytes = static_cast<int>(row_bytes);
-      cells.extent[2] = 1;
-      to.stride[2] = from.stride[2] = 0;
-    }
-    const auto count = static_cast<std::int32_t>(cells.count());
-    begin_span(workspace.status_page, team, track, SpanName::Transfer, stream.rank,
-               std::int64_t{count} * cell_bytes);
-    copy_cells<8>(workers_of(team), to, from, {cells, 0, count}, cell_bytes);
-    end_span(workspace.status_page, team, track, SpanName::Transfer);
+    return {{to, from, {extent[0], extent[1], extent[2]}, element_bytes}};
   }
 };
 

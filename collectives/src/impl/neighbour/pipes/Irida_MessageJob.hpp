@@ -43,22 +43,36 @@ struct MessageJob {
     return result;
   }
 
-  template <class Team>
-  KOKKOS_FORCEINLINE_FUNCTION void copy(const Team& team, int track, Role role,
-                                        const Cursor& cursor) const {
+  struct Tile {
+    Role role;
+    Order order;
+    std::int64_t first;
+    std::int64_t length;
+    std::int64_t element_bytes;
+    std::byte* packed;
+
+    KOKKOS_FORCEINLINE_FUNCTION std::int64_t bytes() const { return length * element_bytes; }
+  };
+
+  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor& cursor) const {
     const MessageSide& mine = side(role);
-    const StridedArray<max_view_rank>& array = mine.array;
     const std::int64_t first = cursor.tile * mine.tile_elements;
-    const Piece piece{array.data, first, min(mine.tile_elements, array.size() - first)};
-    if (piece.length == 0) return;
-    const Order numbering = role == Role::Receive ? cursor.record->order : mine.order;
-    std::byte* packed = role == Role::Local ? buffer + first * array.element_bytes
-                                            : reinterpret_cast<std::byte*>(cursor.record + 1);
-    begin_span(workspace.status_page, team, track, SpanName::Transfer, cursor.stream.rank,
-               piece.length * array.element_bytes);
-    copy_piece(workers_of(team), array, mine.is_dense[static_cast<int>(numbering)], numbering,
-               piece, packed, role == Role::Send || (role == Role::Local && packs));
-    end_span(workspace.status_page, team, track, SpanName::Transfer);
+    const std::int64_t size = mine.array.element_bytes;
+    return {role,
+            role == Role::Receive ? cursor.record->order : mine.order,
+            first,
+            min(mine.tile_elements, mine.array.size() - first),
+            size,
+            role == Role::Local ? buffer + first * size
+                                : reinterpret_cast<std::byte*>(cursor.record + 1)};
+  }
+
+  template <bool Interleaved>
+  KOKKOS_FORCEINLINE_FUNCTION void copy(Workers<Interleaved> workers, const Tile& tile) const {
+    const MessageSide& mine = side(tile.role);
+    copy_piece(workers, mine.array, mine.is_dense[static_cast<int>(tile.order)], tile.order,
+               {mine.array.data, tile.first, tile.length}, tile.packed,
+               tile.role == Role::Send || (tile.role == Role::Local && packs));
   }
 };
 

@@ -11,8 +11,9 @@
 // other's flag before it touches a record, so no record is read early or overwritten.
 //
 // With *offers*, the receiver first tells the sender of each stream whether, and where, it may
-// write the data itself. The records are then only headers. An offer cannot overwrite one that is
-// still in use, since the receiver has had all records of that stream before it makes the next.
+// write the data itself. The stream then has one record, a header at its end. An offer cannot
+// overwrite one that is still in use, since the receiver has had all records of that stream before
+// it makes the next.
 //
 // It cannot deadlock, however few teams there are. A team makes its offers before it waits, and
 // then waits only until it can either send or receive. All teams of all ranks take their streams in
@@ -39,7 +40,7 @@ struct Offer {
 struct SenderEnd {
   alignas(128) std::uint64_t freed;
   alignas(128) std::uint64_t position;  ///< this and the next two are private to the sender
-  std::uint64_t last_freed;             ///< spares it a look at `freed` while there is room
+  std::uint64_t last_freed;
   std::uint64_t offers;
   alignas(128) Offer offer;
 };
@@ -83,17 +84,22 @@ struct Cursor {
   int number;              ///< of the stream among the job's
   bool is_active;
   bool awaits_offer;
+  bool is_direct;       ///< the sender writes to the receiver's array
+  std::uint64_t freed;  ///< as the sender last saw it
 };
 
-/// What a team's first thread, which makes all decisions, shares with the others.
-struct PipeSchedule {
-  Cursor cursors[3];
-  Role role;  ///< for the next tile
-
-  KOKKOS_FORCEINLINE_FUNCTION Cursor& operator[](Role of) { return cursors[static_cast<int>(of)]; }
+/// The next tile that a team moves.
+template <class Tile>
+struct PipeTask {
+  Role role;       ///< None if there is no tile yet, or no more
+  bool ends_team;  ///< there is no more, or a wait has failed
+  int rank;
+  std::uint64_t* flag;  ///< to release afterwards, if any
+  std::uint64_t position;
+  Tile tile;
 };
 
-/// The decisions of team `index`. A Job has these members:
+/// The decisions of team `index`, which one of its threads makes. A Job has these members:
 ///
 ///   workspace, uses_offers   the workspace among the peers; a constant
 ///   call(role)               the CallId of its sends or of its receives
@@ -101,13 +107,16 @@ struct PipeSchedule {
 ///   stream(role, n)          one of those, in the common order
 ///   order()                  for the headers of its records
 ///   describe_target(offer)   fills in an Offer, if it uses them
-///   copy(team, track, role, cursor)   moves the cursor's tile
+///   tile(role, cursor)       says what is to be moved, as a Job::Tile with bytes()
+///   copy(workers, tile)      moves it
 template <class Job>
 class PipeScheduler {
  public:
-  KOKKOS_FORCEINLINE_FUNCTION PipeScheduler(PipeSchedule& schedule, const Job& job, int index,
-                                            int teams)
-      : m_schedule(schedule), m_job(job), m_index(index), m_teams(teams) {}
+  using Task = PipeTask<typename Job::Tile>;
+
+  /// `cursors` has room for one of each role.
+  KOKKOS_FORCEINLINE_FUNCTION PipeScheduler(Cursor* cursors, const Job& job, int index, int teams)
+      : m_cursors(cursors), m_job(job), m_index(index), m_teams(teams) {}
 
   KOKKOS_FORCEINLINE_FUNCTION void start() const {
     IRIDA_IMPL_UNROLL(1)
@@ -117,68 +126,89 @@ class PipeScheduler {
     }
   }
 
-  /// Goes on to the role's next tile.
-  KOKKOS_FORCEINLINE_FUNCTION void advance(Role role) const {
-    Cursor& cursor = m_schedule[role];
+  /// Finds a tile that can be moved, and waits for one if it `may_wait`.
+  KOKKOS_FORCEINLINE_FUNCTION void schedule(Task& task, bool may_wait) const {
+    task.ends_team =
+        !of(Role::Receive).is_active && !of(Role::Send).is_active && !of(Role::Local).is_active;
+    task.role = Role::None;
+    task.flag = nullptr;
+    if (task.ends_team) return;
+    const Role role = choose(may_wait);
+    task.ends_team = role == Role::None ? may_wait : role != Role::Local && !open_record(role);
+    if (role == Role::None || task.ends_team) return;
+
+    Cursor& cursor = of(role);
     const Stream& stream = cursor.stream;
-    if (role != Role::Local) seek(cursor, cursor.position + stream.record_bytes);
+    task.role = role;
+    task.rank = stream.rank;
+    task.tile = m_job.tile(role, cursor);
     cursor.tile += stream.tile_step;
-    if (cursor.tile < stream.tiles) return;
-    if (role == Role::Send) stream.sender->position = cursor.position;
+    const bool ends_stream = cursor.tile >= stream.tiles;
+    if (role != Role::Local && (ends_stream || !cursor.is_direct)) {
+      seek(cursor, cursor.position + stream.record_bytes);
+      task.flag = role == Role::Send ? &stream.receiver->written : &stream.sender->freed;
+      task.position = cursor.position;
+    }
+    if (!ends_stream) return;
+    if (role == Role::Send) {
+      stream.sender->position = cursor.position;
+      stream.sender->last_freed = cursor.freed;
+    }
     if (role == Role::Receive) stream.receiver->position = cursor.position;
     open(role, cursor.number + (role == Role::Local ? 1 : m_teams));
   }
 
-  /// Waits until a tile can be moved, and returns its role. None if all are done, or on a failure.
-  KOKKOS_FORCEINLINE_FUNCTION Role choose() const {
-    const Cursor& receives = m_schedule[Role::Receive];
-    const Cursor& sends = m_schedule[Role::Send];
+ private:
+  KOKKOS_FORCEINLINE_FUNCTION Cursor& of(Role role) const {
+    return m_cursors[static_cast<int>(role)];
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION Channel channel(Role role) const {
+    return {m_job.workspace, 0, m_job.call(role)};
+  }
+
+  /// The role of a tile that can be moved. None if there is none yet, or after a failed wait.
+  KOKKOS_FORCEINLINE_FUNCTION Role choose(bool may_wait) const {
+    const Cursor& receives = of(Role::Receive);
+    const Cursor& sends = of(Role::Send);
     const StatusPageHandle& status_page = m_job.workspace.status_page;
     Role role = Role::None;
     bool is_waiting = false;
     const Outcome outcome = poll(
         status_page,
         [&] {
-          role = m_schedule[Role::Local].is_active ? Role::Local : Role::None;
-          // A stream's first tile is sent at once, since its receiver may have nothing else to do.
-          const bool starts_to_send =
-              sends.is_active && sends.tile == sends.stream.first_tile && can_send();
-          if (!starts_to_send && receives.is_active && can_receive()) {
-            role = Role::Receive;
-          } else if (starts_to_send || (sends.is_active && can_send())) {
+          // Sends come first, since their receivers may have nothing else to do.
+          if (sends.is_active && can_send()) {
             role = Role::Send;
+          } else if (receives.is_active && can_receive()) {
+            role = Role::Receive;
+          } else if (of(Role::Local).is_active) {
+            role = Role::Local;
           }
-          if (role != Role::None || (!receives.is_active && !sends.is_active)) return true;
+          if (role != Role::None || !may_wait) return true;
           if (!is_waiting) begin_span(status_page, SingleThread{}, m_index, SpanName::Wait);
           is_waiting = true;
           return false;
         },
         [&] { return is_refused(Role::Receive) || is_refused(Role::Send); });
     if (is_waiting) end_span(status_page, SingleThread{}, m_index, SpanName::Wait);
-    if (outcome == Outcome::Arrived)
-      return role < Role::Local && !open_record(role) ? Role::None : role;
+    if (outcome == Outcome::Arrived) return role;
 
     role = receives.is_active && !is_refused(Role::Send) ? Role::Receive : Role::Send;
-    const Cursor& cursor = m_schedule[role];
+    const Cursor& cursor = of(role);
     channel(role).give_up(outcome, cursor.stream.other,
                           cursor.position + cursor.stream.record_bytes, cursor.position);
     return Role::None;
   }
 
- private:
-  KOKKOS_FORCEINLINE_FUNCTION Channel channel(Role role) const {
-    return {m_job.workspace, 0, m_job.call(role)};
-  }
-
   KOKKOS_FORCEINLINE_FUNCTION bool is_refused(Role role) const {
-    const Cursor& cursor = m_schedule[role];
-    return cursor.is_active && channel(role).was_refused_by(cursor.stream.other);
+    return of(role).is_active && channel(role).was_refused_by(of(role).stream.other);
   }
 
   /// Sets the role's cursor to the start of stream `number`, or of the next with a tile for this
   /// team.
   KOKKOS_FORCEINLINE_FUNCTION void open(Role role, int number) const {
-    Cursor& cursor = m_schedule[role];
+    Cursor& cursor = of(role);
     Stream& stream = cursor.stream;
     cursor.is_active = false;
     IRIDA_IMPL_UNROLL(1)
@@ -193,18 +223,11 @@ class PipeScheduler {
       cursor.tile = stream.first_tile;
       cursor.is_active = cursor.tile < stream.tiles;
     }
-    cursor.position = 0;
     cursor.awaits_offer = Job::uses_offers;
-    if (cursor.is_active && role != Role::Local)
-      seek(cursor, role == Role::Send ? stream.sender->position : stream.receiver->position);
-  }
-
-  KOKKOS_FORCEINLINE_FUNCTION bool can_receive() const {
-    const Cursor& cursor = m_schedule[Role::Receive];
-    // On a CPU, a short record can be on its way together with the flag.
-    if (cursor.stream.record_bytes <= max_prefetch_bytes)
-      Arch::prefetch(reinterpret_cast<const std::byte*>(cursor.record), cursor.stream.record_bytes);
-    return poll_flag(&cursor.stream.receiver->written) > cursor.position;
+    cursor.is_direct = false;
+    if (!cursor.is_active || role == Role::Local) return;
+    if (role == Role::Send) cursor.freed = stream.sender->last_freed;
+    seek(cursor, role == Role::Send ? stream.sender->position : stream.receiver->position);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION static void seek(Cursor& cursor, std::uint64_t position) {
@@ -214,9 +237,17 @@ class PipeScheduler {
                                         position % cursor.stream.ring_bytes);
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION bool can_receive() const {
+    const Cursor& cursor = of(Role::Receive);
+    // On a CPU, a short record can be on its way together with the flag.
+    if (cursor.stream.record_bytes <= max_prefetch_bytes)
+      Arch::prefetch(reinterpret_cast<const std::byte*>(cursor.record), cursor.stream.record_bytes);
+    return poll_flag(&cursor.stream.receiver->written) > cursor.position;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION bool can_send() const {
-    Cursor& cursor = m_schedule[Role::Send];
-    Stream& stream = cursor.stream;
+    Cursor& cursor = of(Role::Send);
+    const Stream& stream = cursor.stream;
     SenderEnd& end = *stream.sender;
     if (cursor.awaits_offer) {
       if (poll_flag(&end.offer.signal.flag) <= end.offers) return false;
@@ -225,42 +256,46 @@ class PipeScheduler {
       if (!channel(Role::Send).agrees(stream.other, end.offer.signal.signature)) return false;
       ++end.offers;
       cursor.awaits_offer = false;
-      if (end.offer.offset != Offer::none) stream.record_bytes = sizeof(RecordHeader);
+      cursor.is_direct = end.offer.offset != Offer::none;
     }
     const auto has_room = [&] {
-      return cursor.position + stream.record_bytes - end.last_freed <=
+      return cursor.position + stream.record_bytes - cursor.freed <=
              static_cast<std::uint64_t>(stream.ring_bytes);
     };
     if (has_room()) return true;
-    end.last_freed = poll_flag(&end.freed);
+    cursor.freed = poll_flag(&end.freed);
     return has_room();
   }
 
   /// Acquires the role's next record, and writes or checks its header.
   KOKKOS_FORCEINLINE_FUNCTION bool open_record(Role role) const {
     acquire_after_polling();
-    const Cursor& cursor = m_schedule[role];
-    const Stream& stream = cursor.stream;
-
-    if (role == Role::Receive) return channel(role).agrees(stream.other, cursor.record->signature);
+    const Cursor& cursor = of(role);
+    if (role == Role::Receive)
+      return channel(role).agrees(cursor.stream.other, cursor.record->signature);
     cursor.record->signature = m_job.call(role).signature;
     cursor.record->order = m_job.order();
     return true;
   }
 
-  PipeSchedule& m_schedule;
+  Cursor* m_cursors;
   const Job& m_job;
   int m_index;
   int m_teams;
 };
 
+/// A GPU's team has this many threads more than those that copy: a whole wavefront. One of them
+/// schedules the next tile during each copy, and one releases the last.
+inline constexpr int pipe_helpers = 64;
+
 /// The work of team `index`.
 template <class Team, class Job>
 KOKKOS_FORCEINLINE_FUNCTION void run_pipes(const Team& team, int index, int teams, const Job& job) {
-  const auto workers = workers_of(team);
-  const bool leads = workers.index == 0;
-  // On a GPU, another wavefront makes the releases, while the first thread chooses the next tile.
-  const bool releases = workers.index == workers.count - 1;
+  auto copiers = workers_of(team);
+  const bool is_alone = copiers.count == 1;
+  if (!is_alone) copiers.count -= pipe_helpers;
+  const bool schedules = is_alone || copiers.index == copiers.count;
+  const bool releases = is_alone || copiers.index == copiers.count + pipe_helpers / 2;
   if constexpr (Job::uses_offers) {
     IRIDA_IMPL_UNROLL(1)
     for (int n = index; releases && n < job.streams(Role::Receive); n += teams) {
@@ -271,27 +306,35 @@ KOKKOS_FORCEINLINE_FUNCTION void run_pipes(const Team& team, int index, int team
     }
   }
 
-  alignas(PipeSchedule) std::byte memory_of_cpu[sizeof(PipeSchedule)];
-  PipeSchedule& schedule = *reinterpret_cast<PipeSchedule*>(
-      Arch::team_shared_memory<sizeof(PipeSchedule)>(&memory_of_cpu[0]));
-  const PipeScheduler<Job> scheduler(schedule, job, index, teams);
-  if (leads) scheduler.start();
+  struct Shared {
+    Cursor cursors[3];
+    typename PipeScheduler<Job>::Task tasks[2];
+  };
+  alignas(Shared) std::byte memory_of_cpu[sizeof(Shared)];
+  Shared& shared =
+      *reinterpret_cast<Shared*>(Arch::team_shared_memory<sizeof(Shared)>(&memory_of_cpu[0]));
+  const PipeScheduler<Job> scheduler(&shared.cursors[0], job, index, teams);
+  if (schedules) scheduler.start();
+  const StatusPageHandle& status_page = job.workspace.status_page;
+  Role role = Role::None;
   IRIDA_IMPL_UNROLL(1)
-  for (;;) {
-    if (leads) schedule.role = scheduler.choose();
-    team.team_barrier();
-    const Role role = schedule.role;
-    if (role == Role::None) return;
-    const Cursor& cursor = schedule[role];
-    job.copy(team, index, role, cursor);
-
-    std::uint64_t* flag = nullptr;
-    if (role == Role::Send) flag = &cursor.stream.receiver->written;
-    if (role == Role::Receive) flag = &cursor.stream.sender->freed;
-    const std::uint64_t position = cursor.position + cursor.stream.record_bytes;
+  for (int turn = 0;; turn ^= 1) {
+    // A CPU's thread schedules a tile and then moves it. A GPU's team moves the one from the turn
+    // before, and must not wait until it has released that.
+    if (schedules) scheduler.schedule(shared.tasks[turn ^ 1], is_alone || role == Role::None);
+    const auto& task = shared.tasks[is_alone ? turn ^ 1 : turn];
+    if (is_alone) role = task.role;
+    std::uint64_t* flag = role != Role::None ? task.flag : nullptr;
+    const std::uint64_t position = flag != nullptr ? task.position : 0;
+    if (role != Role::None && copiers.index < copiers.count && task.tile.bytes() > 0) {
+      begin_span(status_page, team, index, SpanName::Transfer, task.rank, task.tile.bytes());
+      job.copy(copiers, task.tile);
+      end_span(status_page, team, index, SpanName::Transfer);
+    }
     barrier_before_release(team);
     if (releases && flag != nullptr) store_release(*flag, position);
-    if (leads) scheduler.advance(role);
+    if (shared.tasks[turn ^ 1].ends_team) return;
+    role = shared.tasks[turn ^ 1].role;
   }
 }
 

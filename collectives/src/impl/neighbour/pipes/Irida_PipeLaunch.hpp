@@ -24,8 +24,10 @@ void launch_pipes(const OperationScope& scope, const Job& job, std::int64_t want
   const Instance& instance = scope.instance();
   const auto teams =
       static_cast<int>(std::clamp<std::int64_t>(wanted_teams, 1, scope.resident_teams()));
+  constexpr int team_size =
+      ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size + pipe_helpers;
   if (instance.is_gpu)
-    return launch_on_gpu(instance, scope.function(), teams, PipeKernel<Job>{job});
+    return launch_on_gpu<team_size>(instance, scope.function(), teams, PipeKernel<Job>{job});
   instance.run_on_host(scope.function(), teams, bytes,
                        [&](int team, int count) { run_pipes(SingleThread{}, team, count, job); });
   scope.state().throw_if_broken();
