@@ -110,7 +110,7 @@ class Rank {
     job.chunks = chunks.data();
     job.sent = sent.data();
     job.remote_chunks = ranks - 1;
-    job.signals = true;
+
     job.table.count = 1;
     Field& described = job.table.fields[0];
     described.data = reinterpret_cast<std::byte*>(field.data());
@@ -120,10 +120,10 @@ class Rank {
     for (int round = 0; round < 300; ++round) {
       for (int i = 0; i < cells; ++i) field[m_me * cells + i] = value_of(m_me, i, round);
       for (const bool begins : {true, false}) {
-        job.sends = begins;
+        job.sends = job.signals = begins;
         job.receives = !begins;
         dawdle();
-        exchange_ghosts(SingleThread{}, 0, 1, job);
+        exchange_ghosts<false>(SingleThread{}, 0, 1, job);
       }
       for (int i = 0; i < ranks * cells; ++i)
         check(field[i] == value_of(i / cells, i % cells, round));

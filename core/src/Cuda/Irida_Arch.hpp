@@ -106,6 +106,25 @@ class CudaArch : public CommonGpuArch {
     return packet;
   }
 
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static Unit load_streaming(const Unit* at) {
+    if constexpr (sizeof(Unit) == 16) {
+      const ulonglong2 words = __ldcs(reinterpret_cast<const ulonglong2*>(at));
+      return {words.x, words.y};
+    } else {
+      return {__ldcs(&at->bits)};
+    }
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_streaming(Unit* at, const Unit& unit) {
+    if constexpr (sizeof(Unit) == 16) {
+      __stcs(reinterpret_cast<ulonglong2*>(at), ulonglong2{unit.low, unit.high});
+    } else {
+      __stcs(&at->bits, unit.bits);
+    }
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     asm volatile("prefetch.L2 [%0];" ::"l"(at));
   }

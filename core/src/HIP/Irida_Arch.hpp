@@ -117,6 +117,18 @@ class HipArch : public CommonGpuArch {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
   }
 
+  // Plain accesses, since the effect of non-temporal ones has not been measured.
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static const Unit& load_streaming(const Unit* at) {
+    return *at;
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_streaming(Unit* at, const Unit& unit) {
+    *at = unit;
+  }
+
   /// There is no instruction for it.
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte*) {}
 

@@ -89,6 +89,16 @@ struct HostArch {
 #endif
   }
 
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static const Unit& load_streaming(const Unit* at) {
+    return *at;
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_streaming(Unit* at, const Unit& unit) {
+    *at = unit;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     __builtin_prefetch(at);
   }

@@ -3,14 +3,16 @@
 // The copy of a box or a list of cells, by a GPU's threads or by one of a CPU.
 
 #include <impl/copy/Irida_CopyEngine.hpp>
+#include <impl/heap/Irida_Translate.hpp>
 
 namespace Irida::Impl {
 
 /// Where the target or the source of a copy keeps the cells (i, j, k) of a box.
 struct CellLayout {
   std::byte* data;
-  std::int64_t stride[3];    ///< in bytes
-  const std::int64_t* list;  ///< if it is not null, cell k lies at index list[k] of the last axis
+  std::int64_t stride[3];     ///< in bytes
+  const std::int64_t* list;   ///< if it is not null, cell k lies at index list[k] of the last axis
+  bool is_used_once = false;  ///< so it should not push other data out of a GPU's cache
 
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t offset(std::int64_t i, std::int64_t j,
                                                   std::int64_t k) const {
@@ -30,6 +32,8 @@ struct BoxCopy {
   CellLayout from;
   std::int32_t extent[3];
   std::int32_t cell_bytes;
+  /// A GPU starts at the end, which is what an earlier copy of the same rows has left in the cache.
+  bool goes_backwards = false;
 };
 
 /// How many loads a GPU's thread has in flight when it copies the cells of fields.
@@ -38,7 +42,7 @@ inline constexpr int cells_in_flight = 4;
 /// Where both sides have rows without gaps, this makes their units the cells, since a row may be
 /// aligned to wider units than its cells are. Returns the log2 of the unit's size.
 KOKKOS_FORCEINLINE_FUNCTION int choose_unit(BoxCopy& copy) {
-  auto& [to, from, extent, cell_bytes] = copy;
+  auto& [to, from, extent, cell_bytes, goes_backwards] = copy;
   const std::int64_t row_bytes = std::int64_t{extent[2]} * cell_bytes;
   const bool joins =
       to.list == nullptr && from.list == nullptr && row_bytes < (1 << 30) &&
@@ -87,9 +91,10 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy)
   rows = along_cut(rows, slice, rows);
   length = along_cut(length, length, slice);
 
+  const std::uint32_t units = planes * rows * length * units_per_cell;
   IRIDA_IMPL_UNROLL(1)
-  for (std::uint32_t unit = workers.index; unit < planes * rows * length * units_per_cell;
-       unit += workers.count) {
+  for (std::uint32_t number = workers.index; number < units; number += workers.count) {
+    const std::uint32_t unit = copy.goes_backwards ? units - 1 - number : number;
     const std::uint32_t cell = units_per_cell == 1 ? unit : unit / units_per_cell;
     const std::uint32_t in_cell = (unit - cell * units_per_cell) << shift;
     const std::uint32_t row = cell / length;
@@ -98,23 +103,38 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy)
     const std::uint32_t j = row - i * rows;
     const std::uint32_t left = whole - along_cut(i, j, k);
 
-    CopyItem items[InFlight];
-    CopyItem next{to.offset(i, j, k) + in_cell, from.offset(i, j, k) + in_cell};
-    for (int n = 0; n < InFlight; ++n) {
-      items[n] = {next.to_offset, next.from_offset, n * slice < left};
-      next.to_offset += to_step;
-      next.from_offset += from_step;
-    }
-    if (to.list != nullptr || from.list != nullptr) {
-      for (int n = 0; n < InFlight; ++n) {
-        const std::uint32_t index = items[n].exists ? k + n * slice : k;
-        items[n].to_offset = to.listed_offset(index) + in_cell;
-        items[n].from_offset = from.listed_offset(index) + in_cell;
+    // Calls access(n, address) for this unit in each slice n that has it.
+    const auto for_each_slice = [&](const CellLayout& side, std::int64_t step, const auto& access) {
+      if (side.list != nullptr) {
+        for (int n = 0; n < InFlight; ++n) {
+          if (n * slice < left) access(n, side.data + side.listed_offset(k + n * slice) + in_cell);
+        }
+        return;
       }
-    }
-    const auto one_target = [&](const auto& store) { store(to.data); };
-    copy_items<InFlight, 16, 8, 4, 2, 1>(0, 1, 1, one_target, from.data, 1U << shift,
-                                         [&](int n) { return items[n]; });
+      std::byte* at = side.data + side.offset(i, j, k) + in_cell;
+      for (int n = 0; n < InFlight; ++n, at = add_bytes(at, step)) {
+        if (n * slice < left) access(n, at);
+      }
+    };
+    with_widest_unit<16, 8, 4, 2, 1>(1U << shift, [&]<class Unit>(Unit) {
+      Unit loaded[InFlight] = {};
+      const auto unit_at = [](std::byte* at) { return reinterpret_cast<Unit*>(at); };
+      if (sizeof(Unit) >= 8 && from.is_used_once) {
+        for_each_slice(from, from_step, [&](int n, std::byte* at) {
+          assign(loaded[n], Arch::load_streaming(unit_at(at)));
+        });
+      } else {
+        for_each_slice(from, from_step,
+                       [&](int n, std::byte* at) { assign(loaded[n], *unit_at(at)); });
+      }
+      if (sizeof(Unit) >= 8 && to.is_used_once) {
+        for_each_slice(to, to_step, [&](int n, std::byte* at) {
+          Arch::store_streaming(unit_at(at), loaded[n]);
+        });
+      } else {
+        for_each_slice(to, to_step, [&](int n, std::byte* at) { assign(*unit_at(at), loaded[n]); });
+      }
+    });
   }
 }
 

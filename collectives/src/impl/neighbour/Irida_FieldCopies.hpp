@@ -5,6 +5,8 @@
 #include <impl/neighbour/Irida_CellCopies.hpp>
 #include <impl/neighbour/Irida_FieldTable.hpp>
 
+#include <type_traits>
+
 namespace Irida::Impl {
 
 /// One of `parts` equal shares of each field's components.
@@ -33,25 +35,25 @@ template <bool Interleaved>
 KOKKOS_FORCEINLINE_FUNCTION Squad<Interleaved> squad_of(Workers<Interleaved> team, int cells,
                                                         int passes) {
   constexpr int wavefront = 64;
-  Squad<Interleaved> squad{team};
-  if (!Interleaved || passes > max(cells, wavefront)) return squad;
-  IRIDA_IMPL_UNROLL(1)
-  while (squad.count < passes && squad.workers.count % (2 * wavefront) == 0 &&
-         cells <= squad.workers.count / 2 * cells_in_flight) {
-    squad.count *= 2;
-    squad.index *= 2;
-    squad.workers.count /= 2;
-    if (squad.workers.index < squad.workers.count) continue;
-    squad.workers.index -= squad.workers.count;
-    ++squad.index;
-  }
-  return squad;
+  if (!Interleaved || !Kokkos::has_single_bit(static_cast<unsigned>(team.count))) return {team};
+  const auto log2_up = [](int value) {
+    return 32 - Kokkos::Experimental::countl_zero_builtin(static_cast<unsigned>(max(value, 1) - 1));
+  };
+  // A squad has 2 to the power of `size` threads.
+  const int whole = log2_up(team.count);
+  const int wanted = max(log2_up(max(cells / cells_in_flight, wavefront)), whole - log2_up(passes));
+  const int size = passes > max(cells, wavefront) ? whole : min(wanted, whole);
+  return {{team.index & ((1 << size) - 1), 1 << size}, team.index >> size, team.count >> size};
 }
 
 /// How a part of the cells of one field is copied, in passes of one BoxCopy each.
 ///
 /// A pass copies one component of all the cells. Adjacent components take one pass, as one large
 /// cell. And where there are more components than cells, the passes go cell by cell.
+///
+/// With `Plain`, the table must be plain and the share whole. That leaves out the rare cases, whose
+/// mere tests take a GPU longer than a short copy.
+template <bool Plain>
 class FieldPasses {
  public:
   KOKKOS_FORCEINLINE_FUNCTION FieldPasses(const FieldTable& table, int f, const Cells& cells,
@@ -65,7 +67,7 @@ class FieldPasses {
         m_components(m_field.components) {
     for (int axis = 0; axis < 3; ++axis)
       m_part.extent[axis] = max(min(part.extent[axis], m_cells.extent[axis] - part.start[axis]), 0);
-    if (share.parts > 1) [[unlikely]] {
+    if (!Plain && share.parts > 1) [[unlikely]] {
       const int each = divide_up(m_components, share.parts);
       m_first_component = each * share.part;
       m_components = max(min(each, m_components - m_first_component), 0);
@@ -80,12 +82,13 @@ class FieldPasses {
 
   KOKKOS_FORCEINLINE_FUNCTION BoxCopy pass(int number, const CellPlace& to, const CellPlace& from,
                                            const std::int64_t* indices) const {
-    const bool by_cell = !m_field.is_adjacent && goes_by_cell();
+    const bool by_cell = !Plain && !m_field.is_adjacent && goes_by_cell();
     const int component = by_cell ? 0 : m_first_component + number;
     BoxCopy copy{layout_of(to, component, indices),
                  layout_of(from, component, indices),
                  {m_part.extent[0], m_part.extent[1], m_part.extent[2]},
-                 (m_field.is_adjacent ? m_components : 1) * m_field.element_bytes};
+                 (m_field.is_adjacent ? m_components : 1) * m_field.element_bytes,
+                 from.message != nullptr};
     if (by_cell) [[unlikely]]
       turn_to_components(copy, number, to, from);
     return copy;
@@ -113,7 +116,8 @@ class FieldPasses {
       return layout;
     }
     const Cells& box = place.cells;
-    CellLayout layout{m_table.component(m_field, component),
+    CellLayout layout{Plain ? m_field.data + component * m_field.component_stride[0]
+                            : m_table.component(m_field, component),
                       {m_field.stride[0], m_field.stride[1], m_field.stride[2]},
                       nullptr};
     if (box.list != Cells::box) {
@@ -162,7 +166,7 @@ class FieldPasses {
   }
 
   const FieldTable& m_table;
-  const Field& m_field;
+  std::conditional_t<Plain && Arch::on_device, const Field, const Field&> m_field;
   int m_f;
   std::int64_t m_room;  ///< cells in the message
   Cells m_cells;        ///< those that the field has
@@ -173,24 +177,31 @@ class FieldPasses {
 
 /// Copies the `share` of a `part` of the cells, for every field in the table. The two places have
 /// the same extents, and `indices` holds their lists.
-template <bool Interleaved>
+template <bool Plain, bool Interleaved>
 KOKKOS_FORCEINLINE_FUNCTION void copy_fields(Workers<Interleaved> workers, const FieldTable& table,
                                              const std::int64_t* indices, CellPlace to,
                                              CellPlace from, const CellPart& part,
                                              ComponentShare share = {}) {
   const Squad<Interleaved> squad = squad_of(workers, part.count(), table.passes);
-  // If each field is one pass, a squad need not look at the others' fields.
-  const bool skips = table.has_one_pass_each;
-  int passes_before = 0;
-  IRIDA_IMPL_UNROLL(1)
-  for (int f = skips ? squad.index : 0; f < table.count; f += skips ? squad.count : 1) {
-    const FieldPasses passes(table, f, from.cells, part, share);
-    const int count = passes.count();
+  if constexpr (Plain) {
     IRIDA_IMPL_UNROLL(1)
-    for (int pass = skips ? 0 : (squad.index - passes_before) & (squad.count - 1); pass < count;
-         pass += squad.count)
-      copy_cells(squad.workers, passes.pass(pass, to, from, indices));
-    passes_before += count;
+    for (int pass = squad.index; pass < table.passes; pass += squad.count) {
+      const int f = table.field_of_pass[pass];
+      const FieldPasses<true> passes(table, f, from.cells, part, {});
+      copy_cells(squad.workers, passes.pass(pass - table.fields[f].first_pass, to, from, indices));
+    }
+  } else {
+    int passes_before = 0;
+    IRIDA_IMPL_UNROLL(1)
+    for (int f = 0; f < table.count; ++f) {
+      const FieldPasses<false> passes(table, f, from.cells, part, share);
+      const int count = passes.count();
+      IRIDA_IMPL_UNROLL(1)
+      for (int pass = (squad.index - passes_before) & (squad.count - 1); pass < count;
+           pass += squad.count)
+        copy_cells(squad.workers, passes.pass(pass, to, from, indices));
+      passes_before += count;
+    }
   }
 }
 

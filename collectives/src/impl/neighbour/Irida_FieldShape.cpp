@@ -220,7 +220,7 @@ std::size_t fill_table(FieldTable& table, const FieldShape& shape,
   const int bytes_before = first == 0 ? 0 : table.fields[0].bytes_before + table.cell_bytes;
   table.first = static_cast<int>(first);
   table.count = table.cell_bytes = table.passes = 0;
-  table.has_one_pass_each = true;
+  table.is_plain = true;
   table.components_fastest = (shape.layout & FieldShape::components_slowest) == 0;
   int middles = 0;
   for (const FieldView& view : fields.subspan(first)) {
@@ -237,8 +237,13 @@ std::size_t fill_table(FieldTable& table, const FieldShape& shape,
     }
     if (!set_components(table, field, middles, view.array, shape)) break;
     table.cell_bytes += field.components * field.element_bytes;
+    field.first_pass = static_cast<std::uint8_t>(table.passes);
     table.passes += field.is_adjacent ? 1 : field.components;
-    if (!field.is_adjacent && field.components > 1) table.has_one_pass_each = false;
+    table.is_plain = table.is_plain && table.passes <= FieldTable::max_plain_passes &&
+                     field.fast_components == field.components;
+    if (table.is_plain)
+      std::fill(&table.field_of_pass[0] + field.first_pass, &table.field_of_pass[0] + table.passes,
+                static_cast<std::uint8_t>(table.count));
     ++table.count;
   }
   return first + static_cast<std::size_t>(table.count);

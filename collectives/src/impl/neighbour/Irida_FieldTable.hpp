@@ -25,7 +25,8 @@ struct Field {
   std::uint16_t element_bytes;
   std::uint8_t first_middle;  ///< this and the next give its part of the middle dimensions
   std::uint8_t last_middle;
-  std::uint8_t staggered;  ///< a bit for each axis
+  std::uint8_t first_pass;  ///< in a plain table
+  std::uint8_t staggered;   ///< a bit for each axis
   bool is_adjacent;  ///< a cell's components are few, and follow each other here and in a message
 };
 
@@ -81,13 +82,16 @@ struct FieldTable {
   static constexpr int max_fields = 24;
   /// Dimensions between a field's fastest and its slowest dimension of components, after merging.
   static constexpr int max_middle_dimensions = 12;
+  static constexpr int max_plain_passes = 64;
 
   int first;  ///< how many of the call's fields come before these
   int count;
   int cell_bytes;  ///< of these fields together
   int passes;      ///< their components, where adjacent ones count as one
-  bool has_one_pass_each;
+  /// There are at most max_plain_passes, and no field has several dimensions of components.
+  bool is_plain;
   bool components_fastest;  ///< in a message; else each component of all cells lies together
+  std::uint8_t field_of_pass[max_plain_passes];  ///< if the table is plain
   Field fields[max_fields];
   std::int64_t middle_stride[max_middle_dimensions];
   std::int32_t middle_extent[max_middle_dimensions];

@@ -63,6 +63,11 @@ concept HasAtomicsOn = requires(Word* at, Word value, MemoryOrder order, MemoryS
   { A::template fetch<AtomicOp::Add>(at, value, order, scope) } -> std::same_as<Word>;
 };
 
+/// Stands for the units of impl/copy/Irida_CopyEngine.hpp.
+struct WordUnit {
+  std::uint64_t bits;
+};
+
 /// What kernels need from a processor, as static members. Kernels reach them as Impl::Arch.
 ///
 /// The header that defines such a type also defines Impl::Arch as its alias, and two macros:
@@ -73,65 +78,71 @@ concept HasAtomicsOn = requires(Word* at, Word value, MemoryOrder order, MemoryS
 ///   compiler may leave out the code for the opposite case. Only NVIDIA's compiler is told, where
 ///   the gain has been measured.
 template <class A>
-concept Architecture =
-    HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::uint64_t> &&
-    requires(Packet* packet, std::byte* memory, std::uint64_t polls, std::uint64_t gpu_clock_khz,
-             std::int64_t count, int rank, const Kokkos::TeamPolicy<>::member_type& team) {
-      // Whether this code runs on a GPU.
-      { A::on_device } -> std::convertible_to<bool>;
+concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::uint64_t> &&
+                       requires(Packet* packet, std::byte* memory, std::uint64_t polls,
+                                std::uint64_t gpu_clock_khz, std::int64_t count, int rank,
+                                WordUnit* unit, const Kokkos::TeamPolicy<>::member_type& team) {
+                         // Whether this code runs on a GPU.
+                         { A::on_device } -> std::convertible_to<bool>;
 
-      // fetch() is not given a float of a smaller magnitude than this.
-      { A::min_float_operand } -> std::convertible_to<float>;
+                         // fetch() is not given a float of a smaller magnitude than this.
+                         { A::min_float_operand } -> std::convertible_to<float>;
 
-      // Ordering.
+                         // Ordering.
 
-      // As std::atomic_thread_fence, for the threads of a scope.
-      A::fence(MemoryOrder::AcqRel, MemoryScope::System);
-      // Each half of a packet is stored and loaded atomically, at system scope. On a GPU this
-      // orders nothing else, since the end of a kernel orders one call's accesses before the next
-      // call's. A CPU has no such boundary, so there a store releases and a load acquires.
-      A::store_packet(packet, Packet{});
-      { A::load_packet(packet) } -> std::same_as<Packet>;
-      // Every thread calls this before a team barrier after which one of them releases. That
-      // release then covers the accesses of all.
-      A::drain();
+                         // As std::atomic_thread_fence, for the threads of a scope.
+                         A::fence(MemoryOrder::AcqRel, MemoryScope::System);
+                         // Each half of a packet is stored and loaded atomically, at system scope.
+                         // On a GPU this orders nothing else, since the end of a kernel orders one
+                         // call's accesses before the next call's. A CPU has no such boundary, so
+                         // there a store releases and a load acquires.
+                         A::store_packet(packet, Packet{});
+                         { A::load_packet(packet) } -> std::same_as<Packet>;
+                         // Every thread calls this before a team barrier after which one of them
+                         // releases. That release then covers the accesses of all.
+                         A::drain();
 
-      // Waiting.
+                         // Waiting.
 
-      // The order of each load of a polled flag. If it is Relaxed, an acquire fence ends the wait.
-      { A::poll_order } -> std::convertible_to<MemoryOrder>;
-      // A wait looks at the clock and for other ranks' failures once in this many polls.
-      { A::polls_per_check } -> std::convertible_to<std::uint64_t>;
-      // Backs off between two polls, given how many the wait has made.
-      A::pause(polls);
-      // A clock that never goes back. It is given GpuInfo::clock_khz.
-      { A::nanoseconds(gpu_clock_khz) } -> std::same_as<std::uint64_t>;
+                         // The order of each load of a polled flag. If it is Relaxed, an acquire
+                         // fence ends the wait.
+                         { A::poll_order } -> std::convertible_to<MemoryOrder>;
+                         // A wait looks at the clock and for other ranks' failures once in this
+                         // many polls.
+                         { A::polls_per_check } -> std::convertible_to<std::uint64_t>;
+                         // Backs off between two polls, given how many the wait has made.
+                         A::pause(polls);
+                         // A clock that never goes back. It is given GpuInfo::clock_khz.
+                         { A::nanoseconds(gpu_clock_khz) } -> std::same_as<std::uint64_t>;
 
-      // Teams.
+                         // Teams.
 
-      // The calling thread's index among its team's threads, and their number. Vector lanes count
-      // as threads.
-      { A::thread_index(team) } -> std::same_as<int>;
-      { A::thread_count(team) } -> std::same_as<int>;
-      // So many bytes of the fastest memory that a team's threads share: shared memory or LDS. A
-      // CPU has none, and returns the caller's own `memory`.
-      { A::template team_shared_memory<64>(memory) } -> std::same_as<std::byte*>;
+                         // The calling thread's index among its team's threads, and their number.
+                         // Vector lanes count as threads.
+                         { A::thread_index(team) } -> std::same_as<int>;
+                         { A::thread_count(team) } -> std::same_as<int>;
+                         // So many bytes of the fastest memory that a team's threads share: shared
+                         // memory or LDS. A CPU has none, and returns the caller's own `memory`.
+                         { A::template team_shared_memory<64>(memory) } -> std::same_as<std::byte*>;
 
-      // Hints, which may do nothing.
+                         // Hints, which may do nothing.
 
-      // Starts to load `count` bytes into the cache.
-      A::prefetch(memory, count);
-      // The same for one cache line, which on a GPU goes to the cache that its teams share.
-      A::prefetch_line(memory);
-      // Returns its argument, but hides the value from the optimiser. It is for the counter of an
-      // unrolled loop, from which AMD's compiler would otherwise derive a counter for each access,
-      // and run out of registers.
-      { A::opaque(count) } -> std::same_as<std::int64_t>;
+                         // Starts to load `count` bytes into the cache.
+                         A::prefetch(memory, count);
+                         // The same for one cache line, which on a GPU goes to the cache that its
+                         // teams share.
+                         A::prefetch_line(memory);
+                         // A load and a store of data that will not be needed again soon.
+                         A::store_streaming(unit, A::load_streaming(unit));
+                         // Returns its argument, but hides the value from the optimiser. It is for
+                         // the counter of an unrolled loop, from which AMD's compiler would
+                         // otherwise derive a counter for each access, and run out of registers.
+                         { A::opaque(count) } -> std::same_as<std::int64_t>;
 
-      // Throws or aborts, since SymmetricView::remote was given a rank that it cannot reach. Takes
-      // that rank and the number of ranks.
-      A::refuse_remote(rank, rank);
-    };
+                         // Throws or aborts, since SymmetricView::remote was given a rank that it
+                         // cannot reach. Takes that rank and the number of ranks.
+                         A::refuse_remote(rank, rank);
+                       };
 
 /// What ExecutionBackend<Space> says about launching on a Kokkos execution space.
 template <class Backend, class Space>

@@ -9,12 +9,14 @@
 namespace Irida::Impl {
 namespace {
 
+template <bool Plain>
 struct GhostKernel {
   GhostJob job;
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE((exchange_ghosts(team, team.league_rank(), team.league_size(), job);))
+    KOKKOS_IF_ON_DEVICE(
+        (exchange_ghosts<Plain>(team, team.league_rank(), team.league_size(), job);))
   }
 };
 
@@ -26,7 +28,7 @@ class GhostCall {
         m_plan(plan),
         m_request(request),
         m_part(request.kind.part) {
-    GhostJob& job = m_kernel.job;
+    GhostJob& job = m_job;
     job.scatters = !request.operation.empty();
     job.workspace = m_scope.runtime().among_peers;
     // An end has nothing to refuse: its begin has sent all that the neighbours need, and the user
@@ -41,7 +43,7 @@ class GhostCall {
   }
 
   void run() {
-    const GhostJob& job = m_kernel.job;
+    const GhostJob& job = m_job;
     m_plan.pending.reset();
     if (m_part == Part::Begin) {
       m_plan.pending = {job.call, m_scope.instance().is_gpu};
@@ -67,7 +69,7 @@ class GhostCall {
     m_links = &m_plan.links_along(m_request.kind.axis);
     put_axes_first(fields, shape.dimensions);
     m_cell_bytes = check_fields(shape, fields);
-    if (m_kernel.job.scatters) require_disjoint(fields);
+    if (m_job.scatters) require_disjoint(fields);
 
     m_types_hash = hash_combine(hash_of(fields, shape.dimensions), m_request.operation_hash,
                                 m_request.kind.axis.value_or(-1));
@@ -78,11 +80,11 @@ class GhostCall {
     if (ends && m_plan.pending_hash != m_local_hash)
       reject("its fields, its axis or its operation are not those of the call that began");
     if (bytes() > calling_thread_bytes) m_scope.instance().require_outside_kernel();
-    m_plan.set_tables(m_kernel.job, *m_links, m_scope.instance().is_gpu);
+    m_plan.set_tables(m_job, *m_links, m_scope.instance().is_gpu);
   }
 
   void begin() {
-    GhostJob& job = m_kernel.job;
+    GhostJob& job = m_job;
     std::uint64_t operation = m_request.state_hash;
     if (m_plan.state().runs_one_program())
       operation = hash_combine(operation, m_request.target_hash, m_request.lambda_hash);
@@ -102,7 +104,7 @@ class GhostCall {
   }
 
   void exchange() {
-    const GhostJob& job = m_kernel.job;
+    const GhostJob& job = m_job;
     const bool uses_mpi = !m_links->routes.empty();
     m_scope.before_launches();
 
@@ -117,11 +119,12 @@ class GhostCall {
       if (uses_mpi) send_through_mpi();
     }
     if (m_part != Part::Begin && !has_received) {
+      m_job.sends = false;
       if (uses_mpi) m_plan.messages().finish(m_links->routes, job.call, m_scope.function());
       if (job.scatters && m_scope.instance().is_gpu) {
         reduce();
       } else if (job.scatters) {
-        await_chunks(SingleThread{}, 0, job, 0, 1);
+        await_chunks(SingleThread{}, 0, job, TeamChunks(job), 0, 1);
       } else if (job.remote_chunks > 0) {
         for_each_table([&](bool) { copy(false, false, true); });
       }
@@ -135,14 +138,14 @@ class GhostCall {
     m_plan.messages().start(m_links->routes, m_scope.function(), [&](std::size_t message) {
       // A gather sends the exports, and a scatter the imports.
       const auto& [start, cells] = m_links->last_links[message];
-      return start + packed_bytes((m_kernel.job.scatters ? cells.imports : cells.exports).count(),
+      return start + packed_bytes((m_job.scatters ? cells.imports : cells.exports).count(),
                                   m_cell_bytes, std::ssize(m_request.fields));
     });
   }
 
   template <class Use>
   void for_each_table(const Use& use) {
-    Impl::for_each_table(m_kernel.job.table, m_plan.shape(), m_request.fields, use);
+    Impl::for_each_table(m_job.table, m_plan.shape(), m_request.fields, use);
   }
 
   int teams_for(std::int64_t pieces) const {
@@ -152,20 +155,26 @@ class GhostCall {
   std::int64_t bytes() const { return m_links->cells * m_cell_bytes; }
 
   void copy(bool sends, bool signals, bool receives) {
-    GhostJob& job = m_kernel.job;
+    GhostJob& job = m_job;
     job.sends = sends;
     job.signals = signals;
     job.receives = receives;
-    const int teams = teams_for(job.remote_chunks + (sends ? job.own_chunks : 0));
-    if (m_scope.instance().is_gpu)
-      return launch_on_gpu(m_scope.instance(), m_scope.function(), teams, m_kernel);
-    m_scope.instance().run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
-      exchange_ghosts(SingleThread{}, team, count, job);
+    job.table.is_plain&& m_plan.shape().weight() == 1 ? launch<true>() : launch<false>();
+  }
+
+  template <bool Plain>
+  void launch() const {
+    const Instance& instance = m_scope.instance();
+    const int teams = teams_for(m_job.remote_chunks + (m_job.sends ? m_job.own_chunks : 0));
+    if (instance.is_gpu)
+      return launch_on_gpu(instance, m_scope.function(), teams, GhostKernel<Plain>{m_job});
+    instance.run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
+      exchange_ghosts<Plain>(SingleThread{}, team, count, m_job);
     });
   }
 
   void reduce() {
-    const GhostJob& job = m_kernel.job;
+    const GhostJob& job = m_job;
     const Instance& instance = m_scope.instance();
     const int teams = teams_for(
         divide_up<std::int64_t>(job.target_count * m_plan.shape().weight(),
@@ -187,7 +196,7 @@ class GhostCall {
   std::int64_t m_cell_bytes = 0;
   std::uint64_t m_types_hash = 0;  ///< of what the neighbours must have in common
   std::uint64_t m_local_hash = 0;  ///< of what a begin and its end must have in common
-  GhostKernel m_kernel;
+  GhostJob m_job;
 };
 
 GhostPlan& existing(GhostPlan* plan) {

@@ -19,56 +19,91 @@
 
 namespace Irida::Impl {
 
-/// Acquires the flags of chunks `first`, `first + step` and so on, which the team's threads share
-/// among them. It ends with a team barrier. `track` is the team's row in the trace.
-template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const GhostJob& job,
-                                              int first, int step) {
+/// A job's chunks, as one team sees them. A GPU's team keeps the one that it starts with, which is
+/// often its only one, in shared memory. It would otherwise fetch that again after every acquire.
+class TeamChunks {
+ public:
+  /// Keeps none.
+  KOKKOS_FORCEINLINE_FUNCTION explicit TeamChunks(const GhostJob& job) : m_job(job) {}
+
+  /// On a GPU this includes a team barrier.
+  template <class Team>
+  KOKKOS_FORCEINLINE_FUNCTION TeamChunks(const Team& team, const GhostJob& job, int index)
+      : m_job(job) {
+    if (!Arch::on_device || index >= job.remote_chunks + job.own_chunks) return;
+    using Word = Raw<std::uint64_t>;
+    auto* words = reinterpret_cast<Word*>(Arch::team_shared_memory<sizeof(Chunk)>(nullptr));
+    if (index < job.remote_chunks) m_kept_call = call(index);
+    for_each(workers_of(team), sizeof(Chunk) / sizeof(Word), [&](std::int64_t w) {
+      words[w] = reinterpret_cast<const Word*>(job.chunks + index)[w];
+    });
+    team.team_barrier();
+    m_kept = index;
+    m_kept_chunk = reinterpret_cast<const Chunk*>(words);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION const Chunk& operator[](int c) const {
+    return c == m_kept ? *m_kept_chunk : m_job.chunks[c];
+  }
+  /// The number of this call on chunk `c`, which goes to another rank.
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t call(int c) const {
+    return c == m_kept ? m_kept_call : m_job.sent[c] + (m_job.sends ? 1 : 0);
+  }
+
+ private:
+  const GhostJob& m_job;
+  int m_kept = -1;
+  const Chunk* m_kept_chunk = nullptr;
+  std::uint64_t m_kept_call = 0;
+};
+
+/// Calls visit(c) for chunks `first`, `first + step` and so on to other ranks, which the team's
+/// threads share among them. It stops if that returns false.
+template <class Team, class Visit>
+KOKKOS_FORCEINLINE_FUNCTION void share_remote_chunks(const Team& team, const GhostJob& job,
+                                                     int first, int step, const Visit& visit) {
   const auto workers = workers_of(team);
-  const Channel channel(job.workspace, 0, job.call);
-  begin_span(job.workspace.status_page, team, track, SpanName::Wait);
   IRIDA_IMPL_UNROLL(1)
   for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
-    const Chunk& chunk = job.chunks[c];
-    const std::uint64_t call = job.sent[c];
-    if (!chunk.signal_in(chunk.inbox, call).await(channel, chunk.other, call)) break;
+    if (!visit(c)) break;
   }
+}
+
+/// Acquires the flags of those chunks, and ends with a team barrier. `track` is the team's row in
+/// the trace.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const GhostJob& job,
+                                              const TeamChunks& chunks, int first, int step) {
+  const Channel channel(job.workspace, 0, job.call);
+  begin_span(job.workspace.status_page, team, track, SpanName::Wait);
+  share_remote_chunks(team, job, first, step, [&](int c) {
+    const Chunk& chunk = chunks[c];
+    return chunk.signal_in(chunk.inbox, chunks.call(c)).await(channel, chunk.other, chunks.call(c));
+  });
   team.team_barrier();
   end_span(job.workspace.status_page, team, track, SpanName::Wait);
 }
 
-/// Releases the flags of those chunks, after all that the team has written.
-template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const GhostJob& job, int first,
-                                               int step) {
-  const auto workers = workers_of(team);
-  barrier_before_release(team);
-  IRIDA_IMPL_UNROLL(1)
-  for (int c = first + workers.index * step; c < job.remote_chunks; c += workers.count * step) {
-    const Chunk& chunk = job.chunks[c];
-    const std::uint64_t call = ++job.sent[c];
-    chunk.signal_in(chunk.outbox, call).post(call, job.call.signature);
-  }
-}
-
 /// The work of team `index` in a gather, or in the sending half of a scatter. After a failed wait
-/// it still copies, which is safe: it touches only this rank's own fields and inboxes.
-template <class Team>
+/// it still copies, which is safe: it touches only this rank's own fields and inboxes. `Plain` is
+/// as in FieldPasses.
+template <bool Plain, class Team>
 KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, int teams,
                                                  const GhostJob& job) {
+  const TeamChunks chunks(team, job, index);
   // `own` is the chunks that this rank sends to itself, which it copies while the others are on
   // their way. The phases are a loop so that the code of copy_fields() is in the kernel only once.
   constexpr int send = 0, own = 1, receive = 2;
   IRIDA_IMPL_UNROLL(1)
   for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {
-    if (phase == receive) await_chunks(team, index, job, index, teams);
+    if (phase == receive) await_chunks(team, index, job, chunks, index, teams);
     // A GPU deals the own chunks to its teams in turn, starting after the team that had the last
     // remote one. A CPU thread takes a run of them, since neighbouring chunks share cache lines.
     int first = index;
     int last = job.remote_chunks;
     int step = teams;
     if (phase == own && Arch::on_device) {
-      first = last + (index + teams - last % teams) % teams;
+      first = index >= last ? index : last + (index + teams - last % teams) % teams;
       last += job.own_chunks;
     } else if (phase == own) {
       const Range run = run_of({index, teams}, job.own_chunks);
@@ -78,20 +113,33 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
     }
     IRIDA_IMPL_UNROLL(1)
     for (int c = first; c < last; c += step) {
-      const Chunk& chunk = job.chunks[c];
-      const std::uint64_t sent = phase == own ? 0 : job.sent[c];
+      const Chunk& chunk = chunks[c];
+      const std::uint64_t call = phase == own ? 0 : chunks.call(c);
       const bool packs = phase == send || job.scatters;
       const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
       begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
                  std::int64_t{source.part.count()} * (job.table.cell_bytes / chunk.share.parts));
-      copy_fields(workers_of(team), job.table, job.indices,
-                  {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, sent + 1) : nullptr},
-                  {source.cells, phase == receive ? chunk.cells_in(chunk.inbox, sent) : nullptr},
-                  source.part, chunk.share);
+      copy_fields<Plain>(
+          workers_of(team), job.table, job.indices,
+          {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, call) : nullptr},
+          {source.cells, phase == receive ? chunk.cells_in(chunk.inbox, call) : nullptr},
+          source.part, chunk.share);
       end_span(job.workspace.status_page, team, index, SpanName::Transfer);
     }
-    if (phase == send && job.signals) signal_chunks(team, job, index, teams);
+    if (phase != send || !job.signals) continue;
+    barrier_before_release(team);
+    share_remote_chunks(team, job, index, teams, [&](int c) {
+      const Chunk& chunk = chunks[c];
+      chunk.signal_in(chunk.outbox, chunks.call(c)).post(chunks.call(c), job.call.signature);
+      return true;
+    });
   }
+  if (!job.signals) return;
+  team.team_barrier();
+  share_remote_chunks(team, job, index, teams, [&](int c) {
+    job.sent[c] = chunks.call(c);
+    return true;
+  });
 }
 
 }  // namespace Irida::Impl

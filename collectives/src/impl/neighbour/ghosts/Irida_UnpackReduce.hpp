@@ -98,8 +98,8 @@ struct UnpackReduceKernel {
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE(
-        (await_chunks(team, team.league_rank(), job, 0, 1); run(all_workers_of(team), job, op);))
+    KOKKOS_IF_ON_DEVICE((await_chunks(team, team.league_rank(), job, TeamChunks(job), 0, 1);
+                         run(all_workers_of(team), job, op);))
   }
 };
 

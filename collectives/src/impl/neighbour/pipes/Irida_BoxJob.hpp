@@ -27,14 +27,21 @@ struct TransferDimension {
 struct BoxTransfer {
   TransferDimension dimensions[max_view_rank + 3];  ///< the target's fastest first
   int dimension_count;
-  /// Through MPI: a Signal for the signature, and then the elements. Otherwise null.
-  std::byte* message;
-  bool is_outgoing;
 
   KOKKOS_FORCEINLINE_FUNCTION std::int64_t tile_elements() const {
     return std::int64_t{dimensions[0].tile_extent} * dimensions[1].tile_extent *
            dimensions[2].tile_extent;
   }
+};
+
+/// A stream with what its tiles usually need, so that a GPU has that at hand in shared memory.
+struct BoxStream : Stream {
+  TransferDimension tiled[3];  ///< the first three of its transfer's dimensions
+  int dimension_count;
+  int transfer;
+  /// Through MPI: a Signal for the signature, and then the elements. Otherwise null.
+  std::byte* message;
+  bool is_outgoing;
 };
 
 struct BoxArray {
@@ -46,6 +53,7 @@ struct BoxArray {
 /// between its fields and the messages through MPI.
 struct BoxJob {
   static constexpr bool uses_offers = true;
+  using Stream = BoxStream;
 
   Workspace workspace;
   CallId call_id;
@@ -92,22 +100,22 @@ struct BoxJob {
   }
 
   /// For the first tile of a message through MPI, this also writes or checks the signature.
-  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor& cursor) const {
+  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor<Stream>& cursor) const {
     if (role == Role::Receive && target_is_symmetric) return {};  // the sender has moved it
     const Stream& stream = cursor.stream;
-    const BoxTransfer& transfer = transfers[stream.transfer];
-    const bool packs = transfer.message != nullptr && transfer.is_outgoing;
-    const bool unpacks = transfer.message != nullptr && !transfer.is_outgoing;
+
+    const bool packs = stream.message != nullptr && stream.is_outgoing;
+    const bool unpacks = stream.message != nullptr && !stream.is_outgoing;
     const bool is_direct = cursor.is_direct;
-    if (transfer.message != nullptr && cursor.tile == 0) {
-      std::uint64_t& signature = reinterpret_cast<Signal*>(transfer.message)->signature;
+    if (stream.message != nullptr && cursor.tile == 0) {
+      std::uint64_t& signature = reinterpret_cast<Signal*>(stream.message)->signature;
       if (packs) signature = call_id.signature;
       if (unpacks) Channel(workspace, 0, call_id).agrees(stream.other, signature);
     }
 
     // Where the tile lies in the fields, or in the message. Then a record may replace either.
-    CellLayout from{unpacks ? transfer.message + sizeof(Signal) : source.data, {}, nullptr};
-    CellLayout to{packs ? transfer.message + sizeof(Signal) : target.data, {}, nullptr};
+    CellLayout from{unpacks ? stream.message + sizeof(Signal) : source.data, {}, nullptr};
+    CellLayout to{packs ? stream.message + sizeof(Signal) : target.data, {}, nullptr};
     if (is_direct)
       to.data = Channel(workspace, 0, call_id)
                     .on(stream.other, add_bytes(workspace.base, stream.sender->offer.offset));
@@ -128,13 +136,14 @@ struct BoxJob {
     };
     IRIDA_IMPL_UNROLL(3)
     for (int axis = 2; axis >= 0; --axis)
-      extent[axis] = step_along(transfer.dimensions[2 - axis], to.stride[axis], from.stride[axis]);
+      extent[axis] = step_along(stream.tiled[2 - axis], to.stride[axis], from.stride[axis]);
     IRIDA_IMPL_UNROLL(1)
-    for (int d = 3; d < transfer.dimension_count; ++d) {
+    for (int d = 3; d < stream.dimension_count; ++d) {
       std::int64_t unused = 0;
       std::int64_t also_unused = 0;
-      step_along(transfer.dimensions[d], unused, also_unused);
+      step_along(transfers[stream.transfer].dimensions[d], unused, also_unused);
     }
+    from.is_used_once = to.is_used_once = true;  // unlike a pipe, which should stay in the cache
     const std::int64_t row_bytes = std::int64_t{extent[2]} * element_bytes;
     if (role != Role::Local && !is_direct) {
       const CellLayout record{reinterpret_cast<std::byte*>(cursor.record + 1),

@@ -22,6 +22,7 @@ struct MessageSide {
 /// A Job of Irida_Pipe.hpp. The local side is a copy between a View and a buffer for MPI.
 struct MessageJob {
   static constexpr bool uses_offers = false;
+  using Stream = Impl::Stream;
 
   Workspace workspace;
   MessageSide sides[3];  ///< by Role
@@ -54,12 +55,12 @@ struct MessageJob {
     KOKKOS_FORCEINLINE_FUNCTION std::int64_t bytes() const { return length * element_bytes; }
   };
 
-  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor& cursor) const {
+  KOKKOS_FORCEINLINE_FUNCTION Tile tile(Role role, const Cursor<Stream>& cursor) const {
     const MessageSide& mine = side(role);
     const std::int64_t first = cursor.tile * mine.tile_elements;
     const std::int64_t size = mine.array.element_bytes;
     return {role,
-            role == Role::Receive ? cursor.record->order : mine.order,
+            role == Role::Local ? mine.order : cursor.order,
             first,
             min(mine.tile_elements, mine.array.size() - first),
             size,

@@ -4,7 +4,8 @@
 //
 // A *pipe* is a ring buffer in the receiver's heap, which one team of the sender fills and one of
 // the receiver empties. A message is cut into tiles, which are dealt to one or more pipes in turn.
-// A pipe's tiles are a *stream*, and each travels as a *record*: a header, and then its data.
+// A pipe's tiles are a *stream*, and each travels as a *record*: a header, and then its data. Only
+// the header of a stream's first record is used.
 //
 // Two flags count the bytes that have ever passed. The sender releases `written` after it has
 // filled a record, and the receiver releases `freed` after it has read one. Each acquires the
@@ -67,25 +68,26 @@ struct Stream {
   std::int64_t first_tile = 0;
   std::int64_t tile_step = 1;
   std::int64_t tiles = 0;
-  std::int32_t rank = 0;      ///< the other end
-  std::int32_t other = 0;     ///< its index among the peers, or ~rank if it is no peer
-  std::int32_t transfer = 0;  ///< for the job's own use
+  std::int32_t rank = 0;   ///< the other end
+  std::int32_t other = 0;  ///< its index among the peers, or ~rank if it is no peer
 };
 
 /// What a team does with a tile. A local stream has no pipe, and all teams share its tiles.
 enum class Role { Receive, Send, Local, None };
 
 /// How far a team has come in one role.
+template <class JobStream>
 struct Cursor {
-  Stream stream;
+  JobStream stream;
   std::int64_t tile;
   std::uint64_t position;  ///< in the pipe
   RecordHeader* record;    ///< that lies there
   int number;              ///< of the stream among the job's
   bool is_active;
   bool awaits_offer;
-  bool is_direct;       ///< the sender writes to the receiver's array
-  std::uint64_t freed;  ///< as the sender last saw it
+  bool is_direct;      ///< the sender writes to the receiver's array
+  std::uint64_t seen;  ///< the other end's flag, when this end last looked
+  Order order;         ///< from the stream's first record
 };
 
 /// The next tile that a team moves.
@@ -104,7 +106,7 @@ struct PipeTask {
 ///   workspace, uses_offers   the workspace among the peers; a constant
 ///   call(role)               the CallId of its sends or of its receives
 ///   streams(role)            how many it has
-///   stream(role, n)          one of those, in the common order
+///   stream(role, n)          one of those, in the common order, as a Job::Stream
 ///   order()                  for the headers of its records
 ///   describe_target(offer)   fills in an Offer, if it uses them
 ///   tile(role, cursor)       says what is to be moved, as a Job::Tile with bytes()
@@ -113,6 +115,7 @@ template <class Job>
 class PipeScheduler {
  public:
   using Task = PipeTask<typename Job::Tile>;
+  using Cursor = Impl::Cursor<typename Job::Stream>;
 
   /// `cursors` has room for one of each role.
   KOKKOS_FORCEINLINE_FUNCTION PipeScheduler(Cursor* cursors, const Job& job, int index, int teams)
@@ -152,7 +155,7 @@ class PipeScheduler {
     if (!ends_stream) return;
     if (role == Role::Send) {
       stream.sender->position = cursor.position;
-      stream.sender->last_freed = cursor.freed;
+      stream.sender->last_freed = cursor.seen;
     }
     if (role == Role::Receive) stream.receiver->position = cursor.position;
     open(role, cursor.number + (role == Role::Local ? 1 : m_teams));
@@ -209,7 +212,7 @@ class PipeScheduler {
   /// team.
   KOKKOS_FORCEINLINE_FUNCTION void open(Role role, int number) const {
     Cursor& cursor = of(role);
-    Stream& stream = cursor.stream;
+    auto& stream = cursor.stream;
     cursor.is_active = false;
     IRIDA_IMPL_UNROLL(1)
     for (; number < m_job.streams(role) && !cursor.is_active; ++number) {
@@ -226,23 +229,25 @@ class PipeScheduler {
     cursor.awaits_offer = Job::uses_offers;
     cursor.is_direct = false;
     if (!cursor.is_active || role == Role::Local) return;
-    if (role == Role::Send) cursor.freed = stream.sender->last_freed;
+    cursor.seen = role == Role::Send ? stream.sender->last_freed : 0;
     seek(cursor, role == Role::Send ? stream.sender->position : stream.receiver->position);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION static void seek(Cursor& cursor, std::uint64_t position) {
+    const auto ring_bytes = static_cast<std::uint64_t>(cursor.stream.ring_bytes);
     cursor.position = position;
-    cursor.record =
-        reinterpret_cast<RecordHeader*>(reinterpret_cast<std::byte*>(cursor.stream.receiver + 1) +
-                                        position % cursor.stream.ring_bytes);
+    cursor.record = reinterpret_cast<RecordHeader*>(
+        reinterpret_cast<std::byte*>(cursor.stream.receiver + 1) + position % ring_bytes);
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool can_receive() const {
-    const Cursor& cursor = of(Role::Receive);
+    Cursor& cursor = of(Role::Receive);
+    if (cursor.seen > cursor.position) return true;
     // On a CPU, a short record can be on its way together with the flag.
     if (cursor.stream.record_bytes <= max_prefetch_bytes)
       Arch::prefetch(reinterpret_cast<const std::byte*>(cursor.record), cursor.stream.record_bytes);
-    return poll_flag(&cursor.stream.receiver->written) > cursor.position;
+    cursor.seen = poll_flag(&cursor.stream.receiver->written);
+    return cursor.seen > cursor.position;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION bool can_send() const {
@@ -259,23 +264,26 @@ class PipeScheduler {
       cursor.is_direct = end.offer.offset != Offer::none;
     }
     const auto has_room = [&] {
-      return cursor.position + stream.record_bytes - cursor.freed <=
+      return cursor.position + stream.record_bytes - cursor.seen <=
              static_cast<std::uint64_t>(stream.ring_bytes);
     };
     if (has_room()) return true;
-    cursor.freed = poll_flag(&end.freed);
+    cursor.seen = poll_flag(&end.freed);
     return has_room();
   }
 
   /// Acquires the role's next record, and writes or checks its header.
   KOKKOS_FORCEINLINE_FUNCTION bool open_record(Role role) const {
     acquire_after_polling();
-    const Cursor& cursor = of(role);
-    if (role == Role::Receive)
-      return channel(role).agrees(cursor.stream.other, cursor.record->signature);
-    cursor.record->signature = m_job.call(role).signature;
-    cursor.record->order = m_job.order();
-    return true;
+    Cursor& cursor = of(role);
+    if (cursor.tile != cursor.stream.first_tile) return true;
+    RecordHeader& header = *cursor.record;
+    if (role == Role::Send) {
+      header.signature = m_job.call(role).signature;
+      header.order = m_job.order();
+    }
+    cursor.order = role == Role::Send ? m_job.order() : header.order;
+    return role == Role::Send || channel(role).agrees(cursor.stream.other, header.signature);
   }
 
   Cursor* m_cursors;
@@ -307,7 +315,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_pipes(const Team& team, int index, int team
   }
 
   struct Shared {
-    Cursor cursors[3];
+    typename PipeScheduler<Job>::Cursor cursors[3];
     typename PipeScheduler<Job>::Task tasks[2];
   };
   alignas(Shared) std::byte memory_of_cpu[sizeof(Shared)];

@@ -31,14 +31,14 @@ void move_field(const OperationScope& scope, const RedistributionPlan& plan,
   job.source = box_array_of(source);
   job.target = box_array_of(target);
 
-  const Table<Stream> none;
-  const auto launch = [&](const Table<Stream>& receives, const Table<Stream>& sends,
-                          const Table<Stream>& local) {
+  const Table<BoxStream> none;
+  const auto launch = [&](const Table<BoxStream>& receives, const Table<BoxStream>& sends,
+                          const Table<BoxStream>& local) {
     std::int64_t teams = std::max(receives.size(), sends.size());
     for (const Stream& stream : local.on_host) teams += stream.tiles;
     if (teams == 0) return;
     int role = 0;
-    for (const Table<Stream>* table : {&receives, &sends, &local}) {
+    for (const Table<BoxStream>* table : {&receives, &sends, &local}) {
       job.stream_tables[role] = table->data(for_gpu);
       job.stream_counts[role++] = table->size();
     }

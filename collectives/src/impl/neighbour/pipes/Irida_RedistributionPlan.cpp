@@ -143,20 +143,20 @@ class BoxLayout {
     const int me = m_state.rank();
     const int size = m_state.size();
     BoxSchedule result;
-    std::vector<std::int64_t> message_starts;  ///< of each transfer; negative if it has no message
-    const auto add = [&](const TiledTransfer& tiled, int rank, bool is_outgoing,
-                         std::int64_t start) {
-      result.transfers.on_host.push_back(tiled.transfer);
-      result.transfers.on_host.back().is_outgoing = is_outgoing;
+    const auto add = [&](const TiledTransfer& tiled, int rank) {
+      const BoxTransfer& transfer = result.transfers.on_host.emplace_back(tiled.transfer);
       result.elements += tiled.elements;
-      message_starts.push_back(start);
-      return Stream{.tiles = tiled.tiles,
-                    .rank = rank,
-                    .other = code_of(m_state, rank),
-                    .transfer = result.transfers.size() - 1};
+      BoxStream stream{};
+      stream.tiles = tiled.tiles;
+      stream.rank = rank;
+      stream.other = code_of(m_state, rank);
+      std::copy_n(&transfer.dimensions[0], 3, &stream.tiled[0]);
+      stream.dimension_count = transfer.dimension_count;
+      stream.transfer = result.transfers.size() - 1;
+      return stream;
     };
     if (const auto tiled = m_boxes.transfer(direction, me, me))
-      result.own.on_host.push_back(add(*tiled, me, true, -1));
+      result.own.on_host.push_back(add(*tiled, me));
 
     for (const bool sends : {true, false}) {
       // The common order of the streams is by the distance from the sender up to the receiver.
@@ -171,13 +171,12 @@ class BoxLayout {
         if (!tiled) continue;
         const Conduit& conduit = sends ? neighbour.outgoing : neighbour.incoming;
         if (!m_state.is_peer(neighbour.rank)) {
-          (sends ? result.packs : result.unpacks)
-              .on_host.push_back(add(*tiled, neighbour.rank, sends, conduit.message.start));
+          (sends ? result.packs : result.unpacks).on_host.push_back(add(*tiled, neighbour.rank));
           (sends ? result.routes.outgoing : result.routes.incoming).push_back(conduit.message);
           if (sends) result.outgoing_elements.push_back(tiled->elements);
           continue;
         }
-        Stream stream = add(*tiled, neighbour.rank, sends, -1);
+        BoxStream stream = add(*tiled, neighbour.rank);
         stream.ring_bytes = conduit.ring_bytes;
         stream.record_bytes = m_boxes.record_bytes(tiled->transfer);
         stream.tile_step = m_boxes.pipes(direction, from, to, tiled->tiles);
@@ -193,17 +192,21 @@ class BoxLayout {
     }
 
     const std::shared_ptr<GpuRuntime>& gpu = m_state.platform().gpu;
-    result.transfers.fill(gpu, [&](bool for_gpu) {
-      std::vector<BoxTransfer> transfers = result.transfers.on_host;
-      for (std::size_t t = 0; t < transfers.size(); ++t) {
-        if (message_starts[t] >= 0)
-          transfers[t].message = messages.buffer(for_gpu) + message_starts[t];
-      }
-      return transfers;
-    });
-    for (Table<Stream>* table :
-         {&result.sends, &result.receives, &result.own, &result.packs, &result.unpacks})
+    result.transfers.upload(gpu, result.transfers.on_host);
+    for (Table<BoxStream>* table : {&result.sends, &result.receives, &result.own})
       table->upload(gpu, table->on_host);
+    for (const bool packs : {true, false}) {
+      Table<BoxStream>& table = packs ? result.packs : result.unpacks;
+      table.fill(gpu, [&](bool for_gpu) {
+        std::vector<BoxStream> streams = table.on_host;
+        for (std::size_t m = 0; m < streams.size(); ++m) {
+          streams[m].message = messages.buffer(for_gpu) +
+                               (packs ? result.routes.outgoing : result.routes.incoming)[m].start;
+          streams[m].is_outgoing = packs;
+        }
+        return streams;
+      });
+    }
     return result;
   }
 

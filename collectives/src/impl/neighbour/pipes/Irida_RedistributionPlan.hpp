@@ -15,9 +15,9 @@ namespace Irida::Impl {
 /// What this rank does in one direction.
 struct BoxSchedule {
   Table<BoxTransfer> transfers;
-  Table<Stream> sends, receives;  ///< with the peers
-  Table<Stream> own;              ///< to this rank itself
-  Table<Stream> packs, unpacks;   ///< for MPI
+  Table<BoxStream> sends, receives;  ///< with the peers
+  Table<BoxStream> own;              ///< to this rank itself
+  Table<BoxStream> packs, unpacks;   ///< for MPI
   Routes routes;
   std::vector<std::int64_t> outgoing_elements;  ///< for each outgoing message of those
   std::int64_t elements = 0;                    ///< that it sends and receives
