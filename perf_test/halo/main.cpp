@@ -86,7 +86,7 @@ bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, M
   const auto bytes = static_cast<std::int64_t>(6 * fields * sizeof(double)) * n * n;
   const Exec exec;
   const Irida::Context ctx(
-      grid, {.heap_bytes = 3 * 6 * fields * sizeof(double) * edge * edge + (1 << 20)});
+      grid, {.heap_bytes = 3 * 6 * fields * sizeof(double) * edge * edge + (128 << 20)});
   const Cubes all("fields", fields, edge, edge, edge);
   std::vector<Cube> u;
   u.reserve(fields);

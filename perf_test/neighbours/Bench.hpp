@@ -17,7 +17,7 @@ namespace Perf {
 using Range = Kokkos::RangePolicy<Exec, Kokkos::IndexType<int>>;
 
 struct NeighbourOptions : CommonOptions {
-  std::vector<std::string> baselines{"mpi", "mpi_gpu", "copy"};
+  std::vector<std::string> baselines{"mpi", "mpi_gpu", "per_link", "copy"};
   int particles = 1 << 20;
   int edge = 256;
 };
@@ -31,6 +31,7 @@ struct Trial {
   /// How many elements of this rank are wrong after one operation on the input that was written
   /// last.
   std::function<std::int64_t()> wrong;
+  std::function<void(MpiExchange::Path)> by_mpi_unjoined = {};  ///< with a message for each link
   std::function<void()> copy =
       {};  ///< of as many bytes in this rank's memory, if that is of interest
 };

@@ -102,10 +102,31 @@ void add_mailbox_row(Bench& bench, const std::array<int, 3>& bytes) {
     if (senders[l] != me) append(receives, senders[l], received, links[l].capacity);
   }
 
+  MpiExchange::Messages single_sends, single_receives;
+  for (int n = 0; n < link_count; ++n) {
+    const int to = by_receiver[n], from = by_sender[n];
+    if (links[to].rank != me)
+      single_sends.push_back({links[to].rank, to,
+                              8 * (packed.data[to] - bench.buffers.outgoing<double>()),
+                              8 * links[to].capacity});
+    if (senders[from] != me)
+      single_receives.push_back({senders[from], from,
+                                 8 * (arrived.data[n] - bench.buffers.incoming<double>()),
+                                 8 * links[from].capacity});
+  }
+
   const int longest = std::ranges::max(bytes) / 8;
   const Rows in("in", link_count, longest), out("out", link_count, longest);
   const Irida::Mailbox<double> mail(bench.ctx, links);
   const Exec& exec = bench.exec;
+  const auto by_mpi = [&](bool joins) {
+    return [&, joins](MpiExchange::Path path) {
+      copy_links<true>(exec, packed, in);
+      bench.buffers.run(exec, MPI_COMM_WORLD, path, joins ? sends : single_sends,
+                        joins ? receives : single_receives);
+      copy_links<false>(exec, arrived, out);
+    };
+  };
   int version = 0;
   bench.add_row({{"size", "B", 8 * elements},
                  {"face", "B", std::int64_t{bytes[0]}},
@@ -117,12 +138,7 @@ void add_mailbox_row(Bench& bench, const std::array<int, 3>& bytes) {
                        copy_links<false>(exec, mail.receive_begin(exec), out);
                        mail.receive_end(exec);
                      },
-                 .by_mpi =
-                     [&](MpiExchange::Path path) {
-                       copy_links<true>(exec, packed, in);
-                       bench.buffers.run(exec, MPI_COMM_WORLD, path, sends, receives);
-                       copy_links<false>(exec, arrived, out);
-                     },
+                 .by_mpi = by_mpi(true),
                  .rewrite =
                      [&](bool all) {
                        write_rows(in, me, ++version);
@@ -142,7 +158,8 @@ void add_mailbox_row(Bench& bench, const std::array<int, 3>& bytes) {
                                         : 1;
                        }
                        return wrong;
-                     }});
+                     },
+                 .by_mpi_unjoined = by_mpi(false)});
 }
 
 }  // namespace

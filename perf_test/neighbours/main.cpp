@@ -28,6 +28,11 @@ void Bench::add_row(Row first_cells, const Trial& trial) {
     if (name == "mpi" || (name == "mpi_gpu" && ctx.impl_state().mpi_reaches_gpu()))
       contestants.push_back({name, repeated([&trial, path] { trial.by_mpi(path); })});
   }
+  if (trial.by_mpi_unjoined && std::ranges::count(options.baselines, "per_link") > 0) {
+    const auto path = ctx.impl_state().mpi_reaches_gpu() ? MpiExchange::Path::GpuAware
+                                                         : MpiExchange::Path::ThroughHost;
+    contestants.push_back({"per_link", repeated([&trial, path] { trial.by_mpi_unjoined(path); })});
+  }
   std::int64_t wrong = 0;
   for (const Contestant& contestant : contestants) {
     trial.rewrite(true);
@@ -72,6 +77,7 @@ Times these operations on ordinary Views in Kokkos's default layout, or all of t
   send_receive  a shift around a ring, with the sizes -b to -e
 
 The baseline mpi goes through the host on a GPU, and mpi_gpu uses GPU-aware MPI where there is one.
+Both join a mailbox's links to each rank, whereas per_link sends each as a message of its own.
 copy is a deep_copy of a rank's part of the transposed array. vs_BASELINE is the baseline's time
 over Irida's: above 1, Irida is faster. On a CPU, the input is rewritten before each call.
 )";
@@ -113,8 +119,8 @@ int main(int argc, char** argv) {
             Flags::count(options.particles, 1));
   flags.add("", "--edge", "N", "of the largest cube that is transposed, up to 512 (256)",
             Flags::count(options.edge, 1));
-  flags.add("", "--peers", "LIST", "baselines: none, mpi, mpi_gpu, copy (all three)",
-            Flags::some_of(options.baselines, {"none", "mpi", "mpi_gpu", "copy"}));
+  flags.add("", "--peers", "LIST", "baselines: none, mpi, mpi_gpu, per_link, copy (all four)",
+            Flags::some_of(options.baselines, {"none", "mpi", "mpi_gpu", "per_link", "copy"}));
   options.add_flags(flags);
   std::vector<std::string> chosen;
   const auto prepare = [&](const std::vector<std::string>& words) {

@@ -85,15 +85,16 @@ class Rank {
     }
   }
 
-  /// Each rank sends a row to both others, of which one may be a call ahead.
+  /// Each rank sends a row to both others, of which one may be a call ahead. Some calls use
+  /// packets.
   void neighbours() {
-    constexpr std::int64_t message_bytes = 4096;
+    constexpr std::int64_t message_bytes = 1024;
     constexpr int cells = 64;
     std::array<int, std::size_t{ranks} * cells> field{};
     std::array<Chunk, ranks - 1> chunks{};
-    std::array<std::uint64_t, ranks - 1> sent{};
+    std::array<std::uint64_t, ranks - 1> sent{}, sent_in_packets{};
     const auto inbox = [](int owner, int sender) {
-      return segments[owner].workspace.data() + (2 + 2 * sender) * message_bytes;
+      return segments[owner].workspace.data() + (2 + 6 * sender) * message_bytes;
     };
     const auto row = [](int rank) {
       return ChunkCells{{{0, rank, 0}, {1, 1, cells}, Cells::box}, {{0, 0, 0}, {1, 1, cells}}};
@@ -108,7 +109,7 @@ class Rank {
     job.workspace = m_workspace;
     job.call = {1, 1};
     job.chunks = chunks.data();
-    job.sent = sent.data();
+
     job.remote_chunks = ranks - 1;
 
     job.table.count = 1;
@@ -119,6 +120,9 @@ class Rank {
     described.fast_components = described.components = 1;
     for (int round = 0; round < 300; ++round) {
       for (int i = 0; i < cells; ++i) field[m_me * cells + i] = value_of(m_me, i, round);
+      const bool uses_packets = round >= 200 && m_shared() % 2 == 0;
+      job.sent = (uses_packets ? sent_in_packets : sent).data();
+      job.sent_without_packets = uses_packets ? sent.data() : nullptr;
       for (const bool begins : {true, false}) {
         job.sends = job.signals = begins;
         job.receives = !begins;

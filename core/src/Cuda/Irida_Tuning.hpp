@@ -24,6 +24,7 @@ inline constexpr Tuning cuda_tuning{.collectives = {.eager_bytes = 1 << 20,
                                     .max_chunk_cells = 64 << 10,
                                     .single_chunk_cells = 2048,
                                     .short_row_cost = 2,
+                                    .max_packet_chunk_bytes = 12 << 10,
                                     .local_chunk_divisor = 1,
                                     .reduced_cells_per_team = 512,
 

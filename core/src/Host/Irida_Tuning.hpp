@@ -24,6 +24,7 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                     .max_chunk_cells = 2048,
                                     .single_chunk_cells = 2048,
                                     .short_row_cost = 1,
+                                    .max_packet_chunk_bytes = 0,
                                     .local_chunk_divisor = 4,
                                     .reduced_cells_per_team = 512,
 

@@ -176,19 +176,20 @@ class FieldPasses {
 };
 
 /// Copies the `share` of a `part` of the cells, for every field in the table. The two places have
-/// the same extents, and `indices` holds their lists.
-template <bool Plain, bool Interleaved>
+/// the same extents, and `indices` holds their lists. Each pass is a call of copy_box(workers,
+/// BoxCopy).
+template <bool Plain, bool Interleaved, class CopyBox>
 KOKKOS_FORCEINLINE_FUNCTION void copy_fields(Workers<Interleaved> workers, const FieldTable& table,
                                              const std::int64_t* indices, CellPlace to,
                                              CellPlace from, const CellPart& part,
-                                             ComponentShare share = {}) {
+                                             ComponentShare share, const CopyBox& copy_box) {
   const Squad<Interleaved> squad = squad_of(workers, part.count(), table.passes);
   if constexpr (Plain) {
     IRIDA_IMPL_UNROLL(1)
     for (int pass = squad.index; pass < table.passes; pass += squad.count) {
       const int f = table.field_of_pass[pass];
       const FieldPasses<true> passes(table, f, from.cells, part, {});
-      copy_cells(squad.workers, passes.pass(pass - table.fields[f].first_pass, to, from, indices));
+      copy_box(squad.workers, passes.pass(pass - table.fields[f].first_pass, to, from, indices));
     }
   } else {
     int passes_before = 0;
@@ -199,7 +200,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_fields(Workers<Interleaved> workers, const
       IRIDA_IMPL_UNROLL(1)
       for (int pass = (squad.index - passes_before) & (squad.count - 1); pass < count;
            pass += squad.count)
-        copy_cells(squad.workers, passes.pass(pass, to, from, indices));
+        copy_box(squad.workers, passes.pass(pass, to, from, indices));
       passes_before += count;
     }
   }

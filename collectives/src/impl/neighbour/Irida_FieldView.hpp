@@ -21,6 +21,7 @@ struct FieldView {
   std::string_view type;
   LazyLabel label;
   const FieldOptions* options;  ///< null for a plain View
+  std::size_t alignment;        ///< of its elements
   int argument;                 ///< which of the call's arguments it is, or is a part of
 
   // put_axes_first() reorders the dimensions of `array`, and sets these.
@@ -54,6 +55,7 @@ FieldView field_view(const View& view, int argument, const FieldOptions* options
           name_of_type<Element>,
           label_of(view),
           options,
+          alignof(Element),
           argument};
 }
 

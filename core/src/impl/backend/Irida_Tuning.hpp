@@ -59,6 +59,8 @@ struct Tuning {
   std::int64_t single_chunk_cells;
   /// A cell in a row of fewer than four counts as this many.
   int short_row_cost;
+  /// In device memory, a gather with chunks of up to this size uses the low-latency protocol.
+  int max_packet_chunk_bytes;
   /// The chunks that a rank copies to itself are this many times smaller.
   int local_chunk_divisor;
   /// A scatter launches one team for each this many cells that it reduces into.

@@ -90,11 +90,11 @@ std::shared_ptr<GhostPlan> make_exchange_plan(PlanSetup& setup, const ExchangeRe
   for (const auto& [rank, lists] : listed)
     cards[rank][lists_imports ? to_writer : from_writer] = std::ssize(lists.here);
   const std::int64_t ghosts = std::ssize(request.imports) + std::ssize(request.exports);
-  const Ballot all = setup.introduce("an Exchange", request.fields, 1, cards,
-                                     {shape.layout, {wanted_chunk_cells(state, shape, ghosts)}});
+  const Ballot all =
+      setup.introduce("an Exchange", request.fields, 1, cards, ghost_ballot(state, shape, ghosts));
   shape.layout = all.bits;
 
-  GhostLinks links{shape, 0, static_cast<std::int64_t>(all.maxima[0])};
+  GhostLinks links{shape, request.fields, 0, all};
   std::int64_t index_count = 0;
   const auto next_list = [&](std::int64_t count, int rank) {
     if (!std::in_range<std::int32_t>(count)) reject("the ghosts from rank ", rank, " are too many");

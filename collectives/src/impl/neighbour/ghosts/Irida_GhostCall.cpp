@@ -71,8 +71,9 @@ class GhostCall {
     m_cell_bytes = check_fields(shape, fields);
     if (m_job.scatters) require_disjoint(fields);
 
-    m_types_hash = hash_combine(hash_of(fields, shape.dimensions), m_request.operation_hash,
-                                m_request.kind.axis.value_or(-1));
+    const std::uint64_t fields_hash = hash_of(fields, shape.dimensions);
+    m_types_hash =
+        hash_combine(fields_hash, m_request.operation_hash, m_request.kind.axis.value_or(-1));
     // A begin and its end may each have a lambda of their own, so this leaves out lambda_hash.
     if (m_part != Part::Whole)
       m_local_hash = hash_combine(m_types_hash, hash_of_places(fields), m_request.state_hash,
@@ -80,7 +81,7 @@ class GhostCall {
     if (ends && m_plan.pending_hash != m_local_hash)
       reject("its fields, its axis or its operation are not those of the call that began");
     if (bytes() > calling_thread_bytes) m_scope.instance().require_outside_kernel();
-    m_plan.set_tables(m_job, *m_links, m_scope.instance().is_gpu);
+    m_plan.set_tables(m_job, *m_links, fields_hash, m_scope.instance().is_gpu);
   }
 
   void begin() {

@@ -60,6 +60,9 @@ struct GhostJob {
   const Chunk* chunks;  ///< those to other ranks, and then those to this one
   const std::int64_t* indices;
   std::uint64_t* sent;  ///< how many calls each chunk to another rank has sent
+  /// In a call that uses packets, `sent` counts only such calls, and this the others. Otherwise
+  /// null.
+  const std::uint64_t* sent_without_packets;
   const ReduceTarget* targets;
   const ReduceSource* sources;
   std::int64_t target_count;
@@ -70,6 +73,8 @@ struct GhostJob {
   bool signals;
   bool receives;
   FieldTable table;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool uses_packets() const { return sent_without_packets != nullptr; }
 };
 
 }  // namespace Irida::Impl

@@ -13,8 +13,10 @@
 //
 // It cannot deadlock, since sending never waits, and every team sends all its chunks before it
 // waits for any. A message through MPI is complete before the kernel that reads it is launched.
+//
+// A small gather among GPUs replaces the flags with those of Irida_GhostPackets.hpp.
 
-#include <impl/neighbour/ghosts/Irida_GhostJob.hpp>
+#include <impl/neighbour/ghosts/Irida_GhostPackets.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
 
 namespace Irida::Impl {
@@ -84,6 +86,61 @@ KOKKOS_FORCEINLINE_FUNCTION void await_chunks(const Team& team, int track, const
   end_span(job.workspace.status_page, team, track, SpanName::Wait);
 }
 
+/// The counterpart of that in a call with packets. It needs no barrier, and acquires nothing.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION void await_signatures(const Team& team, const GhostJob& job,
+                                                  const TeamChunks& chunks, int first, int step) {
+  const Channel channel(job.workspace, 0, job.call);
+  begin_span(job.workspace.status_page, team, first, SpanName::Wait);
+  share_remote_chunks(team, job, first, step, [&](int c) {
+    const Chunk& chunk = chunks[c];
+    if (chunk.other < 0)
+      return channel.agrees(chunk.other, chunk.signal_in(chunk.inbox, 0).signature);
+    return ChunkPackets(chunk, chunk.inbox, chunks.call(c))
+        .await_signature(channel, job.sent_without_packets[c]);
+  });
+  end_span(job.workspace.status_page, team, first, SpanName::Wait);
+}
+
+/// Tells the neighbours of those chunks that they have been sent, or with packets that they will
+/// be.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const GhostJob& job,
+                                               const TeamChunks& chunks, int first, int step) {
+  if (!job.uses_packets()) barrier_before_release(team);
+  share_remote_chunks(team, job, first, step, [&](int c) {
+    const Chunk& chunk = chunks[c];
+    if (job.uses_packets() && chunk.other >= 0) {
+      ChunkPackets(chunk, chunk.outbox, chunks.call(c)).post_signature(job.call.signature);
+    } else {
+      chunk.signal_in(chunk.outbox, chunks.call(c)).post(chunks.call(c), job.call.signature);
+    }
+    return true;
+  });
+}
+
+/// Copies a chunk to its outbox if it `packs`, from its inbox if it `unpacks`, and otherwise from
+/// its exports to its imports.
+template <bool Plain, class Team>
+KOKKOS_FORCEINLINE_FUNCTION void copy_chunk(const Team& team, int track, const GhostJob& job,
+                                            const Chunk& chunk, std::uint64_t call, bool packs,
+                                            bool unpacks) {
+  const ChunkCells& source = unpacks || job.scatters ? chunk.imports : chunk.exports;
+  const bool in_packets = job.uses_packets() && chunk.parity_bytes != 0;
+  const std::uint64_t parity = in_packets ? 0 : call;
+  begin_span(job.workspace.status_page, team, track, SpanName::Transfer, chunk.rank,
+             std::int64_t{source.part.count()} * (job.table.cell_bytes / chunk.share.parts));
+  copy_fields<Plain>(workers_of(team), job.table, job.indices,
+                     {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, parity) : nullptr},
+                     {source.cells, unpacks ? chunk.cells_in(chunk.inbox, parity) : nullptr},
+                     source.part, chunk.share, [&](auto workers, const BoxCopy& box) {
+                       if (!in_packets) return copy_cells(workers, box);
+                       ChunkPackets(chunk, unpacks ? chunk.inbox : chunk.outbox, call)
+                           .copy(workers, box, Channel(job.workspace, 0, job.call), unpacks);
+                     });
+  end_span(job.workspace.status_page, team, track, SpanName::Transfer);
+}
+
 /// The work of team `index` in a gather, or in the sending half of a scatter. After a failed wait
 /// it still copies, which is safe: it touches only this rank's own fields and inboxes. `Plain` is
 /// as in FieldPasses.
@@ -92,11 +149,16 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
                                                  const GhostJob& job) {
   const TeamChunks chunks(team, job, index);
   // `own` is the chunks that this rank sends to itself, which it copies while the others are on
-  // their way. The phases are a loop so that the code of copy_fields() is in the kernel only once.
+  // their way. The phases are a loop so that the code of copy_chunk() is in the kernel only once.
   constexpr int send = 0, own = 1, receive = 2;
   IRIDA_IMPL_UNROLL(1)
   for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {
-    if (phase == receive) await_chunks(team, index, job, chunks, index, teams);
+    // Signatures in packets go before the cells, and flags after them.
+    if (job.signals && phase == (job.uses_packets() ? send : own))
+      signal_chunks(team, job, chunks, index, teams);
+    if (phase == receive && job.uses_packets()) await_signatures(team, job, chunks, index, teams);
+    if (phase == receive && !job.uses_packets())
+      await_chunks(team, index, job, chunks, index, teams);
     // A GPU deals the own chunks to its teams in turn, starting after the team that had the last
     // remote one. A CPU thread takes a run of them, since neighbouring chunks share cache lines.
     int first = index;
@@ -112,27 +174,9 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
       step = 1;
     }
     IRIDA_IMPL_UNROLL(1)
-    for (int c = first; c < last; c += step) {
-      const Chunk& chunk = chunks[c];
-      const std::uint64_t call = phase == own ? 0 : chunks.call(c);
-      const bool packs = phase == send || job.scatters;
-      const ChunkCells& source = phase == receive || job.scatters ? chunk.imports : chunk.exports;
-      begin_span(job.workspace.status_page, team, index, SpanName::Transfer, chunk.rank,
-                 std::int64_t{source.part.count()} * (job.table.cell_bytes / chunk.share.parts));
-      copy_fields<Plain>(
-          workers_of(team), job.table, job.indices,
-          {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, call) : nullptr},
-          {source.cells, phase == receive ? chunk.cells_in(chunk.inbox, call) : nullptr},
-          source.part, chunk.share);
-      end_span(job.workspace.status_page, team, index, SpanName::Transfer);
-    }
-    if (phase != send || !job.signals) continue;
-    barrier_before_release(team);
-    share_remote_chunks(team, job, index, teams, [&](int c) {
-      const Chunk& chunk = chunks[c];
-      chunk.signal_in(chunk.outbox, chunks.call(c)).post(chunks.call(c), job.call.signature);
-      return true;
-    });
+    for (int c = first; c < last; c += step)
+      copy_chunk<Plain>(team, index, job, chunks[c], phase == own ? 0 : chunks.call(c),
+                        phase == send || job.scatters, phase == receive);
   }
   if (!job.signals) return;
   team.team_barrier();

@@ -68,6 +68,22 @@ ChunkCells slice_of(const Cells& cells, int number, int slices) {
   return slice;
 }
 
+/// The places in Ballot::maxima of the size of chunk that a rank would like, and of its ghosts.
+constexpr std::size_t chunk_cells_word = 0, ghosts_word = 1;
+
+/// Whether a plan gets inboxes for packets. All ranks give the same answer.
+bool has_packets(const ContextState& state, const GhostLinks& given) {
+  // They triple what the plan takes, which must not be much of a heap that has been sized tightly.
+  constexpr std::uint64_t parts_of_heap = 128;
+  const auto cell_bytes = static_cast<std::uint64_t>(given.shape.cell_bytes);
+  return state.platform().kind == HeapKind::Device &&
+         std::ranges::all_of(given.fields,
+                             [](const FieldView& field) { return field.alignment >= 4; }) &&
+         std::cmp_less_equal(given.all.maxima[chunk_cells_word] * cell_bytes,
+                             state.platform().tuning().max_packet_chunk_bytes) &&
+         given.all.maxima[ghosts_word] * cell_bytes <= state.heap_region().bytes / parts_of_heap;
+}
+
 /// How a link is cut, and where its messages lie.
 struct LinkPlace {
   int chunks;
@@ -79,8 +95,9 @@ struct LinkPlace {
 };
 
 /// Places the links' messages. The plan's block of the heap starts with each chunk's count of
-/// calls, followed by two inboxes for each link to another peer, and one for each link to this
-/// rank. The messages of the other links lie in the buffer for MPI.
+/// calls, and then of calls with packets. Two inboxes follow for each link to another peer, with
+/// any for packets behind them, and one for each link to this rank. The messages of the other links
+/// lie in the buffer for MPI.
 class GhostLayout {
  public:
   GhostLayout(const ContextState& state, const GhostLinks& given)
@@ -88,16 +105,20 @@ class GhostLayout {
     const std::int64_t own_cells = chunk_cells_for(state, m_shape, m_links, true) /
                                    state.platform().tuning().local_chunk_divisor;
     for (const GhostLink& link : m_links)
-      m_places.push_back(cut(link, link.rank == state.rank() ? own_cells : given.chunk_cells));
+      m_places.push_back(
+          cut(link, link.rank == state.rank()
+                        ? own_cells
+                        : static_cast<std::int64_t>(given.all.maxima[chunk_cells_word])));
     sort_chunks();
-    heap_bytes = align_up(std::ssize(m_order) * 8, Workspace::margin);
+    const int inboxes = has_packets(state, given) ? 6 : 2;
+    heap_bytes = align_up(std::ssize(m_order) * 2 * 8, Workspace::margin);
     std::vector<MessageSlot>& slots = routes.incoming;
     for (std::size_t l = 0; l < m_links.size(); ++l) {
       const int rank = m_links[l].rank;
       LinkPlace& place = m_places[l];
       if (state.is_peer(rank)) {
         place.inbox =
-            std::exchange(heap_bytes, heap_bytes + place.bytes * (place.signals > 0 ? 2 : 1));
+            std::exchange(heap_bytes, heap_bytes + place.bytes * (place.signals > 0 ? inboxes : 1));
         continue;
       }
       if (slots.empty() || slots.back().rank != rank) slots.push_back({rank, m_mpi_bytes, 0});
@@ -181,6 +202,8 @@ class GhostLayout {
     return set;
   }
 
+  std::size_t chunks() const { return m_order.size(); }
+
   std::int64_t heap_bytes = 0;
   Routes routes;
 
@@ -246,15 +269,20 @@ class GhostLayout {
 
 }  // namespace
 
-std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 const std::vector<GhostLink>& links) {
-  return static_cast<std::uint64_t>(chunk_cells_for(state, shape, links, false));
+Ballot ghost_ballot(const ContextState& state, const FieldShape& shape,
+                    const std::vector<GhostLink>& links) {
+  Ballot ballot{.bits = shape.layout};
+  ballot.maxima[chunk_cells_word] = chunk_cells_for(state, shape, links, false);
+  for (const GhostLink& link : links) ballot.maxima[ghosts_word] += link.largest().longer();
+  return ballot;
 }
 
-std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 std::int64_t ghosts) {
-  return static_cast<std::uint64_t>(
-      chunk_cells_for(state, ghosts * shape.weight(), ghosts * shape.weight()));
+Ballot ghost_ballot(const ContextState& state, const FieldShape& shape, std::int64_t ghosts) {
+  Ballot ballot{.bits = shape.layout};
+  ballot.maxima[chunk_cells_word] =
+      chunk_cells_for(state, ghosts * shape.weight(), ghosts * shape.weight());
+  ballot.maxima[ghosts_word] = ghosts;
+  return ballot;
 }
 
 GhostPlan::GhostPlan(PlanSetup& setup, GhostLinks& links)
@@ -262,11 +290,14 @@ GhostPlan::GhostPlan(PlanSetup& setup, GhostLinks& links)
       m_shape(links.shape),
       m_gather_names{setup.name() + "::gather"},
       m_scatter_names{setup.name() + "::scatter"},
-      m_ready_name(setup.name() + "::ready") {
+      m_ready_name(setup.name() + "::ready"),
+      m_fields_hash(hash_of(links.fields, m_shape.dimensions)) {
   GhostLayout layout(state(), links);
   layout.write_letters(links.letters);
   std::byte* block = setup.allocate(layout.heap_bytes, links.letters);
   layout.read_letters(links.letters);
+  if (has_packets(state(), links))
+    m_sent_in_packets = reinterpret_cast<std::uint64_t*>(block) + layout.chunks();
   open_routes(layout.routes);
   m_sets.push_back(layout.links_along(std::nullopt, block, messages()));
   for (int axis = 0; axis < links.axes; ++axis)
@@ -331,11 +362,14 @@ void GhostPlan::make_reduce_tables(LinkSet& links) const {
   links.sources = std::move(sources);
 }
 
-void GhostPlan::set_tables(GhostJob& job, LinkSet& links, bool for_gpu) {
+void GhostPlan::set_tables(GhostJob& job, LinkSet& links, std::uint64_t fields_hash, bool for_gpu) {
   if (job.scatters && links.targets.on_host.empty()) make_reduce_tables(links);
   job.chunks = links.chunks.data(for_gpu);
   job.indices = m_indices.data(for_gpu);
-  job.sent = links.sent;
+  const bool uses_packets = m_sent_in_packets != nullptr && !job.scatters &&
+                            &links == &m_sets.front() && fields_hash == m_fields_hash;
+  job.sent = uses_packets ? m_sent_in_packets : links.sent;
+  job.sent_without_packets = uses_packets ? links.sent : nullptr;
   job.targets = links.targets.data(for_gpu);
   job.sources = links.sources.data(for_gpu);
   job.target_count = std::ssize(links.targets.on_host) - 1;

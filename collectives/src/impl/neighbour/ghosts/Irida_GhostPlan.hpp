@@ -33,19 +33,19 @@ struct GhostLink {
 /// What a plan is made from.
 struct GhostLinks {
   FieldShape shape;
+  std::span<const FieldView> fields;
   int axes;                           ///< how many there are to make a call along
-  std::int64_t chunk_cells;           ///< for the links to other ranks; the same on all
+  Ballot all;                         ///< the ranks' ghost_ballot(), combined
   std::vector<GhostLink> links = {};  ///< sorted by rank
   /// One for each rank in `links`, or none. The plan appends its own words, and takes them off.
   std::vector<Letter> letters = {};
 };
 
-/// The size of chunk that a rank with these links would like. The ranks take the largest.
-std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 const std::vector<GhostLink>& links);
+/// What a rank with these links would like, in the first round of the setup.
+Ballot ghost_ballot(const ContextState& state, const FieldShape& shape,
+                    const std::vector<GhostLink>& links);
 /// The same for a rank that knows only how many ghosts it has listed.
-std::uint64_t wanted_chunk_cells(const ContextState& state, const FieldShape& shape,
-                                 std::int64_t ghosts);
+Ballot ghost_ballot(const ContextState& state, const FieldShape& shape, std::int64_t ghosts);
 
 /// The links that one kind of call uses: all, or those along one axis. The kinds share the peers'
 /// inboxes, and the counts of calls.
@@ -77,9 +77,9 @@ class GhostPlan : public NeighbourPlan {
   /// Throws InvalidArgument if there is no such axis.
   LinkSet& links_along(std::optional<int> axis);
 
-  /// Points `job` at the tables of `links`. The first scatter makes its own, which may run out of
-  /// memory.
-  void set_tables(GhostJob& job, LinkSet& links, bool for_gpu);
+  /// Points `job` at the tables of `links`, for fields with this hash_of(). The first scatter makes
+  /// its own, which may run out of memory.
+  void set_tables(GhostJob& job, LinkSet& links, std::uint64_t fields_hash, bool for_gpu);
 
   const FieldShape& shape() const { return m_shape; }
 
@@ -107,6 +107,8 @@ class GhostPlan : public NeighbourPlan {
   std::string m_ready_name;
   std::vector<LinkSet> m_sets;  ///< all links, and then those along each axis
   Table<std::int64_t> m_indices;
+  std::uint64_t m_fields_hash;
+  std::uint64_t* m_sent_in_packets = nullptr;  ///< null if the plan has no room for packets
 };
 
 }  // namespace Irida::Impl

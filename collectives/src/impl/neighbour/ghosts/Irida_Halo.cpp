@@ -248,13 +248,11 @@ std::shared_ptr<GhostPlan> plan_halo(ContextState& state, const HaloRequest& req
     Cards cards(state.size(), subdomain.owned.size());
     for (int rank = 0; rank < state.size(); ++rank)
       std::ranges::copy(subdomain.owned, cards[rank].begin());
-    const Ballot all = setup.introduce(
-        describe(grid), request.fields, grid.dimensions, cards,
-        {shape.layout, {wanted_chunk_cells(state, shape, subdomain.links(nullptr))}});
+    const Ballot all = setup.introduce(describe(grid), request.fields, grid.dimensions, cards,
+                                       ghost_ballot(state, shape, subdomain.links(nullptr)));
     shape.layout = all.bits;
 
-    GhostLinks links{shape, grid.dimensions, static_cast<std::int64_t>(all.maxima[0]),
-                     subdomain.links(&cards)};
+    GhostLinks links{shape, request.fields, grid.dimensions, all, subdomain.links(&cards)};
     return std::make_shared<GhostPlan>(setup, links);
   });
 }

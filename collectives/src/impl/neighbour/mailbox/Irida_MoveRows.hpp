@@ -75,7 +75,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_travellers(const Team& team, int index, in
                  std::int64_t{last - first} * job.table.cell_bytes);
       copy_fields<false>(
           workers_of(team), job.table, job.order, {rows, job.appends ? nullptr : message},
-          {rows, job.appends ? message : nullptr}, {{0, 0, first}, {1, 1, last - first}});
+          {rows, job.appends ? message : nullptr}, {{0, 0, first}, {1, 1, last - first}}, {},
+          [](auto workers, const BoxCopy& box) { copy_cells(workers, box); });
       end_span(job.mail.workspace.status_page, team, index, SpanName::Transfer);
     }
     first_chunk = wrap(first_chunk - chunks + teams, teams);
