@@ -52,6 +52,8 @@ MFMA = {
 
 # Parts of the kernels' mangled names.
 GEMM = "PipelinedLoop"
+MIGRATION_COPY = "MigrationStepE3"
+MIGRATION_POST = "MigrationStepE4"
 EXCHANGES = (
     "ReduceStep",
     "PartialsStep",
@@ -68,8 +70,8 @@ EXCHANGES = (
     "GpuCheck13TeamAllGather",
     "GpuCheck12TeamAllToAll",
 )
-RELEASES = (*EXCHANGES, "GpuCheck6Signal")
-ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "UnpackReduceKernel")
+RELEASES = (*EXCHANGES, "GpuCheck6Signal", MIGRATION_POST)
+ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "UnpackReduceKernel", MIGRATION_COPY)
 ATOMICS = "GpuCheck7Atomics"
 # SymmetricView::remote calls Kokkos::abort, which takes a stack.
 HAS_STACK = "GpuCheck8Transfer"
@@ -174,7 +176,9 @@ def problems_of(kernel: Kernel, scope: SystemScope) -> list[str]:
 
     if kernel.resources["vgpr_spill_count"] > 0:
         problems.append("it spills vector registers")
-    if kernel.resources["private_segment_fixed_size"] > 0 and HAS_STACK not in kernel.name:
+    # The size of the private segment does not tell, since LLVM can leave an unused slot in it.
+    uses_scratch = any(re.match(r"scratch_|buffer_(load|store)", line) for line in kernel.code)
+    if uses_scratch and HAS_STACK not in kernel.name:
         problems.append("it uses scratch memory")
     return problems
 

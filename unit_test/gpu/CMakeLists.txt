@@ -6,6 +6,9 @@ cmake_path(SET irida NORMALIZE "${PROJECT_SOURCE_DIR}/../..")
 set(CMAKE_CXX_EXTENSIONS OFF)
 add_subdirectory("${irida}" irida)
 
+file(GLOB cuda_sources "${irida}/*/src/Cuda/*.cpp")
+set_source_files_properties(${cuda_sources} TARGET_DIRECTORY irida PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_library(kernels OBJECT Kernels.cpp)
 
 # Reading Kokkos's headers takes most of an example's time, so they are compiled together. Each gets a

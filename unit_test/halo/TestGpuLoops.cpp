@@ -54,8 +54,11 @@ TEST_CASE("interleaved workers copy the cells that a core does") {
     REQUIRE((by_core == expected));
     to.data = by_workers.data();
     const int workers = 1 + pick(random, 70);
-    for (int index = 0; index < workers; ++index)
-      copy_cells(Workers<true>{index, workers}, {to, from, {planes, rows, length}, size});
+    for (int index = 0; index < workers; ++index) {
+      const BoxCopy copy{to, from, {planes, rows, length}, size, round % 3 == 0};
+      round % 5 == 0 ? copy_cells<8>(Workers<true>{index, workers}, copy)
+                     : copy_cells(Workers<true>{index, workers}, copy);
+    }
     REQUIRE((by_workers == by_core));
   }
 }

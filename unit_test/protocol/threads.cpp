@@ -127,7 +127,7 @@ class Rank {
         job.sends = job.signals = begins;
         job.receives = !begins;
         dawdle();
-        exchange_ghosts<false>(SingleThread{}, 0, 1, job);
+        exchange_ghosts<GhostPath::General>(SingleThread{}, 0, 1, job);
       }
       for (int i = 0; i < ranks * cells; ++i)
         check(field[i] == value_of(i / cells, i % cells, round));

@@ -53,6 +53,7 @@ struct Tuning {
   // Halo and Exchange cut their messages into chunks, each of which one team copies and signals.
 
   /// Between these limits, the size is chosen to give each resident team a chunk.
+  std::int64_t min_chunk_bytes;
   std::int64_t min_chunk_cells;
   std::int64_t max_chunk_cells;
   /// Up to this size, a team gets one chunk. Beyond it, one to another rank and one to its own.

@@ -9,14 +9,13 @@
 namespace Irida::Impl {
 namespace {
 
-template <bool Plain>
+template <GhostPath Path>
 struct GhostKernel {
   GhostJob job;
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE(
-        (exchange_ghosts<Plain>(team, team.league_rank(), team.league_size(), job);))
+    KOKKOS_IF_ON_DEVICE((exchange_ghosts<Path>(team, team.league_rank(), team.league_size(), job);))
   }
 };
 
@@ -160,18 +159,22 @@ class GhostCall {
     job.sends = sends;
     job.signals = signals;
     job.receives = receives;
-    job.table.is_plain&& m_plan.shape().weight() == 1 ? launch<true>() : launch<false>();
+    if (!job.table.is_plain || m_plan.shape().weight() > 1) return launch<GhostPath::General>();
+    if (uses_packets<GhostPath::General>(job)) return launch<GhostPath::PlainWithPackets>();
+    launch<GhostPath::PlainWithFlags>();
   }
 
-  template <bool Plain>
+  template <GhostPath Path>
   void launch() const {
     const Instance& instance = m_scope.instance();
     const int teams = teams_for(m_job.remote_chunks + (m_job.sends ? m_job.own_chunks : 0));
     if (instance.is_gpu)
-      return launch_on_gpu(instance, m_scope.function(), teams, GhostKernel<Plain>{m_job});
-    instance.run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
-      exchange_ghosts<Plain>(SingleThread{}, team, count, m_job);
-    });
+      return launch_on_gpu(instance, m_scope.function(), teams, GhostKernel<Path>{m_job});
+    // Only a heap in device memory has packets.
+    if constexpr (Path != GhostPath::PlainWithPackets)
+      instance.run_on_host(m_scope.function(), teams, bytes(), [&](int team, int count) {
+        exchange_ghosts<Path>(SingleThread{}, team, count, m_job);
+      });
   }
 
   void reduce() {

@@ -73,8 +73,6 @@ struct GhostJob {
   bool signals;
   bool receives;
   FieldTable table;
-
-  KOKKOS_FORCEINLINE_FUNCTION bool uses_packets() const { return sent_without_packets != nullptr; }
 };
 
 }  // namespace Irida::Impl

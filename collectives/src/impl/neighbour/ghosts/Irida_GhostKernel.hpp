@@ -21,6 +21,16 @@
 
 namespace Irida::Impl {
 
+/// The kernel is compiled for any job, and for two usual kinds, since its length decides the time
+/// of a small one. Those have plain tables and whole shares; see FieldPasses.
+enum class GhostPath { General, PlainWithFlags, PlainWithPackets };
+
+template <GhostPath Path>
+KOKKOS_FORCEINLINE_FUNCTION bool uses_packets(const GhostJob& job) {
+  if constexpr (Path == GhostPath::General) return job.sent_without_packets != nullptr;
+  return Path == GhostPath::PlainWithPackets;
+}
+
 /// A job's chunks, as one team sees them. A GPU's team keeps the one that it starts with, which is
 /// often its only one, in shared memory. It would otherwise fetch that again after every acquire.
 class TeamChunks {
@@ -104,13 +114,13 @@ KOKKOS_FORCEINLINE_FUNCTION void await_signatures(const Team& team, const GhostJ
 
 /// Tells the neighbours of those chunks that they have been sent, or with packets that they will
 /// be.
-template <class Team>
+template <GhostPath Path, class Team>
 KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const GhostJob& job,
                                                const TeamChunks& chunks, int first, int step) {
-  if (!job.uses_packets()) barrier_before_release(team);
+  if (!uses_packets<Path>(job)) barrier_before_release(team);
   share_remote_chunks(team, job, first, step, [&](int c) {
     const Chunk& chunk = chunks[c];
-    if (job.uses_packets() && chunk.other >= 0) {
+    if (uses_packets<Path>(job) && chunk.other >= 0) {
       ChunkPackets(chunk, chunk.outbox, chunks.call(c)).post_signature(job.call.signature);
     } else {
       chunk.signal_in(chunk.outbox, chunks.call(c)).post(chunks.call(c), job.call.signature);
@@ -121,30 +131,30 @@ KOKKOS_FORCEINLINE_FUNCTION void signal_chunks(const Team& team, const GhostJob&
 
 /// Copies a chunk to its outbox if it `packs`, from its inbox if it `unpacks`, and otherwise from
 /// its exports to its imports.
-template <bool Plain, class Team>
+template <GhostPath Path, class Team>
 KOKKOS_FORCEINLINE_FUNCTION void copy_chunk(const Team& team, int track, const GhostJob& job,
                                             const Chunk& chunk, std::uint64_t call, bool packs,
                                             bool unpacks) {
   const ChunkCells& source = unpacks || job.scatters ? chunk.imports : chunk.exports;
-  const bool in_packets = job.uses_packets() && chunk.parity_bytes != 0;
+  const bool in_packets = uses_packets<Path>(job) && chunk.parity_bytes != 0;
   const std::uint64_t parity = in_packets ? 0 : call;
   begin_span(job.workspace.status_page, team, track, SpanName::Transfer, chunk.rank,
              std::int64_t{source.part.count()} * (job.table.cell_bytes / chunk.share.parts));
-  copy_fields<Plain>(workers_of(team), job.table, job.indices,
-                     {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, parity) : nullptr},
-                     {source.cells, unpacks ? chunk.cells_in(chunk.inbox, parity) : nullptr},
-                     source.part, chunk.share, [&](auto workers, const BoxCopy& box) {
-                       if (!in_packets) return copy_cells(workers, box);
-                       ChunkPackets(chunk, unpacks ? chunk.inbox : chunk.outbox, call)
-                           .copy(workers, box, Channel(job.workspace, 0, job.call), unpacks);
-                     });
+  copy_fields<Path != GhostPath::General>(
+      workers_of(team), job.table, job.indices,
+      {chunk.imports.cells, packs ? chunk.cells_in(chunk.outbox, parity) : nullptr},
+      {source.cells, unpacks ? chunk.cells_in(chunk.inbox, parity) : nullptr}, source.part,
+      chunk.share, [&](auto workers, const BoxCopy& box) {
+        if (!in_packets) return copy_cells(workers, box);
+        ChunkPackets(chunk, unpacks ? chunk.inbox : chunk.outbox, call)
+            .copy(workers, box, Channel(job.workspace, 0, job.call), unpacks);
+      });
   end_span(job.workspace.status_page, team, track, SpanName::Transfer);
 }
 
 /// The work of team `index` in a gather, or in the sending half of a scatter. After a failed wait
-/// it still copies, which is safe: it touches only this rank's own fields and inboxes. `Plain` is
-/// as in FieldPasses.
-template <bool Plain, class Team>
+/// it still copies, which is safe: it touches only this rank's own fields and inboxes.
+template <GhostPath Path, class Team>
 KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, int teams,
                                                  const GhostJob& job) {
   const TeamChunks chunks(team, job, index);
@@ -154,10 +164,11 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
   IRIDA_IMPL_UNROLL(1)
   for (int phase = job.sends ? send : receive; phase <= (job.receives ? receive : own); ++phase) {
     // Signatures in packets go before the cells, and flags after them.
-    if (job.signals && phase == (job.uses_packets() ? send : own))
-      signal_chunks(team, job, chunks, index, teams);
-    if (phase == receive && job.uses_packets()) await_signatures(team, job, chunks, index, teams);
-    if (phase == receive && !job.uses_packets())
+    if (job.signals && phase == (uses_packets<Path>(job) ? send : own))
+      signal_chunks<Path>(team, job, chunks, index, teams);
+    if (phase == receive && uses_packets<Path>(job))
+      await_signatures(team, job, chunks, index, teams);
+    if (phase == receive && !uses_packets<Path>(job))
       await_chunks(team, index, job, chunks, index, teams);
     // A GPU deals the own chunks to its teams in turn, starting after the team that had the last
     // remote one. A CPU thread takes a run of them, since neighbouring chunks share cache lines.
@@ -175,8 +186,8 @@ KOKKOS_FORCEINLINE_FUNCTION void exchange_ghosts(const Team& team, int index, in
     }
     IRIDA_IMPL_UNROLL(1)
     for (int c = first; c < last; c += step)
-      copy_chunk<Plain>(team, index, job, chunks[c], phase == own ? 0 : chunks.call(c),
-                        phase == send || job.scatters, phase == receive);
+      copy_chunk<Path>(team, index, job, chunks[c], phase == own ? 0 : chunks.call(c),
+                       phase == send || job.scatters, phase == receive);
   }
   if (!job.signals) return;
   team.team_barrier();

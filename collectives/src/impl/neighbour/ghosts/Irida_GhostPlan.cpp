@@ -29,12 +29,15 @@ std::int64_t work_of(const LinkCells& cells, const FieldShape& shape, const Tuni
 ///
 /// Little work is divided so that each team gets one chunk, to another rank or to this one. More is
 /// divided so that each gets one of both kinds, since those take different times.
-std::int64_t chunk_cells_for(const ContextState& state, std::int64_t work, std::int64_t part) {
+std::int64_t chunk_cells_for(const ContextState& state, const FieldShape& shape, std::int64_t work,
+                             std::int64_t part) {
   const Tuning& tuning = state.platform().tuning();
   const std::int64_t teams = state.peers().resident_teams;
   const std::int64_t each =
       divide_up(work / teams <= tuning.single_chunk_cells ? work : part, teams);
-  return std::clamp(each, tuning.min_chunk_cells, tuning.max_chunk_cells);
+  const std::int64_t fewest = std::max(
+      tuning.min_chunk_cells, tuning.min_chunk_bytes / std::max<std::int64_t>(shape.cell_bytes, 8));
+  return std::clamp(each, fewest, tuning.max_chunk_cells);
 }
 
 /// The same for the links to this rank itself, or for the others.
@@ -47,7 +50,7 @@ std::int64_t chunk_cells_for(const ContextState& state, const FieldShape& shape,
     work += each;
     if ((link.rank == state.rank()) == own) part += each;
   }
-  return chunk_cells_for(state, work, part);
+  return chunk_cells_for(state, shape, work, part);
 }
 
 /// One of `slices` equal slices, across the slowest axis that is long enough, or else the longest.
@@ -280,7 +283,7 @@ Ballot ghost_ballot(const ContextState& state, const FieldShape& shape,
 Ballot ghost_ballot(const ContextState& state, const FieldShape& shape, std::int64_t ghosts) {
   Ballot ballot{.bits = shape.layout};
   ballot.maxima[chunk_cells_word] =
-      chunk_cells_for(state, ghosts * shape.weight(), ghosts * shape.weight());
+      chunk_cells_for(state, shape, ghosts * shape.weight(), ghosts * shape.weight());
   ballot.maxima[ghosts_word] = ghosts;
   return ballot;
 }

@@ -57,9 +57,9 @@ void MigrationPlan::set_tables(MoveJob& job, bool for_gpu) {
 namespace {
 
 /// See Irida_MoveJob.hpp. Copy is Pack or Append, and Resume prepares the Append of finish().
-enum class MoveStep { Classify, Scan, Sort, Copy, Post, Compact, Resume };
+enum class MigrationStep { Classify, Scan, Sort, Copy, Post, Compact, Resume };
 
-template <MoveStep Step>
+template <MigrationStep Step>
 struct MoveKernel {
   MoveJob job;
 
@@ -71,19 +71,19 @@ struct MoveKernel {
       return reinterpret_cast<std::int64_t*>(Arch::team_shared_memory<8 * move_team_words>(
           reinterpret_cast<std::byte*>(&word_of_cpu)));
     };
-    if constexpr (Step == MoveStep::Classify) {
+    if constexpr (Step == MigrationStep::Classify) {
       classify_rows(team, shared(), index, teams, job);
-    } else if constexpr (Step == MoveStep::Scan) {
+    } else if constexpr (Step == MigrationStep::Scan) {
       scan_totals(team, shared(), index, teams, job);
-    } else if constexpr (Step == MoveStep::Sort) {
+    } else if constexpr (Step == MigrationStep::Sort) {
       sort_rows(team, shared(), index, teams, job);
-    } else if constexpr (Step == MoveStep::Copy) {
+    } else if constexpr (Step == MigrationStep::Copy) {
       copy_travellers(team, index, teams, job);
-    } else if constexpr (Step == MoveStep::Post) {
+    } else if constexpr (Step == MigrationStep::Post) {
       if (job.state->is_skipped == 0) post_round(team, job.mail);
-    } else if constexpr (Step == MoveStep::Compact && std::is_same_v<Team, SingleThread>) {
+    } else if constexpr (Step == MigrationStep::Compact && std::is_same_v<Team, SingleThread>) {
       KOKKOS_IF_ON_HOST((compact_rows(index, teams, job);))
-    } else if constexpr (Step == MoveStep::Compact) {
+    } else if constexpr (Step == MigrationStep::Compact) {
       if (job.posts && index == teams - 1 && job.state->is_skipped == 0) post_round(team, job.mail);
       compact_tiles(team, index, teams, job);
     } else if (workers_of(team).index == 0) {
@@ -172,15 +172,15 @@ class Move {
 
     m_scope.run_in_step(call, [&] {
       m_scope.before_launches();
-      launch<MoveStep::Classify>(m_job.segments, bytes());
-      launch<MoveStep::Scan>(std::min(m_job.columns(), teams_that_never_wait()), 0);
-      launch<MoveStep::Sort>(m_job.segments, 0);
-      for_each_table([&](bool) { launch<MoveStep::Copy>(m_scope.resident_teams(), bytes()); });
+      launch<MigrationStep::Classify>(m_job.segments, bytes());
+      launch<MigrationStep::Scan>(std::min(m_job.columns(), teams_that_never_wait()), 0);
+      launch<MigrationStep::Sort>(m_job.segments, 0);
+      for_each_table([&](bool) { launch<MigrationStep::Copy>(m_scope.resident_teams(), bytes()); });
       m_job.posts = m_scope.instance().is_gpu && !m_plan.uses_mpi();
-      if (!m_job.posts) launch<MoveStep::Post>(1, 0);
+      if (!m_job.posts) launch<MigrationStep::Post>(1, 0);
       m_plan.send_through_mpi(m_scope, m_cell_bytes, std::ssize(m_request.fields));
       for_each_table([&](bool) {
-        launch<MoveStep::Compact>(m_scope.resident_teams(), bytes());
+        launch<MigrationStep::Compact>(m_scope.resident_teams(), bytes());
         m_job.posts = false;
       });
       m_plan.receive_through_mpi(m_scope, call);
@@ -213,7 +213,7 @@ class Move {
     report = {};
     m_job.mail = m_plan.job(m_scope, {});
     m_scope.before_launches();
-    launch<MoveStep::Resume>(1, 0);
+    launch<MigrationStep::Resume>(1, 0);
     append();
   }
 
@@ -221,7 +221,7 @@ class Move {
     m_job.appends = true;
     for_each_table([&](bool is_last) {
       m_job.concludes = is_last;
-      launch<MoveStep::Copy>(m_scope.resident_teams(), bytes());
+      launch<MigrationStep::Copy>(m_scope.resident_teams(), bytes());
     });
     m_scope.after_launches();
   }
@@ -239,7 +239,7 @@ class Move {
   }
 
   /// `work_bytes` decides whether a CPU wakes its other threads.
-  template <MoveStep Step>
+  template <MigrationStep Step>
   void launch(int teams, std::int64_t work_bytes) const {
     const Instance& instance = m_scope.instance();
     if (instance.is_gpu)
