@@ -100,7 +100,7 @@ bool run() {
     mine.start[d] = whole[d] * (rest % ranks[d]) / ranks[d];
     mine.count[d] = whole[d] * (rest % ranks[d] + 1) / ranks[d] - mine.start[d];
   }
-  const Fields E = make_fields(mine, true), B = make_fields(mine, false);
+  const Fields electric = make_fields(mine, true), magnetic = make_fields(mine, false);
 
   // One plan serves both, since E is staggered along every axis that B is. The entries that lie on
   // an edge of the subdomain need the corners.
@@ -110,7 +110,7 @@ bool run() {
                              .corners = true,
                              .cells = mine.count,
                              .rank_order = Irida::RankOrder::FirstFastest},
-                            E);
+                            electric);
 
   // On the grid, a derivative multiplies the wave by `slope` instead of by its wave number.
   Vector number{}, slope{};
@@ -121,19 +121,19 @@ bool run() {
   const double length = std::hypot(slope[0], slope[1], slope[2]);
   const double turn = 2 * std::asin(length * dt / 2);  // of the phase in one step
   const Vector e = cross(slope, {1, -1, 0.5}), b = cross(slope, e, 1 / length);
-  visit_wave(mine, E, number, e, 0, true);
-  visit_wave(mine, B, number, b, turn / 2, true);  // B is half a step behind
+  visit_wave(mine, electric, number, e, 0, true);
+  visit_wave(mine, magnetic, number, b, turn / 2, true);  // B is half a step behind
 
   for (int step = 0; step < steps; ++step) {
-    add_curl(exec, mine, B, -dt, E, 1);
-    halo.gather(exec, B);
-    add_curl(exec, mine, E, dt, B, 0);
-    halo.gather(exec, E);
+    add_curl(exec, mine, magnetic, -dt, electric, 1);
+    halo.gather(exec, magnetic);
+    add_curl(exec, mine, electric, dt, magnetic, 0);
+    halo.gather(exec, electric);
   }
   ctx.fence(exec);
 
-  double error = visit_wave(mine, E, number, e, -turn * steps, false) +
-                 visit_wave(mine, B, number, b, -turn * (steps - 0.5), false);
+  double error = visit_wave(mine, electric, number, e, -turn * steps, false) +
+                 visit_wave(mine, magnetic, number, b, -turn * (steps - 0.5), false);
   MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
   error /= ctx.size();
   const bool right = error < 1e-11;

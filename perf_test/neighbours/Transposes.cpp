@@ -145,7 +145,8 @@ void add_transpose_row(Bench& bench, int n, bool turns, bool is_symmetric) {
       const Irida::Box<3> box = part(message.rank % ranks[0], column);
       copy_block(
           exec, box,
-          block_of(bench.buffers.outgoing<Complex>() + message.offset / sizeof(Complex), box),
+          block_of(reinterpret_cast<Complex*>(bench.buffers.outgoing<char>() + message.offset),
+                   box),
           from);
     }
     bench.buffers.run(exec, MPI_COMM_WORLD, path, sends, receives,
@@ -154,7 +155,8 @@ void add_transpose_row(Bench& bench, int n, bool turns, bool is_symmetric) {
       const Irida::Box<3> box = part(column, message.rank % ranks[0]);
       copy_block(
           exec, box, to,
-          block_of(bench.buffers.incoming<Complex>() + message.offset / sizeof(Complex), box));
+          block_of(reinterpret_cast<Complex*>(bench.buffers.incoming<char>() + message.offset),
+                   box));
     }
   };
   int version = 0;

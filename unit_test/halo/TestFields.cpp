@@ -163,6 +163,7 @@ void check_random_grid(const Context& ctx, int max_cells, Random& random) {
   Random own(noise(seed % 2 == 0 ? 0 : ctx.rank(), seed));
   std::vector<Array> arrays;
   std::vector<Array::GridField> fields;
+  fields.reserve(grid.kinds.size());
   for (const GlobalGrid::Kind& kind : grid.kinds)
     fields.push_back(
         arrays.emplace_back(Dimensions, grid.extents(ctx.rank(), kind), own).field(kind.staggered));

@@ -187,7 +187,7 @@ TEST_CASE("after a bad destination or too many leavers, all rows stay and the ar
   const Context ctx = make_context();
   Swarm swarm(std::vector<std::int64_t>(ctx.size(), 40), 200);
   const Irida::Migration migration = swarm.plan(ctx, {next_rank(), MPI_PROC_NULL}, 30);
-  const auto check = [&]<class ErrorType>(ErrorType, const DestinationOf& of_first_rank,
+  const auto check = [&]<class ErrorType>(const ErrorType&, const DestinationOf& of_first_rank,
                                           std::initializer_list<std::string_view> parts) {
     const auto some = [](int rank, std::int64_t id) {
       return rank != 0 && id % 8 == 0 ? onwards(rank, id) : rank;
