@@ -35,7 +35,7 @@ def variant_of(table: Table) -> str:
 
 def draw(axes: Axes, table: Table, title: str) -> None:
     rows = table["rows"]
-    baselines = [key.removeprefix("vs_") for key in rows[0] if key.startswith("vs_")]
+    baselines = [key for key in rows[0] if f"vs_{key}" in rows[0]]
     lines = [("time", "Irida", OURS)]
     lines += [
         (baseline, baseline, BASELINE_COLOURS[i % len(BASELINE_COLOURS)])

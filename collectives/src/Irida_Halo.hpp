@@ -165,6 +165,7 @@ class Halo {
   /// so a call for each axis in turn fills the edges and corners too.
   /// \param axis which one. All ranks must name the same.
   /// \throws InvalidArgument also if the grid has no such axis
+  /// \throws OutOfMemory if the heap had room only for the ghosts themselves when the plan was made
   template <class ExecutionSpace, class... Fields>
   void gather(const ExecutionSpace& exec, Axis axis, const Fields&... fields) const {
     Impl::gather_ghosts<Dimensions>({m_plan.get(), Impl::Part::Whole, axis.index}, exec, fields...);

@@ -265,6 +265,21 @@ TEST_CASE("a field that is described wrongly is refused by name") {
   check_works(ctx);
 }
 
+TEST_CASE("a heap with room for twice the ghosts serves all but the calls along one axis") {
+  const Kokkos::View<int***, Memory> u("u", 6, 6, 500);
+  constexpr std::size_t ghosts = 4 * 2 * 2 * 500 * sizeof(int);
+  const Context ctx = make_context(ghosts * 22 / 10);
+  if (ctx.size() == 1 || !ctx.impl_state().all_are_peers()) SKIP("needs inboxes for other ranks");
+  const Irida::Halo<2> halo(
+      ctx, {.ranks = {ctx.size(), 1}, .periodic = {true, true}, .width = {2, 2}}, u);
+  check_mentions(error_of<Irida::OutOfMemory>([&] { halo.gather(Exec(), Irida::Axis{0}, u); }),
+                 {"one axis", "IRIDA_HEAP_SIZE"});
+  fill(Kokkos::subview(u, 2, 3, Kokkos::ALL), ctx.rank());
+  halo.gather(Exec(), u);
+  ctx.fence();
+  CHECK(wrong_samples(Kokkos::subview(u, 4, 3, Kokkos::ALL), next_rank()) == 0);
+}
+
 TEST_CASE("ready() is false until the neighbour has begun", "[sets_max_peers]") {
   if (world_size() != 2) SKIP("needs 2 ranks");
   // A GPU's end does not wait for peers.

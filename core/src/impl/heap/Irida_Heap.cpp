@@ -131,7 +131,7 @@ void Heap::reclaim(Communicator& comm, std::span<const std::int64_t> released,
 
 std::size_t Heap::find_room(std::size_t bytes, std::size_t alignment) const {
   if (const auto offset = m_blocks.first_fit(bytes, alignment)) return *offset;
-  throw OutOfMemory(text(
+  throw HeapFull(text(
       "it needs ", format_bytes(bytes), ", but the heap of ", format_bytes(m_region.bytes), " has ",
       format_bytes(m_blocks.free_bytes()), " free, at most ", format_bytes(m_blocks.largest_gap()),
       " in one piece. Raise ", m_size_option, ", or release views and plans on all ranks"));

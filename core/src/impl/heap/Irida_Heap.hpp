@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Irida_Error.hpp>
 #include <impl/heap/Irida_BlockTree.hpp>
 #include <impl/heap/Irida_Handles.hpp>
 #include <impl/mpi/Irida_Communicator.hpp>
@@ -20,6 +21,13 @@ namespace Irida::Impl {
 
 class Heap;
 class Segments;
+
+/// Says that no gap of the heap is large enough. Within a step of Heap::allocate(), either all
+/// ranks throw this or none does.
+class HeapFull : public OutOfMemory {
+ public:
+  using OutOfMemory::OutOfMemory;
+};
 
 /// An array to allocate. All ranks must give the same type, element size, layout and extents.
 struct AllocationRequest {

@@ -79,7 +79,7 @@ bool has_packets(const ContextState& state, const GhostLinks& given) {
   // They triple what the plan takes, which must not be much of a heap that has been sized tightly.
   constexpr std::uint64_t parts_of_heap = 128;
   const auto cell_bytes = static_cast<std::uint64_t>(given.shape.cell_bytes);
-  return state.platform().kind == HeapKind::Device &&
+  return state.platform().kind == HeapKind::Device && !given.is_minimal &&
          std::ranges::all_of(given.fields,
                              [](const FieldView& field) { return field.alignment >= 4; }) &&
          std::cmp_less_equal(given.all.maxima[chunk_cells_word] * cell_bytes,
@@ -294,7 +294,8 @@ GhostPlan::GhostPlan(PlanSetup& setup, GhostLinks& links)
       m_gather_names{setup.name() + "::gather"},
       m_scatter_names{setup.name() + "::scatter"},
       m_ready_name(setup.name() + "::ready"),
-      m_fields_hash(hash_of(links.fields, m_shape.dimensions)) {
+      m_fields_hash(hash_of(links.fields, m_shape.dimensions)),
+      m_is_minimal(links.is_minimal) {
   GhostLayout layout(state(), links);
   layout.write_letters(links.letters);
   std::byte* block = setup.allocate(layout.heap_bytes, links.letters);
@@ -317,6 +318,10 @@ LinkSet& GhostPlan::links_along(std::optional<int> axis) {
   if (!axis) return m_sets.front();
   if (*axis < 0 || *axis >= std::ssize(m_sets) - 1)
     reject("there is no axis ", *axis, "; the grid has ", m_sets.size() - 1);
+  if (m_is_minimal)
+    throw OutOfMemory(
+        "when this plan was made, the heap had no room for calls along one axis, whose faces span "
+        "the other axes' ghosts. Raise heap_bytes or IRIDA_HEAP_SIZE");
   return m_sets[static_cast<std::size_t>(*axis) + 1];
 }
 

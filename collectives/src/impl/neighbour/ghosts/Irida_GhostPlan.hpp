@@ -39,6 +39,8 @@ struct GhostLinks {
   std::vector<GhostLink> links = {};  ///< sorted by rank
   /// One for each rank in `links`, or none. The plan appends its own words, and takes them off.
   std::vector<Letter> letters = {};
+  /// The heap has no room for packets, nor for calls along one axis.
+  bool is_minimal = false;
 };
 
 /// What a rank with these links would like, in the first round of the setup.
@@ -74,7 +76,7 @@ class GhostPlan : public NeighbourPlan {
   /// Gives the plan the lists that its links refer to. Fields must then reach the largest index.
   void set_indices(std::vector<std::int64_t> indices);
 
-  /// Throws InvalidArgument if there is no such axis.
+  /// Throws InvalidArgument if there is no such axis, and OutOfMemory if the plan is minimal.
   LinkSet& links_along(std::optional<int> axis);
 
   /// Points `job` at the tables of `links`, for fields with this hash_of(). The first scatter makes
@@ -108,6 +110,7 @@ class GhostPlan : public NeighbourPlan {
   std::vector<LinkSet> m_sets;  ///< all links, and then those along each axis
   Table<std::int64_t> m_indices;
   std::uint64_t m_fields_hash;
+  bool m_is_minimal;
   std::uint64_t* m_sent_in_packets = nullptr;  ///< null if the plan has no room for packets
 };
 

@@ -151,7 +151,7 @@ class Subdomain {
   }
 
   /// `others` has the owned cells of each rank. Without it, this assumes that they fit.
-  std::vector<GhostLink> links(const Cards* others) const {
+  std::vector<GhostLink> links(const Cards* others, bool with_wide_faces) const {
     constexpr int directions = 27;
     std::vector<GhostLink> links;
     for (int direction = 0; direction < directions; ++direction) {
@@ -167,7 +167,7 @@ class Subdomain {
       GhostLink link{rank, cells(false)};
       if (std::ranges::count(step, 0) == 2) {
         link.axis = std::abs(step[1] + 2 * step[2]);
-        link.wide_cells = cells(true);
+        link.wide_cells = cells(with_wide_faces);
       }
       // Between two ranks a direction must pair with its opposite, so the higher lists them in
       // reverse.
@@ -236,25 +236,50 @@ std::string describe(const Grid& grid) {
               grid.corners ? " with corners" : " without corners");
 }
 
+std::shared_ptr<GhostPlan> make_halo_plan(PlanSetup& setup, HaloRequest request, bool is_minimal) {
+  const ContextState& state = setup.state();
+  std::vector<FieldView> fields(request.fields.begin(), request.fields.end());
+  request.fields = fields;  // their dimensions get reordered, and there may be a second attempt
+  Grid grid = make_grid(request, state.communicator());
+  FieldShape shape = shape_on(grid, request);
+  grid.staggered = shape.staggered;
+  const Subdomain subdomain(grid, shape, state.rank());
+
+  Cards cards(state.size(), subdomain.owned.size());
+  for (int rank = 0; rank < state.size(); ++rank)
+    std::ranges::copy(subdomain.owned, cards[rank].begin());
+  const Ballot all =
+      setup.introduce(describe(grid), request.fields, grid.dimensions, cards,
+                      ghost_ballot(state, shape, subdomain.links(nullptr, !is_minimal)));
+  shape.layout = all.bits;
+
+  GhostLinks links{shape, request.fields, grid.dimensions, all,
+                   subdomain.links(&cards, !is_minimal)};
+  links.is_minimal = is_minimal;
+  return std::make_shared<GhostPlan>(setup, links);
+}
+
 }  // namespace
 
 std::shared_ptr<GhostPlan> plan_halo(ContextState& state, const HaloRequest& request) {
-  return NeighbourPlan::create<GhostPlan>(state, "Irida::Halo", [&](PlanSetup& setup) {
-    Grid grid = make_grid(request, state.communicator());
-    FieldShape shape = shape_on(grid, request);
-    grid.staggered = shape.staggered;
-    const Subdomain subdomain(grid, shape, state.rank());
-
-    Cards cards(state.size(), subdomain.owned.size());
-    for (int rank = 0; rank < state.size(); ++rank)
-      std::ranges::copy(subdomain.owned, cards[rank].begin());
-    const Ballot all = setup.introduce(describe(grid), request.fields, grid.dimensions, cards,
-                                       ghost_ballot(state, shape, subdomain.links(nullptr)));
-    shape.layout = all.bits;
-
-    GhostLinks links{shape, request.fields, grid.dimensions, all, subdomain.links(&cards)};
-    return std::make_shared<GhostPlan>(setup, links);
-  });
+  bool is_heap_full = false;
+  const auto attempt = [&] {
+    return NeighbourPlan::create<GhostPlan>(state, "Irida::Halo", [&](PlanSetup& setup) {
+      try {
+        return make_halo_plan(setup, request, is_heap_full);
+      } catch (const HeapFull&) {
+        is_heap_full = true;
+        throw;
+      }
+    });
+  };
+  // A heap that has been sized for the ghosts alone is enough for all but the calls along one axis.
+  try {
+    return attempt();
+  } catch (const OutOfMemory&) {
+    if (!is_heap_full) throw;
+  }
+  return attempt();
 }
 
 }  // namespace Irida::Impl
