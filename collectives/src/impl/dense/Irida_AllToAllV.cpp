@@ -14,7 +14,7 @@ namespace Irida::Impl {
 namespace {
 
 /// What a rank tells each other rank in the first round.
-struct Offer {
+struct BlockOffer {
   std::int64_t rows;     ///< for that rank
   std::int64_t start;    ///< where they begin in this rank's input, in elements
   std::int64_t longest;  ///< the most rows that this rank sends to any rank
@@ -27,7 +27,7 @@ struct Room {
 };
 
 /// Kept between calls, so that a call allocates nothing.
-struct Tables : HostRecords<Offer> {
+struct Tables : HostRecords<BlockOffer> {
   using HostRecords::HostRecords;
   std::vector<std::int64_t> in_starts = std::vector<std::int64_t>(sent.size() + 1);
   std::vector<std::int64_t> out_starts = in_starts, their_starts = in_starts;
@@ -92,7 +92,7 @@ void run_all_to_all_v(ContextState& state, const Instance& instance, const CallR
   std::int64_t longest = 0;
   std::int64_t needed = 0;
   for (int r = 0; r < state.size(); ++r) {
-    const Offer& offer = tables.received[r];
+    const BlockOffer& offer = tables.received[r];
     recv_counts[r] = static_cast<std::size_t>(offer.rows);
     needed += offer.rows;
     tables.out_starts[r + 1] = needed * row;
