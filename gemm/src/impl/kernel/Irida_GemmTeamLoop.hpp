@@ -47,9 +47,9 @@ KOKKOS_FORCEINLINE_FUNCTION void await_operand(Workers<Interleaved> workers, con
 /// they are done. Returns false if that failed.
 template <class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool handshake_with_ranks(const Team& team, const GemmPlan& plan,
-                                                      int team_index, int channel_index) {
+                                                      int track, int channel_index) {
   TeamChannel<Team> channel(team, plan.workspace, channel_index, plan.call);
-  channel.trace_as(team_index);
+  channel.trace_as(track);
   const bool met = channel.ok() && channel.handshake();
   team.team_barrier();
   return met;
@@ -70,6 +70,8 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
                                                const GemmPlan& plan, Loop& loop) {
   static_assert(MainLoop<Loop, Team>);
   const TeamRole role = plan.role_of(team_index);
+  // The team's row in the trace. Two launches that run side by side must not share rows.
+  const int track = plan.first_team + team_index;
   const bool computes = role.position >= 0;
   const bool communicates = role.channel >= 0;
   const bool gathers = plan.task == KernelTask::GatherA;
@@ -83,8 +85,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
   };
 
   const bool may_transfer =
-      communicates &&
-      (!plan.zero_copy || handshake_with_ranks(team, plan, team_index, role.channel));
+      communicates && (!plan.zero_copy || handshake_with_ranks(team, plan, track, role.channel));
   // A pass either fetches a piece of A, or computes a tile, sends it, or does both. The main loop
   // and transfer() are large and inlined, so each is called from one place only.
   int tile = computes ? role.position : role.channel;
@@ -95,19 +96,19 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
 
     if (!fetches && computes) {
       if (gathers && !Loop::has_feeder) {
-        begin_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        begin_span(plan.workspace.status_page, team, track, SpanName::Wait);
         await_operand(workers_of(team), plan, tile);
         team.team_barrier();
-        end_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        end_span(plan.workspace.status_page, team, track, SpanName::Wait);
       }
       const Rectangle part = plan.tiles[tile];
       Matrix out = part_of(plan.c, part);
       if (sends) out = buffer_of(tile, part);
-      begin_span(plan.workspace.status_page, team, team_index, SpanName::Compute);
+      begin_span(plan.workspace.status_page, team, track, SpanName::Compute);
       loop.multiply(team, plan.product, plan.swapped ? part.left : part.top,
                     plan.swapped ? part.top : part.left,
                     by_lines(out, plan.swapped ? Order::FirstFastest : Order::LastFastest));
-      end_span(plan.workspace.status_page, team, team_index, SpanName::Compute);
+      end_span(plan.workspace.status_page, team, track, SpanName::Compute);
       // Otherwise transfer() begins with the barrier that completes the tile.
       if (sends && !may_transfer) barrier_before_release(team);
       if (sends && !communicates)
@@ -116,13 +117,13 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
 
     if (may_transfer && (fetches || sends)) {
       if (!fetches && !computes && workers_of(team).index == 0) {
-        begin_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        begin_span(plan.workspace.status_page, team, track, SpanName::Wait);
         await_progress(plan, tile % plan.compute_teams, tile / plan.compute_teams + 1);
-        end_span(plan.workspace.status_page, team, team_index, SpanName::Wait);
+        end_span(plan.workspace.status_page, team, track, SpanName::Wait);
       }
       const Rectangle part = fetches ? plan.pieces[piece] : plan.tiles[tile];
       const bool done =
-          transfer<Types>(team, plan, team_index, role.channel, part, buffer_of(tile, part));
+          transfer<Types>(team, plan, track, role.channel, part, buffer_of(tile, part));
       if (fetches && done)
         publish_progress(team, plan, role.channel, piece / plan.communication_teams + 1);
     }
@@ -132,7 +133,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
       tile += stride;
     }
   }
-  if (may_transfer && plan.zero_copy) handshake_with_ranks(team, plan, team_index, role.channel);
+  if (may_transfer && plan.zero_copy) handshake_with_ranks(team, plan, track, role.channel);
 }
 
 /// The kernel for a GPU's main loop that can run in a TeamPolicy.

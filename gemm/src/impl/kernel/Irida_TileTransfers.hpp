@@ -137,15 +137,15 @@ class BlockGather {
 /// Sends a tile of the product from `buffer`, or for KernelTask::GatherA gathers a piece of A. It
 /// begins and ends with a team barrier, and returns false if a handshake failed.
 template <class Types, class Team>
-KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan, int team_index,
+KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan, int track,
                                           int channel_index, const Rectangle& part,
                                           const Matrix& buffer) {
   using T = typename Types::Output;
   static_assert(sizeof(typename Types::Input) == sizeof(T),
                 "pieces of A and tiles of C share a copy");
   TeamChannel<Team> channel(team, plan.workspace, channel_index, plan.call, !plan.zero_copy);
-  channel.trace_as(team_index);
-  begin_span(plan.workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+  channel.trace_as(track);
+  begin_span(plan.workspace.status_page, team, track, SpanName::Transfer, TraceMark::no_peer,
              part.rows * part.columns * std::int64_t{sizeof(T)});
   const auto copy = [&](const MatrixCopy& next) {
     const int targets = next.to_all ? channel.size() : 1;
@@ -172,7 +172,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan
     done = BlockGather<Team>(channel, plan, first.to, block_bytes, first.from).run(copy);
   }
   barrier_before_release(team);
-  end_span(plan.workspace.status_page, team, team_index, SpanName::Transfer);
+  end_span(plan.workspace.status_page, team, track, SpanName::Transfer);
   return done;
 }
 
