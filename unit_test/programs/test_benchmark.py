@@ -90,7 +90,7 @@ class Benchmark(Case):
         with ThreadPoolExecutor(4) as pool:
             results = pool.map(lambda command: launching.run(1, *command), commands)
         for command, result in zip(commands, results, strict=True):
-            self.assertEqual(result.returncode, 2, command)
+            self.assertEqual(result.returncode, 2, (command, result.stderr))
             self.assertIn(command[1], result.stderr)
 
     def test_json_has_the_usual_sizes_and_keeps_text_as_text(self):
