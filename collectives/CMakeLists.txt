@@ -1,14 +1,17 @@
 irida_add_headers(collectives src)
 target_sources(
   irida
-  PRIVATE src/impl/dense/Irida_AllToAllV.cpp
+  PRIVATE src/impl/dense/Irida_Uneven.cpp
           src/impl/dense/Irida_Call.cpp
           src/impl/dense/Irida_Dispatch.cpp
           src/impl/dense/Irida_HostAllToAll.cpp
           src/impl/dense/Irida_Validation.cpp
+          src/impl/dense/boxes/Irida_SingleCopy.cpp
           src/impl/dense/pipeline/Irida_LeaderExchange.cpp
           src/impl/dense/pipeline/Irida_Pipeline.cpp
           src/impl/dense/pipeline/Irida_PipelineTiles.cpp
+          src/impl/dense/scalars/Irida_HostValues.cpp
+          src/impl/dense/scalars/Irida_ParallelReduce.cpp
           src/impl/internode/Irida_Network.cpp
           src/impl/internode/Irida_Transport.cpp
           src/impl/neighbour/Irida_FieldShape.cpp

@@ -1,7 +1,8 @@
 irida_add_headers(core src)
 target_sources(
   irida
-  PRIVATE src/Host/Irida_Runtime.cpp
+  PRIVATE src/Host/Irida_NonTemporalCopy.cpp
+          src/Host/Irida_Runtime.cpp
           src/Host/Irida_Threads.cpp
           src/impl/Irida_ContextState.cpp
           src/impl/Irida_Settings.cpp
@@ -17,6 +18,7 @@ target_sources(
           src/impl/mpi/Irida_Environment.cpp
           src/impl/mpi/Irida_PeerGroup.cpp
           src/impl/os/Irida_Descriptor.cpp
+          src/impl/os/Irida_ProcessMemory.cpp
           src/impl/os/Irida_Program.cpp
           src/impl/os/Irida_SharedMemory.cpp
           src/impl/os/Irida_Ticker.cpp

@@ -4,7 +4,6 @@ target_sources(
   PRIVATE src/Host/Irida_Blas.cpp
           src/Host/Irida_GemmKernels.cpp
           src/Host/Irida_KokkosKernels.cpp
-          src/Host/Irida_NonTemporalCopy.cpp
           src/impl/Irida_GemmChoices.cpp
           src/impl/Irida_GemmDispatch.cpp
           src/impl/Irida_GemmScratch.cpp

@@ -12,12 +12,15 @@
 #include <Irida_Exchange.hpp>
 #include <Irida_Field.hpp>
 #include <Irida_Halo.hpp>
+#include <Irida_HostValues.hpp>
 #include <Irida_Mailbox.hpp>
 #include <Irida_Migration.hpp>
 #include <Irida_Movements.hpp>
 #include <Irida_Operations.hpp>
+#include <Irida_ParallelReduce.hpp>
 #include <Irida_Redistribution.hpp>
 #include <Irida_Reductions.hpp>
+#include <Irida_ReproducibleSum.hpp>
 #include <Irida_SendReceive.hpp>
 #include <Irida_Team.hpp>
 

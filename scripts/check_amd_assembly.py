@@ -58,7 +58,7 @@ EXCHANGES = (
     "ReduceStep",
     "PartialsStep",
     "MoveStep",
-    "AllToAllVPlan",
+    "UnevenPlan",
     "LowLatencyKernel",
     "GhostKernel",
     "MailKernel",

@@ -1,5 +1,5 @@
 add_library(irida_soak_mix OBJECT soak/Batch.cpp soak/Collectives.cpp soak/InKernels.cpp soak/Messages.cpp
-                                  soak/Mix.cpp soak/Mistakes.cpp soak/Neighbours.cpp soak/Products.cpp)
+                                  soak/Mix.cpp soak/Mistakes.cpp soak/Neighbours.cpp soak/Products.cpp soak/Scalars.cpp)
 target_link_libraries(irida_soak_mix PUBLIC Irida::irida)
 target_include_directories(irida_soak_mix PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_soak_mix)

@@ -15,7 +15,12 @@ enum class Collective {
   AllToAllV,
   Broadcast,
   Gather,
-  Scatter
+  Scatter,
+  InclusiveScan,
+  ExclusiveScan,
+  AllGatherV,
+  GatherV,
+  ScatterV
 };
 
 /// Every collective takes Auto and OneShot. reduce and broadcast also take TwoShot, and all_reduce

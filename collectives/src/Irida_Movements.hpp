@@ -36,6 +36,17 @@ void move(Collective collective, const ExecutionSpace& exec, const Context<Memor
                names_of(out, in));
 }
 
+template <class ExecutionSpace, class MemorySpace, class Out, class In>
+std::size_t move_uneven(Collective collective, const ExecutionSpace& exec,
+                        const Context<MemorySpace>& ctx, const Out& out, const In& in,
+                        const UnevenCounts& counts, int root, const CollectiveConfig& config) {
+  require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
+                 typename In::memory_space>();
+  return run_uneven(ctx.impl_state(), instance_of(exec),
+                    make_request<max_view_rank>(collective, out, in, 0, root, config),
+                    names_of(out, in), counts);
+}
+
 }  // namespace Impl
 
 /// Work that follows on `exec` starts after all ranks' earlier work on theirs, and sees its writes.
@@ -99,18 +110,68 @@ void all_to_all(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
 /// \param config the algorithm and its tuning; the default chooses them
 /// \throws InvalidArgument on this rank if the counts do not fit `in`, or the views overlap
 /// \throws OutputTooSmall on all ranks if any `out` is too short. Then `recv_counts` is set,
-/// nothing
-///   has been sent, and the ranks may call again.
+///   nothing has been sent, and the ranks may call again.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void all_to_all_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                   std::span<std::size_t> recv_counts, const In& in,
                   std::span<const std::size_t> send_counts, const CollectiveConfig& config = {}) {
-  Impl::require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
-                       typename In::memory_space>();
-  Impl::run_all_to_all_v(
-      ctx.impl_state(), Impl::instance_of(exec),
-      Impl::make_request<Impl::max_view_rank>(Collective::AllToAllV, out, in, 0, 0, config),
-      Impl::names_of(out, in), recv_counts, send_counts);
+  Impl::move_uneven(Collective::AllToAllV, exec, ctx, out, in, {recv_counts, send_counts}, 0,
+                    config);
+}
+
+/// all_gather() with any number of rows from each rank. It blocks and fails as all_to_all_v() does.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out receives the blocks in the order of the ranks, without gaps; it may have more rows
+/// \param counts one entry for each rank, which is set to the rows of that rank's `in`
+/// \param in this rank's block: all of its rows, of which there may be none
+/// \param config the algorithm and its tuning; the default chooses them
+/// \throws InvalidArgument on this rank if `counts` has another size, or the views overlap
+/// \throws OutputTooSmall on all ranks if any `out` is too short. Then `counts` is set, nothing has
+///   been sent, and the ranks may call again.
+template <class ExecutionSpace, class MemorySpace, class Out, class In>
+void all_gather_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                  std::span<std::size_t> counts, const In& in,
+                  const CollectiveConfig& config = {}) {
+  Impl::move_uneven(Collective::AllGatherV, exec, ctx, out, in, {.received = counts}, 0, config);
+}
+
+/// all_gather_v() with the result on one rank only.
+/// \param exec, ctx, in, config as for all_gather_v()
+/// \param out as for all_gather_v() on the root; ignored on the other ranks
+/// \param counts as for all_gather_v(); on the other ranks it may also be empty
+/// \param root the rank that gets the result
+/// \throws InvalidArgument, OutputTooSmall as all_gather_v() does; the first also if `root` is not
+/// a
+///   rank
+template <class ExecutionSpace, class MemorySpace, class Out, class In>
+void gather_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+              std::span<std::size_t> counts, const In& in, int root,
+              const CollectiveConfig& config = {}) {
+  Impl::move_uneven(Collective::GatherV, exec, ctx, out, in, {.received = counts}, root, config);
+}
+
+/// scatter() with any number of rows for each rank. It blocks and fails as all_to_all_v() does.
+/// \param exec the execution space instance on which the call is ordered
+/// \param ctx the ranks that take part
+/// \param out receives this rank's block; it may have more rows
+/// \param in on the root, the blocks for all ranks, in their order and without gaps; ignored on the
+///   other ranks
+/// \param counts on the root, the rows for each rank; ignored on the other ranks
+/// \param root the rank that has the data
+/// \param config the algorithm and its tuning; the default chooses them
+/// \return the number of rows that this rank receives
+/// \throws InvalidArgument on this rank if the counts do not fit `in`, the views overlap, or `root`
+///   is not a rank
+/// \throws OutputTooSmall on all ranks if any `out` is too short. Then nothing has been sent, and
+/// the
+///   ranks may call again.
+template <class ExecutionSpace, class MemorySpace, class Out, class In>
+std::size_t scatter_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                      const In& in, std::span<const std::size_t> counts, int root,
+                      const CollectiveConfig& config = {}) {
+  return Impl::move_uneven(Collective::ScatterV, exec, ctx, out, in, {.sent = counts}, root,
+                           config);
 }
 
 /// Every rank's `view` becomes the root's.

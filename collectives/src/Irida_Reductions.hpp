@@ -13,31 +13,36 @@ namespace Irida {
 namespace Impl {
 
 /// Adds the operation to `request` and `names`, and runs the call with the step that it needs.
-template <Collective Kind, bool OnGpu, class T, class Op>
+/// An exclusive scan also passes its `init`.
+template <Collective Kind, bool OnGpu, class T, class Op, class... Init>
 void run_reduction(ContextState& state, const Instance& instance, CallRequest& request,
-                   CallNames& names, const Op& op) {
-  set_operation<T>(request, op, state.runs_one_program());
+                   CallNames& names, const Op& operation, const Init&... init) {
+  set_operation<T>(request, operation, state.runs_one_program());
   names.operation = name_of_type<Op>;
+  using Applied = std::conditional_t<sizeof...(Init) == 0, Op, WithInit<T, Op>>;
+  const Applied op{operation, static_cast<Accumulator<T, Op>>(init)...};
   const auto run = [&](const auto& step) {
     run_collective(state, instance, request, names, step_ref<OnGpu>(step),
-                   reduction_kernel_ref<OnGpu, CombineKernel<T, Op>, GroupRows>(op));
+                   reduction_kernel_ref<OnGpu, CombineKernel<T, Applied>, GroupRows>(op));
   };
   if constexpr (traits_of(Kind).has_partial_results) {
     if (traits_of(request.config.algorithm).passes_partial_results && state.all_are_peers())
       return run(PartialsStep<T, Op>{op});
   }
-  run(ReduceStep<T, Op>{op});
+  run(ReduceStep<T, Applied>{op});
 }
 
-template <Collective Kind, class ExecutionSpace, class MemorySpace, class Out, class In, class Op>
+template <Collective Kind, class ExecutionSpace, class MemorySpace, class Out, class In, class Op,
+          class... Init>
 void reduce(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
-            const In& in, const Op& op, int dim, int root, const CollectiveConfig& config) {
+            const In& in, const Op& op, int dim, int root, const CollectiveConfig& config,
+            const Init&... init) {
   require_access<ExecutionSpace, MemorySpace, typename Out::memory_space,
                  typename In::memory_space>();
   CallRequest request = make_request<max_view_rank>(Kind, out, in, dim, root, config);
   CallNames names = names_of(out, in);
   run_reduction<Kind, ExecutionBackend<ExecutionSpace>::is_gpu, typename In::non_const_value_type>(
-      ctx.impl_state(), instance_of(exec), request, names, op);
+      ctx.impl_state(), instance_of(exec), request, names, op, init...);
 }
 
 }  // namespace Impl
@@ -92,6 +97,30 @@ void reduce_scatter(const ExecutionSpace& exec, const Context<MemorySpace>& ctx,
                     const In& in, const Op& op = {}, int dim = 0,
                     const CollectiveConfig& config = {}) {
   Impl::reduce<Collective::ReduceScatter>(exec, ctx, out, in, op, dim, 0, config);
+}
+
+/// Rank r's `out` becomes `op` over the `in` of ranks 0 to r, element by element.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec, ctx, out, in, op, config as for all_reduce()
+/// \throws InvalidArgument as all_reduce() does
+template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
+void inclusive_scan(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                    const In& in, const Op& op = {}, const CollectiveConfig& config = {}) {
+  Impl::reduce<Collective::InclusiveScan>(exec, ctx, out, in, op, 0, 0, config);
+}
+
+/// Rank r's `out` becomes `op` over `init` and the `in` of ranks 0 to r - 1, element by element.
+///
+/// It blocks and fails as described at the top of this file.
+/// \param exec, ctx, out, in, op, config as for all_reduce()
+/// \param init what each element of this rank's result starts from, and on rank 0 becomes
+/// \throws InvalidArgument as all_reduce() does
+template <class ExecutionSpace, class MemorySpace, class Out, class In, class Op = Sum>
+void exclusive_scan(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
+                    const In& in, const typename In::non_const_value_type& init, const Op& op = {},
+                    const CollectiveConfig& config = {}) {
+  Impl::reduce<Collective::ExclusiveScan>(exec, ctx, out, in, op, 0, 0, config, init);
 }
 
 }  // namespace Irida

@@ -68,6 +68,13 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_in_team(const Member& team, SlotRef slot,
       failure.fault = Fault::Overlap;
     } else if (plan.schedule.tile > 0) {
       plan.schedule.per_channel = plan.count;
+      if constexpr (Arch::on_device && LowLatencyStep<Step>) {
+        if (plan.schedule.in_packets) {
+          barrier_before_release(team);
+          return run_low_latency(team, team.league_rank(),
+                                 Channel(workspace, slot.index, plan.call), plan, 0, step);
+        }
+      }
       TeamChannel<Member> channel(team, workspace, slot.index, plan.call);
       channel.trace_as(team.league_rank());
       const bool succeeded = channel.ok() && run_tiles(channel, plan, {0, plan.count}, step);

@@ -35,8 +35,8 @@ class TeamWorkspace {
   /// none.
   /// \param ctx a context whose ranks are all peers
   /// \param slots how many teams of a rank can be in a call at the same time
-  /// \param stage_bytes from 1 KiB to 1 GiB. A tile that must be staged goes in pieces of this
-  ///   size, and each slot takes a little over twice this much of the heap.
+  /// \param stage_bytes from 1 KiB to 1 GiB. A tile that must be staged goes in pieces of up to
+  ///   this size, and each slot takes a little over twice this much of the heap.
   /// \throws InvalidArgument if an argument is out of range, or the ranks are not all peers
   /// \throws Disagreement if the ranks ask for different sizes
   /// \throws OutOfMemory if the heap has no room

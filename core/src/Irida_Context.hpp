@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <span>
 
 namespace Irida {
 
@@ -68,6 +69,18 @@ class Context {
   /// \return Whether the heap of `rank` is mapped here. A rank is its own peer.
   bool is_peer(int rank) const { return impl_state().is_peer(rank); }
 
+  /// \return The ranks whose heaps are mapped here, this one included, in ascending order. The span
+  ///   is valid while this context lives.
+  std::span<const int> peers() const { return impl_state().peers().ranks; }
+
+  /// \return Whether every rank is a peer of every other. It is the same on all ranks.
+  bool all_are_peers() const { return impl_state().all_are_peers(); }
+
+  /// \return A communicator of the context's ranks, in the same order, for your own MPI calls.
+  /// Irida
+  ///   sends nothing on it. It is valid while this context lives; do not free it.
+  MPI_Comm comm() const { return impl_state().communicator().handle_for_user(); }
+
   /// \return The size of each rank's heap, used or not: ContextOptions::heap_bytes, rounded up to a
   ///   multiple of 256.
   std::size_t heap_bytes() const { return impl_state().view_region().bytes; }
@@ -79,12 +92,11 @@ class Context {
   /// A kernel whose teams wait for other ranks must launch no more teams than this.
   /// \return How many teams of a kernel can run at once on this rank, leaving room for the ranks
   ///   that share its GPU. On a CPU, the number of threads, or 1 if OpenMP may start fewer.
-  int resident_teams() const {
-    const int teams = impl_state().peers().resident_teams;
-    if (impl_state().platform().gpu) return teams;
-    return Impl::openmp_gives_all_threads(Kokkos::DefaultHostExecutionSpace().concurrency()) ? teams
-                                                                                             : 1;
-  }
+  int resident_teams() const { return impl_state().usable_teams(); }
+
+  /// The league size for a kernel whose teams each work with the same team of the other ranks.
+  /// \return The smallest resident_teams() of any rank when the context was created.
+  int common_teams() const { return impl_state().common_teams(); }
 
   /// \return The handle through which kernels reach the peers' memory. It is valid while this
   ///   context lives.

@@ -19,8 +19,8 @@ class InvalidArgument : public Error {
   using Error::Error;
 };
 
-/// Some rank's output is too short for what all_to_all_v would send it. All ranks throw this, and
-/// can call again with more room.
+/// Some rank's output is too short for what all_to_all_v, or another of the _v collectives, would
+/// send it. All ranks throw this, and can call again with more room.
 class OutputTooSmall : public InvalidArgument {
  public:
   using InvalidArgument::InvalidArgument;

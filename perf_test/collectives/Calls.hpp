@@ -76,6 +76,19 @@ std::function<void()> prepare_call(const Context& ctx, const Job& job,
       case ReduceScatter:
         return with_operation(
             [&](auto op) { Irida::reduce_scatter(exec, ctx, out, in, op, 0, config); });
+      case InclusiveScan:
+        return with_operation(
+            [&](auto op) { Irida::inclusive_scan(exec, ctx, out, in, op, config); });
+      case ExclusiveScan:
+        return Irida::exclusive_scan(exec, ctx, out, in, static_cast<T>(scan_init), Irida::Sum{},
+                                     config);
+      case AllGatherV:
+        return Irida::all_gather_v(exec, ctx, out, receive, in, config);
+      case GatherV:
+        return Irida::gather_v(exec, ctx, out, receive, in, job.root, config);
+      case ScatterV:
+        Irida::scatter_v(exec, ctx, out, in, send, job.root, config);
+        return;
       case Barrier:
         return Irida::barrier(exec, ctx, config);
       case AllGather:

@@ -114,8 +114,11 @@ std::int64_t count_wrong(const Job& job, int rank, int size, int round) {
       KOKKOS_LAMBDA(std::int64_t i, std::int64_t& sum) {
         const std::int64_t position = (traits.split_in ? rank * count : 0) + i % count;
         const int sender = traits.from_root ? job.root : static_cast<int>(i / count);
-        const int expected = traits.reduces ? reduced(job.operation, size, position, round)
-                                            : value_at(job.operation, sender, position, round);
+        const int contributors = traits.contributors(rank, size);
+        int expected = traits.reduces ? reduced(job.operation, contributors, position, round)
+                                      : value_at(job.operation, sender, position, round);
+        if (traits.scan == Irida::Impl::Scan::Exclusive)
+          expected = scan_init + (rank == 0 ? 0 : expected);
         with_type(job.type, CountMismatch{out, i, expected, sum});
       },
       wrong);

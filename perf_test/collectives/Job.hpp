@@ -54,6 +54,9 @@ constexpr const char* to_string(Operation operation) {
 
 inline constexpr auto all_operations = Cli::all_named<Operation>;
 
+/// What an exclusive scan starts from.
+inline constexpr int scan_init = 1;
+
 struct Job {
   Irida::Collective collective;
   Type type;

@@ -115,8 +115,28 @@ class MpiBaseline final : public Baseline {
       case Scatter:
         MPI_Scatter(in, count, m_type, out, count, m_type, job.root, world);
         break;
+      case InclusiveScan:
+        MPI_Scan(in, out, count, m_type, m_op, world);
+        break;
+      case ExclusiveScan:
+        MPI_Exscan(in, out, count, m_type, m_op, world);
+        break;
+      // Irida's calls tell the receivers their counts, which takes a call of its own in MPI.
+      case AllGatherV:
+        MPI_Allgather(&count, 1, MPI_INT, m_received.data(), 1, MPI_INT, world);
+        MPI_Allgatherv(in, count, m_type, out, m_received.data(), m_starts.data(), m_type, world);
+        break;
+      case GatherV:
+        MPI_Gather(&count, 1, MPI_INT, m_received.data(), 1, MPI_INT, job.root, world);
+        MPI_Gatherv(in, count, m_type, out, m_received.data(), m_starts.data(), m_type, job.root,
+                    world);
+        break;
+      case ScatterV:
+        MPI_Scatter(m_counts.data(), 1, MPI_INT, m_received.data(), 1, MPI_INT, job.root, world);
+        MPI_Scatterv(in, m_counts.data(), m_starts.data(), m_type, out, m_received[0], m_type,
+                     job.root, world);
+        break;
       case AllToAllV:
-        // Irida's call tells the receivers their counts, which takes a call of its own in MPI.
         MPI_Alltoall(m_counts.data(), 1, MPI_INT, m_received.data(), 1, MPI_INT, world);
         MPI_Alltoallv(in, m_counts.data(), m_starts.data(), m_type, out, m_received.data(),
                       m_starts.data(), m_type, world);

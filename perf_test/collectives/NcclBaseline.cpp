@@ -103,6 +103,11 @@ class NcclBaseline final : public Baseline {
         return [=, this] { send_and_receive(job); };
       case Barrier:
       case AllToAllV:
+      case InclusiveScan:
+      case ExclusiveScan:
+      case AllGatherV:
+      case GatherV:
+      case ScatterV:
         break;
     }
     return {};

@@ -54,6 +54,11 @@ class NvshmemBaseline final : public Baseline {
                    nvshmemx_double_sum_reducescatter_on_stream);
       case Reduce:
       case AllToAllV:
+      case InclusiveScan:
+      case ExclusiveScan:
+      case AllGatherV:
+      case GatherV:
+      case ScatterV:
       case Gather:
       case Scatter:
         break;

@@ -22,10 +22,11 @@ constexpr const char* usage =
     R"(Usage: mpirun -n RANKS irida_perf_collectives COLLECTIVE [FLAG...]
 
 COLLECTIVE is barrier, all_reduce, reduce, reduce_scatter, all_gather, all_to_all, all_to_all_v,
-broadcast, gather or scatter; or several with commas; or all. As in nccl-tests, size is the larger
-of a rank's input and output, count is the elements of one block, algbw is size / time, and busbw
-scales that to the load on a link. A baseline is another library that is timed beside Irida.
-vs_BASELINE is its time over Irida's: above 1, Irida is faster.
+broadcast, gather, scatter, inclusive_scan, exclusive_scan, all_gather_v, gather_v or scatter_v; or
+several with commas; or all. As in nccl-tests, size is the larger of a rank's input and output,
+count is the elements of one block, algbw is size / time, and busbw scales that to the load on a
+link. A baseline is another library that is timed beside Irida. vs_BASELINE is its time over
+Irida's: above 1, Irida is faster.
 )";
 
 struct Options : CommonOptions {
@@ -40,6 +41,7 @@ struct Options : CommonOptions {
   int check = 1;
   bool rotate = false;
   bool rewrite = false;
+  bool fresh = false;
   Irida::CollectiveConfig config;
 };
 
@@ -70,7 +72,7 @@ void add_flags(Flags& flags, Options& options) {
   flags.add("-d", "--datatype", "LIST",
             "int8, int32, int64, half, bfloat16, float, double or all (float)",
             Flags::some_of(options.types, Cli::names_of(all_types)));
-  flags.add("-o", "--op", "LIST", "sum, prod, min, max or all (sum)",
+  flags.add("-o", "--op", "LIST", "sum, prod, min, max or all (sum); exclusive_scan always sums",
             Flags::some_of(options.operations, Cli::names_of(all_operations)));
   flags.add("-r", "--root", "RANK", "the root (0); or all, for the next rank in each call",
             [&](std::string_view flag, std::string_view value) {
@@ -85,6 +87,8 @@ void add_flags(Flags& flags, Options& options) {
             Flags::one_of(options.views, {"symmetric", "ordinary"}));
   flags.add("", "--rewrite", "", "write the input before every call, and time that too",
             [&](std::string_view, std::string_view) { options.rewrite = true; });
+  flags.add("", "--fresh", "", "write the input before every call, then time the call alone",
+            [&](std::string_view, std::string_view) { options.fresh = true; });
   flags.add("", "--algorithm", "LIST",
             "auto, one_shot, two_shot, ring, atomic, spinlock or all (auto)",
             Flags::some_of(options.algorithms, Cli::names_of(all_algorithms)));
@@ -104,6 +108,8 @@ double bus_factor(Collective collective, int size) {
   switch (collective) {
     case Collective::Broadcast:
     case Collective::Reduce:
+    case Collective::InclusiveScan:
+    case Collective::ExclusiveScan:
       break;
     case Collective::AllReduce:
       return 2 * remote_fraction;
@@ -114,6 +120,9 @@ double bus_factor(Collective collective, int size) {
     case Collective::AllToAllV:
     case Collective::Gather:
     case Collective::Scatter:
+    case Collective::AllGatherV:
+    case Collective::GatherV:
+    case Collective::ScatterV:
       return remote_fraction;
   }
   return 1;
@@ -130,7 +139,7 @@ class Benchmark {
         m_ctx(MPI_COMM_WORLD, {.heap_bytes = 2 * m_capacity}),
         m_symmetric(m_ctx, "Irida's buffers", options.views == "symmetric" ? 2 * m_capacity : 0),
         m_ordinary("ordinary buffers", 2 * m_capacity),
-        m_pristine("copy of the input", options.rewrite ? m_capacity : 0) {
+        m_pristine("copy of the input", options.rewrite || options.fresh ? m_capacity : 0) {
     for (const std::string& name : options.baselines) {
       if (name == "none") continue;
       m_baselines.emplace_back(
@@ -145,7 +154,8 @@ class Benchmark {
         Irida::to_string(collective),
         Irida::Impl::text(m_options.views, " views, algorithm ", Irida::to_string(config.algorithm),
                           m_options.rotate ? ", rotating root" : "",
-                          m_options.rewrite ? ", input rewritten for every call" : ""));
+                          m_options.rewrite ? ", input rewritten for every call" : "",
+                          m_options.fresh ? ", fresh input, calls timed one by one" : ""));
     const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
     const int roots = m_options.rotate && (traits.from_root || traits.to_root) ? m_ctx.size() : 1;
     std::optional<std::size_t> previous_count;
@@ -220,7 +230,7 @@ class Benchmark {
       job.out = job.in + m_capacity;
       Job pristine = job;
       pristine.in = m_pristine.data();
-      if (m_options.rewrite) fill(pristine, m_ctx.rank(), 0);
+      if (m_pristine.size() > 0) fill(pristine, m_ctx.rank(), 0);
     }
 
     const Prepare irida = [&](const Job& job) {
@@ -231,7 +241,15 @@ class Benchmark {
     for (const auto& [name, baseline] : m_baselines)
       contestants.push_back(
           contestant(name, baseline_jobs, std::bind_front(&Baseline::prepare, baseline.get())));
-    const std::vector<double> times = measure(contestants, m_options);
+    std::function<void()> refresh;
+    if (m_options.fresh) {
+      refresh = [&] {
+        copy(baseline_jobs[0].in, m_pristine.data(), jobs[0].in_bytes);
+        if (m_symmetric.size() > 0) copy(jobs[0].in, m_pristine.data(), jobs[0].in_bytes);
+        Exec().fence();
+      };
+    }
+    const std::vector<double> times = measure(contestants, m_options, refresh);
 
     std::int64_t wrong = 0;
     for (int round = 1; round <= m_options.check; ++round) {
@@ -277,7 +295,7 @@ class Benchmark {
   Context m_ctx;
   Irida::SymmetricView<std::byte*> m_symmetric;
   Kokkos::View<std::byte*> m_ordinary;
-  Kokkos::View<std::byte*> m_pristine;  ///< the copy from which --rewrite restores the input
+  Kokkos::View<std::byte*> m_pristine;  ///< the copy from which the input is rewritten
   std::vector<std::pair<std::string, std::unique_ptr<Baseline>>> m_baselines;
   std::int64_t m_wrong = 0;
 };
@@ -301,8 +319,10 @@ bool run(const Options& options, int argc, char** argv) {
       if (options.algorithms.size() > 1 && !Irida::Impl::supports(collective, config.algorithm))
         continue;
       for (const std::string& type : options.types) {
-        for (const std::string& operation :
-             Irida::Impl::traits_of(collective).reduces ? options.operations : Names{"sum"}) {
+        // Each operation of an exclusive scan would be one more set of kernels to compile.
+        const bool takes_operations =
+            Irida::Impl::traits_of(collective).reduces && collective != Collective::ExclusiveScan;
+        for (const std::string& operation : takes_operations ? options.operations : Names{"sum"}) {
           benchmark.run_table(collective, Cli::named(all_types, type),
                               Cli::named(all_operations, operation), config);
         }

@@ -19,6 +19,8 @@ using Irida::Algorithm;
 using Irida::Collective;
 using Irida::Impl::text;
 
+constexpr float scan_init = 3;
+
 struct Call {
   Collective kind;
   int count;  ///< elements in one block
@@ -78,8 +80,15 @@ void run(const Context& ctx, const Call& call, const Strided<float*>& out,
       return Irida::scatter(exec, ctx, out, in, call.root, call.config);
     case Collective::Barrier:
       return Irida::barrier(exec, ctx, call.config);
+    case Collective::InclusiveScan:
+      return Irida::inclusive_scan(exec, ctx, out, in, Irida::Max{}, call.config);
+    case Collective::ExclusiveScan:
+      return Irida::exclusive_scan(exec, ctx, out, in, scan_init, Irida::Sum{}, call.config);
     case Collective::AllToAllV:
-      throw Irida::Error("all_to_all_v needs a count for each rank");
+    case Collective::AllGatherV:
+    case Collective::GatherV:
+    case Collective::ScatterV:
+      throw Irida::Error("uneven blocks need a count for each rank");
   }
 }
 
@@ -115,8 +124,18 @@ Values through_mpi(const Mix& mix, const Call& call, Values in, std::size_t out_
     case Collective::Scatter:
       MPI_Scatter(in.data(), n, MPI_FLOAT, out.data(), n, MPI_FLOAT, call.root, mix.comm);
       break;
+    case Collective::InclusiveScan:
+      MPI_Scan(in.data(), out.data(), n, MPI_FLOAT, MPI_MAX, mix.comm);
+      break;
+    case Collective::ExclusiveScan:
+      MPI_Exscan(in.data(), out.data(), n, MPI_FLOAT, MPI_SUM, mix.comm);
+      for (float& value : out) value = scan_init + (mix.ctx.rank() == 0 ? 0 : value);
+      break;
     case Collective::Barrier:    // has no output
-    case Collective::AllToAllV:  // has a reference of its own
+    case Collective::AllToAllV:  // these have a reference of their own
+    case Collective::AllGatherV:
+    case Collective::GatherV:
+    case Collective::ScatterV:
       break;
   }
   return gets_nothing ? Values{} : out;
@@ -132,8 +151,7 @@ void issue(Mix& mix, const Call& call, const Action& action) {
   const std::int64_t all = std::int64_t{call.count} * mix.ctx.size();
   const Piece in = mix.batch.take(traits.split_in ? all : call.count, mix.pick_place());
   const Piece other = mix.batch.take(traits.split_out ? all : call.count, mix.pick_place());
-  const bool may_be_in_place =
-      call.kind == Collective::AllReduce || call.kind == Collective::AllToAll;
+  const bool may_be_in_place = traits.overwrites_input;
   const bool in_place = traits.one_view || (may_be_in_place && mix.pick_alone(3) == 0);
   const Piece& out = in_place ? in : other;
   mix.batch.fill(in);
@@ -144,24 +162,44 @@ void issue(Mix& mix, const Call& call, const Action& action) {
   });
 }
 
-void issue_all_to_all_v(Mix& mix) {
+/// MPI_Alltoallv can do what each of the collectives with uneven blocks does.
+void issue_uneven(Mix& mix, Collective kind) {
+  const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(kind);
   const int size = mix.ctx.size();
   const std::int64_t max_count = mix.pick_count(mix.largest() / size);
-  mix.describe(text("up to ", max_count, " floats for each rank"));
+  const int root = mix.pick(size);
+  mix.describe(text("up to ", max_count, " floats for each rank with root ", root));
+  const auto pick_count = [&] {
+    return mix.pick_alone(3) == 0 ? 0 : mix.pick_alone(max_count + 1);
+  };
+  const int own_count = pick_count();
   std::vector<std::size_t> sent(size), received(size);
-  for (std::size_t& count : sent)
-    count = mix.pick_alone(3) == 0 ? 0 : mix.pick_alone(max_count + 1);
+  for (int r = 0; r < size; ++r) {
+    if (traits.sends(mix.ctx.rank(), r, root)) sent[r] = traits.split_in ? pick_count() : own_count;
+  }
   const Piece in = mix.batch.take(max_count * size, mix.pick_place());
   const Piece out = mix.batch.take(max_count * size, mix.pick_place());
+  const Strided<float*> block = Kokkos::subview(in.view, Kokkos::pair(0, own_count));
   mix.batch.fill(in);
-  mix.make_call([&] { Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent); });
+  mix.make_call([&] {
+    if (kind == Collective::AllToAllV) {
+      Irida::all_to_all_v(Exec(), mix.ctx, out.view, received, in.view, sent);
+    } else if (kind == Collective::AllGatherV) {
+      Irida::all_gather_v(Exec(), mix.ctx, out.view, received, block);
+    } else if (kind == Collective::GatherV) {
+      Irida::gather_v(Exec(), mix.ctx, out.view,
+                      std::span(received).first(mix.ctx.rank() == root ? size : 0), block, root);
+    } else {
+      received[root] = Irida::scatter_v(Exec(), mix.ctx, out.view, in.view, sent, root);
+    }
+  });
   mix.batch.spoil(in);
 
-  mix.batch.expect(out, [&mix, in, sent, received] {
+  mix.batch.expect(out, [&mix, in, sent, received, is_split = traits.split_in] {
     const std::vector<int> out_counts(sent.begin(), sent.end());
     std::vector<int> in_counts(sent.size()), out_starts(sent.size()), in_starts(sent.size());
     MPI_Alltoall(out_counts.data(), 1, MPI_INT, in_counts.data(), 1, MPI_INT, mix.comm);
-    std::exclusive_scan(out_counts.begin(), out_counts.end(), out_starts.begin(), 0);
+    if (is_split) std::exclusive_scan(out_counts.begin(), out_counts.end(), out_starts.begin(), 0);
     std::exclusive_scan(in_counts.begin(), in_counts.end(), in_starts.begin(), 0);
     Values values = mix.batch.values(in);
     Values expected(in_starts.back() + in_counts.back() + 1);  // MPI may refuse a null buffer
@@ -180,7 +218,7 @@ void issue_all_to_all_v(Mix& mix) {
 }  // namespace
 
 void collective(Mix& mix, Collective kind) {
-  if (kind == Collective::AllToAllV) return issue_all_to_all_v(mix);
+  if (Irida::Impl::traits_of(kind).uneven) return issue_uneven(mix, kind);
   Call call = pick_call(mix, kind, mix.largest());
   if (!Irida::Impl::traits_of(kind).has_views) call.count = 0;
   issue(mix, call, [&](const Piece& out, const Piece& in) {

@@ -95,6 +95,11 @@ void run_in_team(const Mix& mix, Irida::Collective kind, const Piece& out_piece,
           case Irida::Collective::Broadcast:
           case Irida::Collective::Gather:
           case Irida::Collective::Scatter:
+          case Irida::Collective::InclusiveScan:
+          case Irida::Collective::ExclusiveScan:
+          case Irida::Collective::AllGatherV:
+          case Irida::Collective::GatherV:
+          case Irida::Collective::ScatterV:
             Kokkos::abort("the soak has no team version of this collective");
         }
       });

@@ -38,6 +38,8 @@ std::vector<Operation> list_operations() {
       {"team_reduce_scatter", 30, with(team_collective, Collective::ReduceScatter)},
       {"team_all_gather", 30, with(team_collective, Collective::AllGather)},
       {"team_all_to_all", 30, with(team_collective, Collective::AllToAll)},
+      {"host_value", 80, host_value},
+      {"parallel_reduce", 120, reduction_kernel},
       {"put_signal", 60, with(access, Access::Put)},
       {"get", 40, with(access, Access::Get)},
       {"atomic_add", 40, with(access, Access::Add)},

@@ -154,6 +154,10 @@ void collective(Mix& mix, Irida::Collective kind);
 void team_collective(Mix& mix, Irida::Collective kind);
 void second_context(Mix& mix);
 
+// Scalars.cpp
+void host_value(Mix& mix);
+void reduction_kernel(Mix& mix);
+
 // InKernels.cpp
 void run_in_team(const Mix& mix, Irida::Collective kind, const Piece& out, const Piece& in,
                  const Irida::CollectiveConfig& config);

@@ -31,6 +31,15 @@ void run_in_mpi(const Case& c, void* out, void* in, int count, MPI_Datatype type
       MPI_Sendrecv(in, count, type, 0, 0, out, count, type, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
       MPI_Bcast(out, count, type, c.root, world);
       break;
+    case Collective::InclusiveScan:
+      MPI_Scan(in, out, count, type, op, world);
+      break;
+    case Collective::ExclusiveScan:
+      MPI_Exscan(in, out, count, type, op, world);
+      break;
+    case Collective::AllGatherV:
+    case Collective::GatherV:
+    case Collective::ScatterV:
     case Collective::Barrier:
     case Collective::AllToAllV:
       throw std::logic_error("a Case describes only collectives with blocks of a fixed size");

@@ -105,17 +105,18 @@ TEST_CASE("counts around every threshold are exact") {
       Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace;
   const Irida::Impl::CollectiveTuning& tuning = workspace.tuning;
   std::vector<std::int64_t> counts;
-  for (const std::int64_t bytes : {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes,
-                                   tuning.bytes_per_channel, tuning.tile_bytes}) {
+  for (const std::int64_t bytes :
+       {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes, tuning.bytes_per_channel,
+        tuning.tile_bytes, tuning.min_dense_box_bytes}) {
     for (const std::int64_t count : {bytes / 4, bytes / 4 / ctx.size()}) {
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }
   // The longest message of the low-latency protocol: on one channel, and on all.
   for (int shift = workspace.packet_shift; shift > std::max(workspace.packet_shift - 3, 0);
-       --shift) {
+       shift -= 2) {
     for (const std::int64_t channels : {1, workspace.tuning.max_channels}) {
-      const std::int64_t count = channels * ((2 << shift) - 2);
+      const std::int64_t count = channels * (2 << shift);
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
   }

@@ -37,6 +37,11 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
     Irida::all_gather(exec, ctx, out_all, in_block);
     Irida::all_to_all(exec, ctx, out_all, in_all);
     Irida::all_to_all_v(exec, ctx, out_all, received, in_all, sent);
+    Irida::all_gather_v(exec, ctx, out_all, received, in_block);
+    Irida::gather_v(exec, ctx, out_all, received, in_block, 0);
+    Irida::scatter_v(exec, ctx, out_block, in_all, sent, 0);
+    Irida::inclusive_scan(exec, ctx, out_block, in_block, Irida::Min{});
+    static_cast<void>(Irida::all_reduce(ctx, count, Irida::Min{}));
     Irida::broadcast(exec, ctx, out_block, 0);
     Irida::gather(exec, ctx, out_all, in_block, 0);
     Irida::scatter(exec, ctx, out_block, in_all, 0);

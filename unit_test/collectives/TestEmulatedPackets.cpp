@@ -12,6 +12,16 @@ using namespace Irida::Impl;
 
 namespace {
 
+template <int Size>
+struct ByteTuple {
+  std::array<std::uint8_t, Size> at;
+
+  friend ByteTuple operator+(ByteTuple a, const ByteTuple& b) {
+    for (int i = 0; i < Size; ++i) a.at[i] += b.at[i];
+    return a;
+  }
+};
+
 class GpuOnHost {
  public:
   /// Says whether the call went in packets.
@@ -22,15 +32,19 @@ class GpuOnHost {
     make_plan(plan, make_request<max_view_rank>(c.collective, out, source, c.dim, c.root, c.config),
               workspace);
     plan.call.number = 1;
-    const bool as_packets = plan.schedule.packet_shift != 0;
+    const bool as_packets = plan.schedule.in_packets;
     const auto run_step = [&](const auto& step) {
-      PacketRows rows{};
       if (!as_packets) return run_channels(SingleThread{}, 0, 1, workspace, plan, step);
-      if (has_whole_words(plan))
-        return run_low_latency_channels<true>(SingleThread{}, 0, 1, workspace, plan, step, &rows);
-      run_low_latency_channels<false>(SingleThread{}, 0, 1, workspace, plan, step, &rows);
+      run_low_latency_channels(SingleThread{}, 0, 1, workspace, plan, step);
     };
-    plan.traits.reduces ? run_step(ReduceStep<float, Irida::Sum>{}) : run_step(MoveStep{});
+    if (c.collective == Collective::ExclusiveScan) {
+      using T = typename View::value_type;
+      run_step(ReduceStep<T, WithInit<T, Irida::Sum>>{{{}, *static_cast<const T*>(c.init)}});
+    } else if (plan.traits.reduces) {
+      run_step(ReduceStep<typename View::value_type, Irida::Sum>{});
+    } else {
+      run_step(MoveStep{});
+    }
     state.check();
     return as_packets;
   }
@@ -42,10 +56,11 @@ class GpuOnHost {
     REQUIRE(wrong_sums(u, 0, world_size()) == 0);
   }
 
-  /// Those of both parities.
+  /// Two rows from each rank.
   std::span<Packet> packets_of(int channel) const {
     std::byte* first = Channel(workspace, channel, {}).memory() + workspace.packets_offset;
-    return {reinterpret_cast<Packet*>(first), std::size_t{2} * Workspace::packets};
+    return {reinterpret_cast<Packet*>(first), static_cast<std::size_t>(2 * world_size())
+                                                  << workspace.packet_shift};
   }
 
   /// Leaves the channels as they would be after `calls` calls.
@@ -98,6 +113,38 @@ TEST_CASE("a GPU's packets and mailboxes give MPI's results", "[sets_max_peers]"
   CHECK(std::ranges::min(calls_by_path) > 20);
 }
 
+TEST_CASE("packets reduce elements that share a word, or take several", "[sets_max_peers]") {
+  GpuOnHost gpu;
+  const Context ctx = make_context();
+  const auto check = [&]<class T>(T) {
+    MPI_Datatype type = MPI_DATATYPE_NULL;
+    MPI_Type_contiguous(sizeof(T), MPI_UINT8_T, &type);
+    MPI_Type_commit(&type);
+    MPI_Op sum = MPI_OP_NULL;
+    MPI_Op_create(
+        [](void* in, void* out, int* count, MPI_Datatype*) {
+          for (int i = 0; i < *count; ++i)
+            static_cast<T*>(out)[i] = static_cast<T*>(in)[i] + static_cast<T*>(out)[i];
+        },
+        1, &sum);
+    Checker<T> checker(ctx, case_capacity());
+    CaseMaker cases(sizeof(T));
+    int in_packets = 0;
+    const auto call = [&](const Case& c, const typename Arena<T>::View& out,
+                          const typename Arena<T>::View& in) { in_packets += gpu.run(c, out, in); };
+    for (const Collective collective : fixed_size_collectives()) {
+      for (int repeat = 0; traits_of(collective).reduces && repeat < 8; ++repeat)
+        checker.check(cases.next(collective, Algorithm::Auto), call, noisy_values<T>, type, sum);
+    }
+    CHECK(in_packets > 0);
+    MPI_Op_free(&sum);
+    MPI_Type_free(&type);
+  };
+  check(ByteTuple<2>{});
+  check(ByteTuple<3>{});
+  check(ByteTuple<20>{});
+}
+
 TEST_CASE("no packet keeps an old number while only short messages are sent", "[sets_max_peers]") {
   require_ranks(2);
   GpuOnHost gpu;
@@ -107,8 +154,7 @@ TEST_CASE("no packet keeps an old number while only short messages are sent", "[
   for (int round = 0; round < 10; ++round) gpu.all_reduce(1);
   MPI_Barrier(MPI_COMM_WORLD);
   for (const std::size_t parity : {0, 1}) {
-    const auto from_next =
-        gpu.packets_of(0).subspan(parity * Workspace::packets + next_rank() * row, row);
+    const auto from_next = gpu.packets_of(0).subspan((2 * next_rank() + parity) * row, row);
     CHECK(std::ranges::all_of(from_next,
                               [&](const Packet& packet) { return packet.number(due) >= due; }));
   }

@@ -47,6 +47,11 @@ DocumentedCollective documented(Collective collective) {
     case Collective::Broadcast:     return {"broadcast", {Auto, OneShot, TwoShot}};
     case Collective::Gather:        return {"gather", {Auto, OneShot}};
     case Collective::Scatter:       return {"scatter", {Auto, OneShot}};
+    case Collective::InclusiveScan: return {"inclusive_scan", {Auto, OneShot}};
+    case Collective::ExclusiveScan: return {"exclusive_scan", {Auto, OneShot}};
+    case Collective::AllGatherV:    return {"all_gather_v", {Auto, OneShot}};
+    case Collective::GatherV:       return {"gather_v", {Auto, OneShot}};
+    case Collective::ScatterV:      return {"scatter_v", {Auto, OneShot}};
   }
   // clang-format on
   return {};

@@ -70,7 +70,7 @@ TEST_CASE("floating-point numbers reduce as in MPI") {
 TEST_CASE("fp16 numbers reduce as floats do in MPI, and accumulate in float in every algorithm") {
   if (is_really_float<RealHalf>) SKIP("half_t is float here, and the compiler has no _Float16");
   const Context ctx = make_context();
-  check_reductions<RealHalf, float>(ctx, Irida::Sum{}, samples<float>, MPI_FLOAT, MPI_SUM);
+  check_reductions<RealHalf, float, true>(ctx, Irida::Sum{}, samples<float>, MPI_FLOAT, MPI_SUM);
   check_accumulates_in_float<RealHalf>(ctx, 2048);
 #if defined(IRIDA_TEST_FLOAT16)
   if (!std::is_same_v<RealHalf, _Float16>) check_accumulates_in_float<_Float16>(ctx, 2048);

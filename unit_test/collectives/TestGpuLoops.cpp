@@ -3,6 +3,7 @@
 #include <support/Cases.hpp>
 
 #include <impl/dense/Irida_Call.hpp>
+#include <support/Workgroup.hpp>
 
 namespace GpuLoops {
 
@@ -76,6 +77,43 @@ TEST_CASE("interleaved workers transpose, and share small pieces, exactly once e
       }
       REQUIRE(std::ranges::count(visits, 1) == std::ssize(visits));
     }
+  }
+}
+
+TEST_CASE("a workgroup transposes boxes of any shape through its shared memory") {
+  if (world_rank() != 0) SKIP("rank 0 runs it");
+  Random random(5);
+  for (int round = 0; round < 60; ++round) {
+    const int size = 2 << round % 4;
+    std::array<int, 3> extent{1 + pick(random, 5), 1 + pick(random, 70), 1 + pick(random, 40)};
+    std::ranges::shuffle(extent, random);
+    const int bytes = (extent[0] + 1) * (extent[1] + 1) * (extent[2] + 1) * size;
+    std::vector<std::byte> source = noisy_values<std::byte>(bytes, 0, round);
+    std::vector<std::byte> found = noisy_values<std::byte>(bytes, 1, round), expected = found;
+    const auto lay_out = [&](std::byte* data) {
+      CellLayout layout{data, {}, nullptr};
+      std::array<int, 3> axes{0, 1, 2};
+      std::ranges::shuffle(axes, random);
+      std::int64_t stride = size;
+      for (const int axis : axes) {
+        layout.stride[axis] = stride;
+        stride *= extent[axis] + pick(random, 2);
+      }
+      return layout;
+    };
+    const BoxCopy copy{
+        lay_out(found.data()), lay_out(source.data()), {extent[0], extent[1], extent[2]}, size};
+    for (int cell = 0; cell < extent[0] * extent[1] * extent[2]; ++cell) {
+      const int i = cell % extent[0], j = cell / extent[0] % extent[1],
+                k = cell / extent[0] / extent[1];
+      std::copy_n(&source[copy.from.offset(i, j, k)], size, &expected[copy.to.offset(i, j, k)]);
+    }
+    std::vector<Vec128> shared(Patch::shared_bytes / sizeof(Vec128));
+    Workgroup::run(round < 4 ? Patch::max_threads : 128, [&] {
+      copy_box(EmulatedTeam{}, workers_of(EmulatedTeam{}), copy, true,
+               reinterpret_cast<std::byte*>(shared.data()));
+    });
+    REQUIRE((found == expected));
   }
 }
 

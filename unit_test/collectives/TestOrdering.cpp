@@ -91,7 +91,7 @@ TEST_CASE("a captured graph gives fresh results on every replay", "[first_call]"
   const Context ctx = make_peer_context();
   const Exercise exercise(ctx, 100'000 / static_cast<std::size_t>(ctx.size()));
   auto calls = all_calls();
-  // The counts of all_to_all_v come from the host.
+  // The counts of uneven blocks come from the host.
   std::erase_if(calls, [](const auto& call) { return Irida::Impl::traits_of(call.first).uneven; });
   const int replays = sized(100, 3);
   replay(replays, [&](const Exec& exec) {

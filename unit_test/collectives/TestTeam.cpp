@@ -85,6 +85,11 @@ TEST_CASE("team collectives agree with MPI, with one small TeamWorkspace that is
       case Collective::Broadcast:
       case Collective::Gather:
       case Collective::Scatter:
+      case Collective::InclusiveScan:
+      case Collective::ExclusiveScan:
+      case Collective::AllGatherV:
+      case Collective::GatherV:
+      case Collective::ScatterV:
         break;  // these have no team version
     }
   }

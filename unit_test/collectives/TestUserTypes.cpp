@@ -79,8 +79,8 @@ TEST_CASE("a user's struct reduces with a user's functor") {
                        Compose{});
       },
       0, &op);
-  check_reductions<Affine>(ctx, Compose{}, noisy_values<Affine>, type, op,
-                           {.commutes = false, .fits_in_an_atomic = false});
+  check_reductions<Affine, Affine, true>(ctx, Compose{}, noisy_values<Affine>, type, op,
+                                         {.commutes = false, .fits_in_an_atomic = false});
   MPI_Op_free(&op);
   MPI_Type_free(&type);
 

@@ -5,7 +5,7 @@
 // Usage: threads collectives | neighbours | mailbox | pipes
 
 #include <HIP/Irida_Tuning.hpp>
-#include <impl/dense/Irida_TileLoop.hpp>
+#include <impl/dense/Irida_Channels.hpp>
 #include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/algorithms/Irida_Reduction.hpp>
@@ -67,7 +67,10 @@ class Rank {
     blank.tuning = (kind == HeapKind::Host ? host_tuning : hip_tuning).collectives;
     blank.has_atomics = true;
     m_workspace = fit_workspace(blank, kind, {segments[rank].workspace.data(), workspace_bytes}, 2);
-    m_workspace.tuning.eager_bytes = 256;  // so that these short messages take every path
+    // So that these short messages take every path.
+    m_workspace.tuning.eager_bytes = 256;
+    m_workspace.tuning.min_box_bytes = m_workspace.tuning.min_dense_box_bytes = 1600;
+    m_workspace.tuning.box_bytes = 512;
   }
 
   void collectives() {
@@ -234,14 +237,14 @@ class Rank {
     set_operation<int>(request, Sum{}, false);
     Plan<1> plan;
     make_plan(plan, request, m_workspace);
+    plan_boxes(plan, config, m_workspace, false);
     plan.call.number = 1;
 
     for (int i = 0; i < in_count; ++i) in[i] = value_of(m_me, i, round);
     const auto run = [&](const auto& step) {
-      if (plan.schedule.packet_shift == 0)
-        return run_channels(SingleThread{}, 0, 1, m_workspace, plan, step);
-      PacketRows rows{};
-      run_low_latency_channels<false>(SingleThread{}, 0, 1, m_workspace, plan, step, &rows);
+      if (plan.schedule.in_packets)
+        return run_low_latency_channels(SingleThread{}, 0, 1, m_workspace, plan, step);
+      run_channels(SingleThread{}, 0, 1, m_workspace, plan, step);
     };
     if (traits_of(config.algorithm).passes_partial_results) {
       run_channels(SingleThread{}, 0, 1, m_workspace, plan, PartialsStep<int, Sum>{});

@@ -25,6 +25,7 @@ struct Case {
   bool in_place = false;
   Placement in;
   Placement out;
+  const void* init = nullptr;  ///< an element, for an exclusive scan; the Checker sets it
 };
 
 /// The collectives that a Case can describe: those whose blocks all have the same extents.
@@ -132,6 +133,17 @@ class Checker {
     std::vector<Reference> input = values(count * in_blocks, m_ctx.rank(), ++m_round);
     std::vector<Reference> result(static_cast<std::size_t>(count * out_blocks));
     run_in_mpi(c, result.data(), input.data(), static_cast<int>(count), type, op);
+    // MPI's exclusive scan has no initial value, and leaves rank 0's result undefined.
+    const std::vector<Reference> init = values(1, 99, m_round);
+    if (c.collective == Collective::ExclusiveScan) {
+      for (Reference& element : result) {
+        if (m_ctx.rank() == 0) element = init[0];
+        if (m_ctx.rank() > 0) MPI_Reduce_local(init.data(), &element, 1, type, op);
+      }
+    }
+    const std::vector<T> typed_init{static_cast<T>(init[0])};
+    Case with_init = c;
+    with_init.init = typed_init.data();
 
     const bool in_place = (c.in_place && has_in && has_out) || traits.one_view;
     Arena<T>& out_arena = in_place ? m_in : m_out;
@@ -144,7 +156,7 @@ class Checker {
     expect(m_in, in, in_blocks, c.dim, input);
     m_in.upload();
     if (!in_place) m_out.upload();
-    call(c, has_out ? out_arena.view(out) : View(), has_in ? m_in.view(in) : View());
+    call(with_init, has_out ? out_arena.view(out) : View(), has_in ? m_in.view(in) : View());
     m_ctx.fence(Exec());
     if (has_out) expect(out_arena, out, out_blocks, c.dim, result);
 
@@ -192,8 +204,9 @@ std::vector<T> samples(std::int64_t count, int rank, int round) {
   return values;
 }
 
-/// Makes the call of a Case for a collective that reduces.
-template <class Op>
+/// Makes the call of a Case for a collective that reduces. The exclusive scan has kernels of its
+/// own, so it is compiled only where it is asked for.
+template <class Op, bool HasExclusiveScan = false>
 auto reducing(const Context& ctx, Op op = {}) {
   return [ctx, op](const Case& c, const auto& out, const auto& in) {
     switch (c.collective) {
@@ -203,6 +216,18 @@ auto reducing(const Context& ctx, Op op = {}) {
         return Irida::reduce(Exec(), ctx, out, in, op, c.root, c.config);
       case Collective::ReduceScatter:
         return Irida::reduce_scatter(Exec(), ctx, out, in, op, c.dim, c.config);
+      case Collective::InclusiveScan:
+        return Irida::inclusive_scan(Exec(), ctx, out, in, op, c.config);
+      case Collective::ExclusiveScan:
+        if constexpr (HasExclusiveScan) {
+          using T = typename std::decay_t<decltype(out)>::value_type;
+          return Irida::exclusive_scan(Exec(), ctx, out, in, *static_cast<const T*>(c.init), op,
+                                       c.config);
+        }
+        [[fallthrough]];
+      case Collective::AllGatherV:
+      case Collective::GatherV:
+      case Collective::ScatterV:
       case Collective::Barrier:
       case Collective::AllGather:
       case Collective::AllToAll:
@@ -233,6 +258,11 @@ inline auto moving(const Context& ctx) {
       case Collective::AllReduce:
       case Collective::Reduce:
       case Collective::ReduceScatter:
+      case Collective::AllGatherV:
+      case Collective::GatherV:
+      case Collective::ScatterV:
+      case Collective::InclusiveScan:
+      case Collective::ExclusiveScan:
       case Collective::AllToAllV:
         throw std::logic_error("not a collective that copies blocks of a fixed size");
     }
@@ -241,8 +271,8 @@ inline auto moving(const Context& ctx) {
 
 /// Any fixed-size collective, with Sum where it reduces.
 inline auto summing_or_moving(const Context& ctx) {
-  return [reduce = reducing<Irida::Sum>(ctx), move = moving(ctx)](const Case& c, const auto& out,
-                                                                  const auto& in) {
+  return [reduce = reducing<Irida::Sum, true>(ctx), move = moving(ctx)](
+             const Case& c, const auto& out, const auto& in) {
     if (Irida::Impl::traits_of(c.collective).reduces) {
       reduce(c, out, in);
     } else {
@@ -266,7 +296,7 @@ struct ReductionProperties {
 };
 
 /// Random reductions, with every algorithm that can take the type and the operation.
-template <class T, class Reference = T, class Op>
+template <class T, class Reference = T, bool HasExclusiveScan = false, class Op>
 void check_reductions(const Context& ctx, Op op,
                       const typename Checker<T, Reference>::Values& values, MPI_Datatype type,
                       MPI_Op mpi_op, ReductionProperties properties = {}) {
@@ -274,11 +304,13 @@ void check_reductions(const Context& ctx, Op op,
   CaseMaker cases(Irida::Impl::type_hash<std::pair<T, Op>>);
   for_each_algorithm([&](Collective collective, Algorithm algorithm) {
     if (!Irida::Impl::traits_of(collective).reduces) return;
+    if (collective == Collective::ExclusiveScan && !HasExclusiveScan) return;
     if (Irida::Impl::traits_of(algorithm).needs_atomic_element && !properties.fits_in_an_atomic)
       return;
     if (!keeps_rank_order(algorithm) && !properties.commutes) return;
     for (int repeat = 0; repeat < sized(2, 1); ++repeat)
-      checker.check(cases.next(collective, algorithm), reducing(ctx, op), values, type, mpi_op);
+      checker.check(cases.next(collective, algorithm), reducing<Op, HasExclusiveScan>(ctx, op),
+                    values, type, mpi_op);
   });
 }
 

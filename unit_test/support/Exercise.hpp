@@ -15,6 +15,8 @@ class Exercise {
         m_symmetric(ctx, "symmetric", 2 * longest * static_cast<std::size_t>(ctx.size())),
         m_ordinary("ordinary", m_symmetric.size()) {}
 
+  static constexpr int scan_init = 7;
+
   struct Options {
     int count = 1;
     int root = 0;
@@ -51,9 +53,10 @@ class Exercise {
         Range(exec, 0, traits.to_root && rank != root ? 0 : out.size()), KOKKOS_LAMBDA(int i) {
           const int block = traits.split_out ? i / count : 0;
           const int position = ((traits.split_in ? rank : 0) - block) * count + i;
-          const int expected = traits.reduces
-                                   ? sample_sum(size, position, round())
-                                   : sample(traits.from_root ? root : block, position, round());
+          const int init = collective == Collective::ExclusiveScan ? scan_init : 0;
+          const int expected =
+              traits.reduces ? init + sample_sum(traits.contributors(rank, size), position, round())
+                             : sample(traits.from_root ? root : block, position, round());
           wrong.count_if(out(i) != static_cast<float>(expected));
         });
     spoil(exec, out);
@@ -76,6 +79,9 @@ class Exercise {
   void call(const Exec& exec, Collective collective, const Flat& out, const Flat& in,
             const Options& options) const {
     const Irida::CollectiveConfig& config = options.config;
+    const std::vector<std::size_t> send(static_cast<std::size_t>(m_ctx.size()),
+                                        static_cast<std::size_t>(options.count));
+    std::vector<std::size_t> receive(send.size());
     switch (collective) {
       case Collective::AllReduce:
         return Irida::all_reduce(exec, m_ctx, out, in, Irida::Sum{}, config);
@@ -93,12 +99,19 @@ class Exercise {
         return Irida::gather(exec, m_ctx, out, in, options.root, config);
       case Collective::Scatter:
         return Irida::scatter(exec, m_ctx, out, in, options.root, config);
-      case Collective::AllToAllV: {
-        const std::vector<std::size_t> send(static_cast<std::size_t>(m_ctx.size()),
-                                            static_cast<std::size_t>(options.count));
-        std::vector<std::size_t> receive(send.size());
+      case Collective::InclusiveScan:
+        return Irida::inclusive_scan(exec, m_ctx, out, in, Irida::Sum{}, config);
+      case Collective::ExclusiveScan:
+        return Irida::exclusive_scan(exec, m_ctx, out, in, scan_init, Irida::Sum{}, config);
+      case Collective::AllToAllV:
         return Irida::all_to_all_v(exec, m_ctx, out, receive, in, send, config);
-      }
+      case Collective::AllGatherV:
+        return Irida::all_gather_v(exec, m_ctx, out, receive, in, config);
+      case Collective::GatherV:
+        return Irida::gather_v(exec, m_ctx, out, receive, in, options.root, config);
+      case Collective::ScatterV:
+        Irida::scatter_v(exec, m_ctx, out, in, send, options.root, config);
+        return;
       case Collective::Barrier:
         throw std::logic_error("a barrier has no output to check");
     }

@@ -13,7 +13,6 @@
 #endif
 
 #define IRIDA_IMPL_UNROLL(times) IRIDA_IMPL_PRAGMA(unroll(times))
-#define IRIDA_IMPL_ASSUME_ON_GPU(condition) __builtin_assume(condition)
 
 namespace Irida::Impl {
 
@@ -136,10 +135,10 @@ class CudaArch : public CommonGpuArch {
   /// fence after the wait.
   static constexpr MemoryOrder poll_order = MemoryOrder::Acquire;
   static constexpr std::uint64_t polls_per_check = 4096;
-  static constexpr std::uint64_t polls_before_sleeping = 64;
+  static constexpr std::uint64_t quick_polls = 64;
 
   KOKKOS_FORCEINLINE_FUNCTION static void pause(std::uint64_t polls) {
-    if (polls > polls_before_sleeping) __nanosleep(128);
+    if (polls > quick_polls) __nanosleep(128);
   }
 
   KOKKOS_INLINE_FUNCTION static std::uint64_t nanoseconds(std::uint64_t /*gpu_clock_khz*/) {

@@ -21,6 +21,10 @@ struct CommonGpuArch {
     return static_cast<int>(blockDim.y * blockDim.x);
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION static bool all_in_team(bool condition) {
+    return __syncthreads_and(condition ? 1 : 0) != 0;
+  }
+
   template <std::size_t Bytes>
   KOKKOS_FORCEINLINE_FUNCTION static std::byte* team_shared_memory(std::byte*) {
     // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): shared memory has no initializer

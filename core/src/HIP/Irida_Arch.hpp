@@ -7,7 +7,6 @@
 #include <type_traits>
 
 #define IRIDA_IMPL_UNROLL(times) IRIDA_IMPL_PRAGMA(unroll times)
-#define IRIDA_IMPL_ASSUME_ON_GPU(condition)
 
 namespace Irida::Impl {
 
@@ -136,10 +135,10 @@ class HipArch : public CommonGpuArch {
   /// once, at its end.
   static constexpr MemoryOrder poll_order = MemoryOrder::Relaxed;
   static constexpr std::uint64_t polls_per_check = 4096;
-  static constexpr std::uint64_t polls_before_sleeping = 64;
+  static constexpr std::uint64_t quick_polls = 64;
 
   KOKKOS_FORCEINLINE_FUNCTION static void pause(std::uint64_t polls) {
-    if (polls > polls_before_sleeping) __builtin_amdgcn_s_sleep(4);
+    if (polls > quick_polls) __builtin_amdgcn_s_sleep(4);
   }
 
   KOKKOS_INLINE_FUNCTION static std::uint64_t nanoseconds(std::uint64_t gpu_clock_khz) {

@@ -9,7 +9,6 @@
 #include <type_traits>
 
 #define IRIDA_IMPL_UNROLL(times)
-#define IRIDA_IMPL_ASSUME_ON_GPU(condition)
 
 namespace Irida::Impl {
 
@@ -77,11 +76,11 @@ struct HostArch {
 
   static constexpr MemoryOrder poll_order = MemoryOrder::Acquire;
   static constexpr std::uint64_t polls_per_check = 256;
-  static constexpr std::uint64_t polls_before_yielding = 128;
+  static constexpr std::uint64_t quick_polls = 128;
 
   /// Spins for a few microseconds, then gives up the core, which the awaited rank may need.
   KOKKOS_FORCEINLINE_FUNCTION static void pause(std::uint64_t polls) {
-    if (polls > polls_before_yielding) return idle(polls - polls_before_yielding);
+    if (polls > quick_polls) return idle(polls - quick_polls);
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
@@ -126,6 +125,8 @@ struct HostArch {
   KOKKOS_FORCEINLINE_FUNCTION static int thread_count(const Member& team) {
     return team.team_size();
   }
+
+  KOKKOS_FORCEINLINE_FUNCTION static bool all_in_team(bool condition) { return condition; }
 
   template <std::size_t Bytes>
   KOKKOS_FORCEINLINE_FUNCTION static std::byte* team_shared_memory(std::byte* fallback) {

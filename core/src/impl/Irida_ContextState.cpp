@@ -1,6 +1,7 @@
 #include <impl/Irida_ContextState.hpp>
 
 #include <Host/Irida_Runtime.hpp>
+#include <Host/Irida_Threads.hpp>
 #include <Irida_Error.hpp>
 #include <impl/os/Irida_Program.hpp>
 #include <impl/sync/Irida_StatusPage.hpp>
@@ -53,11 +54,20 @@ ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platfor
     agree_on_settings(options);
     m_runs_one_program = m_comm->is_same_on_all_ranks(program_identity(), context_constructor);
     m_peers = std::make_unique<PeerGroup>(*m_comm, m_platform, m_settings);
+    auto teams = static_cast<std::uint64_t>(usable_teams());
+    m_comm->all_reduce({&teams, 1}, MPI_MIN, context_constructor);
+    m_common_teams = static_cast<int>(teams);
     create_memory();
     m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
   });
   if (m_trace) m_status_page.trace = m_trace->logs();
   if (m_platform.gpu) ++live_gpu_contexts;
+}
+
+int ContextState::usable_teams() const {
+  const bool has_all_threads =
+      m_platform.gpu || openmp_gives_all_threads(Kokkos::DefaultHostExecutionSpace().concurrency());
+  return has_all_threads ? m_peers->resident_teams : 1;
 }
 
 int ContextState::gpu_contexts() {

@@ -102,6 +102,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   }
   bool all_are_peers() const { return m_peers->size() == size(); }
 
+  /// These two are Context::resident_teams() and Context::common_teams().
+  int usable_teams() const;
+  int common_teams() const { return m_common_teams; }
+
   /// Whether MPI may be given addresses in GPU memory.
   bool mpi_reaches_gpu() const {
     return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
@@ -189,6 +193,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   Region m_workspace;
   Region m_peer_buffers;
   std::uint64_t m_identity = 0;
+  int m_common_teams = 1;
   bool m_runs_one_program = true;
   int m_exceptions_at_birth = std::uncaught_exceptions();
   std::atomic<bool> m_fatal_reported = false;   ///< check() has been called on the broken context

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Host/Irida_NonTemporalCopy.hpp>
 #include <impl/Irida_Matrix.hpp>
 #include <impl/copy/Irida_StridedCopy.hpp>
 #include <impl/util/Irida_FunctionRef.hpp>
@@ -61,7 +62,11 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const
 /// first read each cache line of the target. On x86-64, this bypasses the cache instead.
 ///
 /// The rows of both matrices are contiguous. A later release covers the writes.
-void copy_non_temporal(const Matrix& to, FunctionRef<std::int64_t(int)> distance, int targets,
-                       const Matrix& from);
+inline void copy_non_temporal(const Matrix& to, FunctionRef<std::int64_t(int)> distance,
+                              int targets, const Matrix& from) {
+  for (int t = 0; t < targets; ++t)
+    copy_non_temporal(to.data + distance(t), to.stride[0], from.data, from.stride[0],
+                      from.extent[0], from.extent[1] * from.element_bytes);
+}
 
 }  // namespace Irida::Impl

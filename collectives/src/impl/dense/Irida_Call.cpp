@@ -11,6 +11,7 @@ namespace {
 
 /// Lets the tile loop, which is also compiled for GPUs, call a step that exists only on the host.
 struct HostStep {
+  static constexpr BoxForm box_form = BoxForm::Combines;
   const StepRef& step;
 
   KOKKOS_FUNCTION bool operator()([[maybe_unused]] TeamChannel<SingleThread>& channel,

@@ -28,9 +28,16 @@ void run_movement(ContextState& state, const Instance& instance, const CallReque
 
 void run_barrier(ContextState& state, const Instance& instance, const CollectiveConfig& config);
 
-void run_all_to_all_v(ContextState& state, const Instance& instance, const CallRequest& request,
-                      const CallNames& names, std::span<std::size_t> recv_counts,
-                      std::span<const std::size_t> send_counts);
+/// The rows from each rank, which the call fills, and those for each. Either is empty if its view
+/// is not split.
+struct UnevenCounts {
+  std::span<std::size_t> received = {};
+  std::span<const std::size_t> sent = {};
+};
+
+/// Returns how many rows this rank receives.
+std::size_t run_uneven(ContextState& state, const Instance& instance, const CallRequest& request,
+                       const CallNames& names, const UnevenCounts& counts);
 
 CollectiveConfig choose_config(ContextState& state, Collective collective, std::size_t block_bytes,
                                const CollectiveConfig& config);

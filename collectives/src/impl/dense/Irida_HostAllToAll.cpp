@@ -18,6 +18,7 @@ struct HostWorkspace : ContextExtension {
     workspace.tuning = host_tuning.collectives;
     workspace.peers.offsets = {offsets.data(), nullptr};
     workspace.heap = {};
+    workspace.is_hosts_only = true;
     workspace = fit_workspace(workspace, HeapKind::Host, memory, 1);
   }
 
@@ -26,6 +27,12 @@ struct HostWorkspace : ContextExtension {
 };
 
 }  // namespace
+
+const Workspace& workspace_of_hosts(const OperationScope& scope) {
+  ContextState& state = scope.state();
+  return state.platform().gpu ? state.extension<HostWorkspace>().workspace
+                              : scope.runtime().workspace;
+}
 
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send) {
@@ -36,8 +43,7 @@ void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std
     return flat_array<max_view_rank>(reinterpret_cast<std::byte*>(values.data()),
                                      sizeof(std::int64_t), std::ssize(values));
   };
-  const Workspace& workspace =
-      state.platform().gpu ? state.extension<HostWorkspace>().workspace : scope.runtime().workspace;
+  const Workspace& workspace = workspace_of_hosts(scope);
   CallPlan plan;
   make_plan(plan,
             {.collective = Collective::AllToAll, .out = array_of(receive), .in = array_of(send)},

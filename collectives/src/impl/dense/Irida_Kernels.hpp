@@ -3,7 +3,7 @@
 // The kernels of the host-level collectives. They depend on the element type and the operation, so
 // they are compiled with the user's code. The rest of a call is in the library.
 
-#include <impl/dense/Irida_TileLoop.hpp>
+#include <impl/dense/Irida_Channels.hpp>
 #include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
 #include <impl/runtime/Irida_Instance.hpp>
@@ -30,27 +30,16 @@ struct CollectiveKernel {
   }
 };
 
-static_assert(!ExecutionBackend<Kokkos::DefaultExecutionSpace>::is_gpu ||
-                  ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size >=
-                      Workspace::packets >> Workspace::packets_per_thread_shift,
-              "LowLatencyRound assumes that a GPU's team has all the threads that it needs");
-
 template <class Step>
 struct LowLatencyKernel {
   Workspace workspace;
   CallPlan plan;
   Step step;
-  bool whole_words;
 
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
-    KOKKOS_IF_ON_DEVICE((if (whole_words) [[likely]] return run<true>(team); run<false>(team);))
-  }
-
-  template <bool Whole, class Member>
-  KOKKOS_FORCEINLINE_FUNCTION void run(const Member& team) const {
-    run_low_latency_channels<Whole>(team, team.league_rank(), team.league_size(), workspace, plan,
-                                    step, nullptr);
+    KOKKOS_IF_ON_DEVICE((run_low_latency_channels(team, team.league_rank(), team.league_size(),
+                                                  workspace, plan, step);))
   }
 };
 
@@ -64,9 +53,8 @@ template <class Step>
 void launch_step(const Step& step, const Instance& instance, const std::string& label, int teams,
                  const Workspace& workspace, const CallPlan& plan) {
   if constexpr (LowLatencyStep<Step>) {
-    if (plan.schedule.packet_shift != 0)
-      return launch_on_gpu(instance, label, teams,
-                           LowLatencyKernel<Step>{workspace, plan, step, has_whole_words(plan)});
+    if (plan.schedule.in_packets)
+      return launch_on_gpu(instance, label, teams, LowLatencyKernel<Step>{workspace, plan, step});
   }
   launch_on_gpu(instance, label, teams, CollectiveKernel<CallPlan, Step>{workspace, plan, step});
 }

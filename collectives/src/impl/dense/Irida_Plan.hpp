@@ -26,11 +26,11 @@ KOKKOS_FORCEINLINE_FUNCTION std::uint32_t bit_of(Order order) {
 /// The input or the output of a call. A view that is not split is a single block.
 template <int MaxRank>
 struct Operand {
-  StridedArray<MaxRank> block;
   std::int64_t block_stride;   ///< bytes from one block to the next
   bool present;                ///< false for a view that only the root has
   bool symmetric;              ///< in the heap, with no gaps between its blocks
   std::uint32_t dense_orders;  ///< a bit for each Order in which a block has no gaps
+  StridedArray<MaxRank> block;
 
   KOKKOS_FORCEINLINE_FUNCTION bool is_dense(Order order) const {
     return (dense_orders & bit_of(order)) != 0;
@@ -41,6 +41,15 @@ struct Operand {
   }
 };
 
+/// The largest element that the low-latency protocol reduces.
+inline constexpr std::int64_t max_packet_element_bytes = 32;
+
+/// The largest element that goes in boxes.
+inline constexpr std::int64_t max_box_element_bytes = 128;
+
+/// What the box loop must be able to do for a step, if it can run that at all.
+enum class BoxForm { None, Copies, Combines };
+
 /// How a message is divided among channels and into tiles. It follows from sizes alone.
 struct Schedule {
   Algorithm algorithm;  ///< never Auto
@@ -48,14 +57,13 @@ struct Schedule {
   std::int64_t per_channel;  ///< the elements of each block that one channel takes
   std::int64_t tile;         ///< how many of them are staged at a time; 0 if not even one fits
   std::int64_t granule = 1;  ///< the fewest elements that fill whole cache lines; a power of two
-  /// In the low-latency protocol, a channel sends each rank 2^packet_shift packets. Otherwise 0.
-  int packet_shift = 0;
+  bool in_packets = false;   ///< it takes the low-latency protocol
 };
 
 template <int MaxRank>
 struct Plan {
-  Operand<MaxRank> in;
-  Operand<MaxRank> out;
+  static constexpr bool has_even_blocks = true;
+
   CollectiveTraits traits;
   Schedule schedule;
   CallId call;
@@ -69,6 +77,12 @@ struct Plan {
   int rings;
   bool in_place;
   bool must_stage;  ///< the input is staged even if peers could read it zero-copy
+  // For Irida_BoxLoop.hpp. Only plan_boxes() sets these.
+  bool may_use_boxes;  ///< the same on all ranks
+  bool wants_boxes;
+  std::uint32_t layout_flags;
+  Operand<MaxRank> in;
+  Operand<MaxRank> out;
 
   KOKKOS_FORCEINLINE_FUNCTION Piece in_piece(int block, std::int64_t first,
                                              std::int64_t length) const {
@@ -103,17 +117,19 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
     schedule.algorithm = is_long ? Algorithm::TwoShot : Algorithm::OneShot;
   }
 
-  // The low-latency protocol, with as few packets for each thread as will hold the message.
   if (workspace.packet_shift != 0 && schedule.algorithm == Algorithm::OneShot && asked_tile == 0 &&
-      !traits.uneven) {
-    for (int shift = workspace.packet_shift - Workspace::packets_per_thread_shift;
-         shift <= workspace.packet_shift; ++shift) {
-      // A packet holds 8 bytes, and one of them is the header.
-      const std::int64_t fitting = ((std::int64_t{8} << shift) - 8) / element_bytes;
-      if (fitting == 0 || count > fitting * tuning.max_channels) continue;
-      schedule.channels = static_cast<int>(divide_up(max<std::int64_t>(count, 1), fitting));
-      schedule.per_channel = schedule.tile = fitting;
-      schedule.packet_shift = shift;
+      !traits.uneven && (!traits.reduces || element_bytes <= max_packet_element_bytes)) {
+    // The low-latency protocol. In a reduction, no word holds parts of two elements.
+    const bool pads = traits.reduces && 8 % element_bytes != 0;
+    const std::int64_t row = (std::int64_t{8} << workspace.packet_shift) /
+                             (pads ? align_up(element_bytes, 8) : element_bytes);
+    if (row > 0 && count <= row * tuning.max_channels) {
+      // With a quarter of a row on each channel, a thread has at most one word to send.
+      const bool spreads = row >= 4 && count <= row / 4 * tuning.max_channels;
+      schedule.per_channel = schedule.tile = spreads ? row / 4 : row;
+      if (count > schedule.tile)
+        schedule.channels = static_cast<int>(divide_up(count, schedule.tile));
+      schedule.in_packets = true;
       return schedule;
     }
   }
@@ -174,6 +190,7 @@ KOKKOS_FORCEINLINE_FUNCTION void set_count(Plan<MaxRank>& plan, const Request<Ma
                                            const Workspace& workspace, std::int64_t count) {
   constexpr std::int64_t stripe_bytes = 16 << 10;
   plan.count = count;
+  plan.may_use_boxes = plan.wants_boxes = false;
   plan.schedule = make_schedule(workspace, request.collective, request.config, count,
                                 plan.element_bytes, request.accumulator_bytes);
   const std::int64_t granule = plan.schedule.granule;

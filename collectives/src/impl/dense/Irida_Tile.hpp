@@ -8,16 +8,16 @@
 
 namespace Irida::Impl {
 
-/// Calls body(workers, piece) for each piece, starting with piece `start`. If a piece would leave
-/// most of a GPU's team idle, groups of at least 32 threads take different pieces at the same time.
+/// Calls body(workers, piece) for each piece, starting with piece `start`. If `at_once`, groups of
+/// at least 32 of a GPU's threads take different pieces at the same time.
 template <bool Interleaved, class Body>
-KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, int pieces,
-                                                std::int64_t piece_bytes, int start,
-                                                const Body& body) {
+KOKKOS_FORCEINLINE_FUNCTION void for_each_in_groups(Workers<Interleaved> workers, int pieces,
+                                                    [[maybe_unused]] bool at_once, int start,
+                                                    const Body& body) {
   int groups = 1;
   int group = 0;
   if constexpr (Interleaved) {
-    if (pieces > 1 && piece_bytes * pieces <= std::int64_t{64} * workers.count) {
+    if (pieces > 1 && at_once) {
       groups = max(1, min(pieces, workers.count / 32));
       const int each = workers.count / groups;
       group = workers.index / each;
@@ -27,6 +27,15 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, in
   }
   IRIDA_IMPL_UNROLL(1)
   for (int p = group; p < pieces; p += groups) body(workers, wrap(start + p, pieces));
+}
+
+/// The same, with groups if one piece would leave most of the team idle.
+template <bool Interleaved, class Body>
+KOKKOS_FORCEINLINE_FUNCTION void for_each_piece(Workers<Interleaved> workers, int pieces,
+                                                std::int64_t piece_bytes, int start,
+                                                const Body& body) {
+  for_each_in_groups(workers, pieces, piece_bytes * pieces <= std::int64_t{64} * workers.count,
+                     start, body);
 }
 
 /// Elements `first` to `first + length` of every block.
@@ -40,6 +49,8 @@ struct Tile {
   std::int64_t pitch;  ///< between blocks in a staging buffer
   std::byte* in_staging;
   std::byte* out_staging;
+  /// Outside Flow::Shared, a reduction writes to the outputs of this many ranks, from this one on.
+  int receivers = plan.out.present ? 1 : 0;
 
   /// This rank's data without gaps: the user's view if that has none, else the staging buffer.
   KOKKOS_FORCEINLINE_FUNCTION const std::byte* in(int block) const {

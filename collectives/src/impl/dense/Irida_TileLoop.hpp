@@ -86,7 +86,8 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_step(TeamChannel<Team>& channel, const Tile
 }
 
 /// Runs the loop over elements `range` of every block. step(channel, tile) moves or combines one
-/// tile. Both return false if a handshake has failed.
+/// tile. Both return false if a handshake has failed. This also does so if the first handshake
+/// shows that the ranks should go in boxes, which only a plan that may_use_boxes can.
 template <class Team, class PlanType, class Step>
 KOKKOS_FORCEINLINE_FUNCTION bool run_tiles(TeamChannel<Team>& channel, const PlanType& plan,
                                            Range range, const Step& step) {
@@ -105,8 +106,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_tiles(TeamChannel<Team>& channel, const Pla
 
     const std::uint32_t flags = offer_tile(channel, tile, staging, staged_bytes);
     const auto some_rank = [flags](std::uint32_t flag) { return (flags & flag) != 0; };
-    if (some_rank(HandshakeFlag::failed)) return false;
+    if (some_rank(HandshakeFlag::failed | HandshakeFlag::wants_boxes)) return false;
     if (some_rank(HandshakeFlag::last_fastest) && some_rank(HandshakeFlag::first_fastest)) {
+      if (plan.may_use_boxes) return false;
       // The ranks' layouts differ. All of them start the tile again, in the same order.
       order = Order::LastFastest;
       continue;
@@ -131,26 +133,6 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_tiles(TeamChannel<Team>& channel, const Pla
       channel.team().team_barrier();  // the next tile may be staged in the same buffer
     }
     if (first == range.last) return true;
-  }
-}
-
-/// Runs channels `team_index`, `team_index + teams` and so on of a host-level call.
-template <class Team, class PlanType, class Step>
-KOKKOS_FORCEINLINE_FUNCTION void run_channels(const Team& team, int team_index, int teams,
-                                              const Workspace& workspace, const PlanType& plan,
-                                              const Step& step) {
-  const Schedule& schedule = plan.schedule;
-  for (int index = team_index; index < schedule.channels; index += teams) {
-    const std::int64_t first =
-        part_of_team(index, schedule.channels, workspace.xcds) * schedule.per_channel;
-    TeamChannel<Team> channel(team, workspace, index, plan.call);
-    const Range range{first, min(first + schedule.per_channel, plan.count)};
-    channel.trace_as(team_index);
-    begin_span(workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
-               (range.last - first) * plan.element_bytes);
-    const bool done = channel.ok() && run_tiles(channel, plan, range, step);
-    end_span(workspace.status_page, team, team_index, SpanName::Transfer);
-    if (!done) return;
   }
 }
 

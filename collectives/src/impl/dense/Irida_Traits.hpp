@@ -17,6 +17,9 @@ namespace Irida::Impl {
 /// receivers read the senders' inputs.
 enum class Push : std::uint8_t { Never, IfFaster, Always };
 
+/// Whether a rank's result combines only the ranks before it, with or without itself.
+enum class Scan : std::uint8_t { No, Inclusive, Exclusive };
+
 /// How the groups of peers exchange a tile through MPI. Reductions combine in the groups' order.
 enum class LeaderScheme : std::uint8_t {
   Move,               ///< each part goes straight to the group that needs it
@@ -41,6 +44,7 @@ struct CollectiveTraits {
   bool to_root = false;    ///< only the root has an output
   bool one_view = false;   ///< the root's view is the input, and the others' are the outputs
   bool reduces = false;
+  Scan scan = Scan::No;
   /// A call in place writes over input that other ranks still need, so that input must be staged.
   bool overwrites_input = false;
 
@@ -54,7 +58,13 @@ struct CollectiveTraits {
 
   /// Whether rank `from` contributes to the output of rank `to`.
   KOKKOS_FORCEINLINE_FUNCTION bool sends(int from, int to, int root) const {
+    if (scan != Scan::No) return from < contributors(to, 0);
     return from_root ? from == root : !to_root || to == root;
+  }
+  /// A reduction's output on `rank` combines the ranks from 0 to one less than this.
+  KOKKOS_FORCEINLINE_FUNCTION int contributors(int rank, int size) const {
+    if (scan == Scan::No) return size;
+    return scan == Scan::Inclusive ? rank + 1 : rank;
   }
   KOKKOS_FORCEINLINE_FUNCTION bool is_split() const { return split_in || split_out; }
 };
@@ -88,6 +98,18 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr CollectiveTraits traits_of(Collective coll
       return {.name = "gather", .split_out = true, .to_root = true, .push = Push::Always};
     case Collective::Scatter:
       return {.name = "scatter", .split_in = true, .from_root = true};
+    case Collective::InclusiveScan:
+      return {.name = "inclusive_scan", .reduces = true, .scan = Scan::Inclusive,
+              .overwrites_input = true, .leader_scheme = LeaderScheme::Reduce};
+    case Collective::ExclusiveScan:
+      return {.name = "exclusive_scan", .reduces = true, .scan = Scan::Exclusive,
+              .overwrites_input = true, .leader_scheme = LeaderScheme::Reduce};
+    case Collective::AllGatherV:
+      return {.name = "all_gather_v", .split_out = true, .uneven = true};
+    case Collective::GatherV:
+      return {.name = "gather_v", .split_out = true, .uneven = true, .to_root = true};
+    case Collective::ScatterV:
+      return {.name = "scatter_v", .split_in = true, .uneven = true, .from_root = true};
   }
   // clang-format on
   return {};

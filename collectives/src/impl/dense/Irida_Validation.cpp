@@ -78,7 +78,8 @@ void describe(std::string& description, const CallRequest& request, const CallNa
   const CollectiveConfig& config = request.config;
   description += to_string(request.collective);
   if (traits.uneven) {
-    append(description, " of rows ", request.in.extents(1), ' ', names.type);
+    append(description, " of rows ", (request.has_in(rank) ? request.in : request.out).extents(1),
+           ' ', names.type);
   } else if (traits.has_views) {
     // Of scatter's two views, only the output is there on every rank.
     const bool by_output = (traits.from_root && traits.split_in) || !request.has_in(rank);

@@ -2,7 +2,7 @@
 
 // Copies of the cells of a call's fields: to a message, back, or from fields to fields.
 
-#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/copy/Irida_CellCopies.hpp>
 #include <impl/neighbour/Irida_FieldTable.hpp>
 
 #include <type_traits>

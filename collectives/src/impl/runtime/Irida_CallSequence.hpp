@@ -44,7 +44,14 @@ class CallSequence {
   /// next call cannot be mistaken for that one, even with the same arguments.
   CallId next(std::uint64_t arguments_hash) {
     m_number += refusal_slots;
-    return {hash_combine(arguments_hash, m_refusals), m_number};
+    m_signature = hash_combine(arguments_hash, m_refusals);
+    return {m_signature, m_number};
+  }
+
+  /// Tells the peers' hosts that this one will make no more handshakes with them in its last call.
+  void post_launch() {
+    store_release(m_status.launched_signature, m_signature);
+    store_release(m_status.launched_number, m_number);
   }
 
   /// Counts a call in which this rank will not take part, and ends the others' waits for it.
@@ -76,6 +83,7 @@ class CallSequence {
   RefuseByMpi m_refuse_by_mpi;
   bool m_posts_refusals;
   std::uint64_t m_number = 0;  ///< of the last call; see Irida_Refusals.hpp
+  std::uint64_t m_signature = 0;
   std::uint64_t m_refusals = 0;
   std::string m_description;  ///< kept so that describing a call allocates nothing
 };

@@ -94,9 +94,15 @@ class Channel {
           seen = read();
           return seen >= wanted;
         },
-        [&] { return was_refused_by(other); });
+        [&] { return was_refused_by(other) || has_launched_instead(other); });
     if (outcome == Outcome::Arrived) [[likely]]
       return true;
+    if (outcome == Outcome::WillNotArrive && has_launched_instead(other) &&
+        !was_refused_by(other)) {
+      const RankStatus& theirs = status_of(m_workspace.status_page, other);
+      fail(Fault::Disagreed, other, signature(), load_relaxed(theirs.launched_signature));
+      return false;
+    }
     give_up(outcome, other, wanted, seen);
     return false;
   }
@@ -159,6 +165,13 @@ class Channel {
   }
 
  private:
+  /// Whether `peer` is in a call whose handshakes are all in the kernels' workspace, while this one
+  /// waits in the hosts'.
+  KOKKOS_FORCEINLINE_FUNCTION bool has_launched_instead(int peer) const {
+    return !Arch::on_device && m_workspace.is_hosts_only &&
+           load_relaxed(status_of(m_workspace.status_page, peer).launched_number) >= m_call.number;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION std::uint64_t* poison() const {
     return reinterpret_cast<std::uint64_t*>(m_workspace.base);
   }

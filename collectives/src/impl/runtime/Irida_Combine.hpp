@@ -24,11 +24,37 @@ inline constexpr bool is_16_bit_float =
      std::is_same_v<T, Kokkos::Experimental::bhalf_t> ||
      !(std::is_integral_v<T> || std::is_enum_v<T> || std::is_class_v<T> || std::is_union_v<T>));
 
+template <class T, class Op>
+struct WithInit;
+
+template <class Op>
+inline constexpr bool is_built_in = std::is_base_of_v<BuiltInOperation, Op>;
+template <class T, class Op>
+inline constexpr bool is_built_in<WithInit<T, Op>> = is_built_in<Op>;
+
 /// The type of partial results. The built-in operations combine 16-bit numbers as floats, and round
 /// only once.
 template <class T, class Op>
-using Accumulator =
-    std::conditional_t<is_16_bit_float<T> && std::is_base_of_v<BuiltInOperation, Op>, float, T>;
+using Accumulator = std::conditional_t<is_16_bit_float<T> && is_built_in<Op>, float, T>;
+
+/// An operation whose result starts from `init`, as in an exclusive scan, and not from the first
+/// input.
+template <class T, class Op>
+struct WithInit {
+  using Partial = Accumulator<T, Op>;
+  Op op;
+  Partial init;
+
+  KOKKOS_FORCEINLINE_FUNCTION Partial operator()(const Partial& a, const Partial& b) const
+      noexcept(std::is_nothrow_invocable_v<const Op&, const Partial&, const Partial&>) {
+    return static_cast<Partial>(op(a, b));
+  }
+};
+
+template <class Op>
+inline constexpr bool has_init = false;
+template <class T, class Op>
+inline constexpr bool has_init<WithInit<T, Op>> = true;
 
 template <class Op, class T>
 concept ReductionOf = std::is_default_constructible_v<T> && alignof(T) <= Workspace::margin &&
@@ -40,7 +66,7 @@ concept ReductionOf = std::is_default_constructible_v<T> && alignof(T) <= Worksp
 template <class T>
 inline constexpr bool is_kept_off_stack = !Arch::on_device && sizeof(T) > 4096;
 
-/// `to = op(a, b)`, where `to` may be `a`.
+/// `to = op(a, b)`, where `to` may be `a` or `b`.
 template <class T, class Op>
 KOKKOS_FORCEINLINE_FUNCTION void combine_into(T& to, const T& a, const T& b, const Op& op) {
   if constexpr (is_kept_off_stack<T>) {
@@ -64,6 +90,11 @@ KOKKOS_FORCEINLINE_FUNCTION decltype(auto) as(const T& value) {
 struct Receivers {
   int first;
   int count;
+
+  /// A single receiver need not be one of the `size` ranks that contribute.
+  KOKKOS_FORCEINLINE_FUNCTION int at(int index, int size) const {
+    return index == 0 ? first : wrap(first + index, size);
+  }
 };
 
 template <class T, int Width>
@@ -129,7 +160,10 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int s
         const Values<T, Width> values = held[k][d].values();
         for (int j = 0; j < Width; ++j) {
           const auto value = static_cast<Partial>(values.at[j]);
-          partial[d][j] = decltype(starts)::value && k == 0
+          if constexpr (has_init<Op> && decltype(starts)::value) {
+            if (k == 0) partial[d][j] = op.init;
+          }
+          partial[d][j] = decltype(starts)::value && k == 0 && !has_init<Op>
                               ? value
                               : static_cast<Partial>(op(partial[d][j], value));
         }
@@ -148,7 +182,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int s
   }
   IRIDA_IMPL_UNROLL(1)
   for (int t = 0; t < receivers.count; ++t) {
-    std::byte* to = buffers[wrap(receivers.first + t, size)].out + offset;
+    std::byte* to = buffers[receivers.at(t, size)].out + offset;
     for (int d = 0; d < Depth; ++d) {
       if (d == 0 || d < packs) result[d].store(to + d * step);
     }
@@ -163,9 +197,10 @@ void combine_large_at(const Op& op, Buffers buffers, int size, Receivers receive
     return *reinterpret_cast<const T*>(buffers[rank].in + offset);
   };
   T& partial = *::new (thread_buffer(1, sizeof(T))) T(input(0));
+  if constexpr (has_init<Op>) combine_into(partial, op.init, partial, op);
   for (int rank = 1; rank < size; ++rank) combine_into(partial, partial, input(rank), op);
   for (int t = 0; t < receivers.count; ++t)
-    *reinterpret_cast<T*>(buffers[wrap(receivers.first + t, size)].out + offset) = partial;
+    *reinterpret_cast<T*>(buffers[receivers.at(t, size)].out + offset) = partial;
 }
 
 /// Combines `packs` packs of `Width` elements, from element `first` on.
@@ -176,6 +211,12 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
   const auto offset = [=](std::int64_t pack) {
     return (first + pack * Width) * static_cast<std::int64_t>(sizeof(T));
   };
+  if constexpr (has_init<Op>) {
+    if (size == 0) {
+      T* out = reinterpret_cast<T*>(buffers[receivers.first].out) + first;
+      return for_each(workers, packs * Width, [&](std::int64_t i) { out[i] = as<T>(op.init); });
+    }
+  }
   if constexpr (is_kept_off_stack<T>) {
     KOKKOS_IF_ON_HOST((for_each(workers, packs, [&](std::int64_t i) {
                          combine_large_at<T>(op, buffers, size, receivers, offset(i));
@@ -213,7 +254,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op&
       for (int r = 0; r < size; ++r) misaligned |= address_of(buffers[r].in);
       IRIDA_IMPL_UNROLL(1)
       for (int t = 0; t < receivers.count; ++t)
-        misaligned |= address_of(buffers[wrap(receivers.first + t, size)].out);
+        misaligned |= address_of(buffers[receivers.at(t, size)].out);
     }
     if (misaligned % 16 == 0) {
       combine_packs<T, width, Interleaved>(workers, op, buffers, size, receivers, first,

@@ -17,6 +17,7 @@ namespace Irida::Impl {
 /// It refers to the caller's instance, which must outlive it.
 struct Instance {
   bool is_gpu = false;
+  bool exists = true;  ///< false in a call on host values, which launches nothing
   const Kokkos::DefaultExecutionSpace* gpu = nullptr;  ///< a GPU's instance always has this type
   void* stream = nullptr;
   /// Empty if the instance's kernels have finished when their launch returns.

@@ -64,7 +64,7 @@ void OperationScope::validate(FunctionRef<void()> check, bool refuses) {
     // Kokkos lets an MI300A's host access device memory. But that need not hold for a peer's
     // memory, and the protocols on a device heap are those of a GPU.
     const HeapKind out_of_reach = m_instance.is_gpu ? HeapKind::Host : HeapKind::Device;
-    if (m_state.platform().kind == out_of_reach)
+    if (m_instance.exists && m_state.platform().kind == out_of_reach)
       reject(
           "the execution space cannot access the context's heap; use a context in its memory "
           "space");

@@ -94,7 +94,10 @@ class OperationScope {
                : teams;
   }
 
-  void before_launches() const { m_runtime.stream_order.before_launches(m_instance); }
+  void before_launches() const {
+    if (m_state.platform().gpu && m_calls == m_runtime.collectives) calls().post_launch();
+    m_runtime.stream_order.before_launches(m_instance);
+  }
   void after_launches() const { m_runtime.stream_order.after_launches(m_instance); }
 
   /// Waits for the instance.

@@ -36,6 +36,7 @@ struct HandshakeFlag {
   static constexpr std::uint32_t last_fastest = 16;    ///< the Order in which it numbers elements
   static constexpr std::uint32_t first_fastest = 32;
   static constexpr std::uint32_t failed = 64;  ///< set by a receiver whose wait for it has failed
+  static constexpr std::uint32_t wants_boxes = 128;  ///< it asks all to leave the tile loop
   static constexpr int bits = 8;
 };
 
@@ -124,15 +125,21 @@ class TeamChannel : public Channel {
     m_team.team_barrier();
     end_span(workspace().status_page, m_team, m_track, SpanName::Wait);
 
-    std::uint32_t flags = 0;
-    IRIDA_IMPL_UNROLL(1)
-    for (int other = 0; other < size(); ++other) flags |= m_buffers[other].flags;
-    return flags;
+    return flags();
   }
 
-  /// A handshake that only synchronises. False if it failed.
-  KOKKOS_FORCEINLINE_FUNCTION bool handshake() {
-    return (handshake({workspace().base, workspace().base, 0}, 0, [](int, RankBuffers&) {}) &
+  /// What the last handshake returned.
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t flags() const {
+    std::uint32_t all = 0;
+    IRIDA_IMPL_UNROLL(1)
+    for (int other = 0; other < size(); ++other) all |= m_buffers[other].flags;
+    return all;
+  }
+
+  /// A handshake that only synchronises, and passes `own_flags`. False if it failed.
+  KOKKOS_FORCEINLINE_FUNCTION bool handshake(std::uint32_t own_flags = 0) {
+    return (handshake({workspace().base, workspace().base, own_flags}, 0,
+                      [](int, RankBuffers&) {}) &
             HandshakeFlag::failed) == 0;
   }
 

@@ -9,6 +9,29 @@
 
 namespace Irida::Impl {
 
+namespace {
+
+/// A rank may use a pinned heap from the host, which does not run the low-latency protocol.
+bool has_packets(HeapKind kind) {
+  return kind == HeapKind::Device;
+}
+
+/// The packets take their room from the two staging buffers: a quarter of it at most.
+Workspace lay_out_team_slots(const ContextState& state, int slots, std::size_t stage_bytes) {
+  const HeapKind kind = state.platform().kind;
+  std::size_t packets = 0;
+  if (has_packets(kind))
+    packets = std::min<std::size_t>(std::bit_floor(stage_bytes / 4 / sizeof(Packet)),
+                                    Workspace::max_packets);
+  Workspace workspace = lay_out_workspace(
+      workspace_among_peers(state), kind, slots,
+      static_cast<std::int64_t>(stage_bytes - packets * sizeof(Packet)), static_cast<int>(packets));
+  workspace.tuning.max_channels = 1;  // a team's call stays on its slot
+  return workspace;
+}
+
+}  // namespace
+
 Workspace workspace_among_peers(const ContextState& state) {
   Workspace workspace{};
   workspace.heap = state.heap_region();
@@ -24,7 +47,7 @@ Workspace workspace_among_peers(const ContextState& state) {
 }
 
 Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
-                            std::int64_t staging_bytes, bool with_packets) {
+                            std::int64_t staging_bytes, int packets) {
   const auto for_each_rank = [&](std::size_t bytes) {
     return round_up(static_cast<std::int64_t>(bytes) * workspace.peers.size, Workspace::margin);
   };
@@ -38,11 +61,11 @@ Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
   workspace.packets_offset = workspace.headers_offset +
                              (workspace.header_in_staging ? 0 : for_each_rank(2 * sizeof(Header)));
   workspace.staging_offset = workspace.packets_offset;
-  if (with_packets) {
-    workspace.packet_shift = std::countr_zero(
-        Workspace::packets / std::bit_ceil(static_cast<unsigned>(workspace.peers.size)));
-    workspace.staging_offset +=
-        std::int64_t{2} * Workspace::packets * static_cast<std::int64_t>(sizeof(Packet));
+  const auto row =
+      static_cast<unsigned>(packets) / std::bit_ceil(static_cast<unsigned>(workspace.peers.size));
+  if (row >= 4) {
+    workspace.packet_shift = std::countr_zero(row);
+    workspace.staging_offset += for_each_rank(2 * sizeof(Packet) * row);
   }
   workspace.staging_bytes = round_up(staging_bytes, Workspace::margin);
   workspace.channel_bytes =
@@ -53,16 +76,15 @@ Workspace lay_out_workspace(Workspace workspace, HeapKind kind, int channels,
 Workspace fit_workspace(const Workspace& blank, HeapKind kind, Region memory, int channels) {
   // Fewer channels are better than staging buffers below this size.
   constexpr std::int64_t useful_staging = 32 << 10;
-  // A rank may use a pinned heap from the host, which does not run the low-latency protocol.
-  const bool with_packets = kind == HeapKind::Device;
+  const int packets = has_packets(kind) ? Workspace::max_packets : 0;
   const std::int64_t room = static_cast<std::int64_t>(memory.bytes) - Workspace::margin;
-  const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, with_packets).channel_bytes;
+  const std::int64_t overhead = lay_out_workspace(blank, kind, 1, 0, packets).channel_bytes;
   channels = static_cast<int>(
       std::clamp<std::int64_t>(room / (overhead + 2 * useful_staging), 1, channels));
   const std::int64_t staging_bytes =
       round_down((room / channels - overhead) / 2, Workspace::margin);
-  Workspace workspace = lay_out_workspace(blank, kind, channels,
-                                          std::max<std::int64_t>(staging_bytes, 0), with_packets);
+  Workspace workspace =
+      lay_out_workspace(blank, kind, channels, std::max<std::int64_t>(staging_bytes, 0), packets);
   workspace.base = memory.data;
   return workspace;
 }
@@ -71,9 +93,7 @@ Block* allocate_team_workspace(ContextState& state, int slots, std::size_t stage
                                Workspace& workspace) {
   constexpr std::size_t min_bytes = 1 << 10;
   constexpr std::size_t max_bytes = 1 << 30;
-  workspace =
-      lay_out_workspace(workspace_among_peers(state), state.platform().kind, slots,
-                        static_cast<std::int64_t>(std::clamp(stage_bytes, min_bytes, max_bytes)));
+  workspace = lay_out_team_slots(state, slots, std::clamp(stage_bytes, min_bytes, max_bytes));
   const auto check_arguments = [&] {
     if (!state.all_are_peers()) {
       throw InvalidArgument(

@@ -70,13 +70,10 @@ struct WordUnit {
 
 /// What kernels need from a processor, as static members. Kernels reach them as Impl::Arch.
 ///
-/// The header that defines such a type also defines Impl::Arch as its alias, and two macros:
-/// - IRIDA_IMPL_UNROLL(times) says how often a GPU's compiler should unroll the loop that follows.
-///   Left to itself it unrolls short and rare loops too, and a kernel then spends its time fetching
-///   instructions.
-/// - IRIDA_IMPL_ASSUME_ON_GPU(condition) states something that always holds on a GPU, so that the
-///   compiler may leave out the code for the opposite case. Only NVIDIA's compiler is told, where
-///   the gain has been measured.
+/// The header that defines such a type also defines Impl::Arch as its alias, and the macro
+/// IRIDA_IMPL_UNROLL(times), which says how often a GPU's compiler should unroll the loop that
+/// follows. Left to itself it unrolls short and rare loops too, and a kernel then spends its time
+/// fetching instructions.
 template <class A>
 concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::uint64_t> &&
                        requires(Packet* packet, std::byte* memory, std::uint64_t polls,
@@ -110,6 +107,8 @@ concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::ui
                          // A wait looks at the clock and for other ranks' failures once in this
                          // many polls.
                          { A::polls_per_check } -> std::convertible_to<std::uint64_t>;
+                         // A wait makes this many polls before it yields or sleeps.
+                         { A::quick_polls } -> std::convertible_to<std::uint64_t>;
                          // Backs off between two polls, given how many the wait has made.
                          A::pause(polls);
                          // A clock that never goes back. It is given GpuInfo::clock_khz.
@@ -121,6 +120,9 @@ concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::ui
                          // Vector lanes count as threads.
                          { A::thread_index(team) } -> std::same_as<int>;
                          { A::thread_count(team) } -> std::same_as<int>;
+                         // A team barrier that returns whether all threads have passed true. On a
+                         // CPU it is only for teams of one thread.
+                         { A::all_in_team(true) } -> std::same_as<bool>;
                          // So many bytes of the fastest memory that a team's threads share: shared
                          // memory or LDS. A CPU has none, and returns the caller's own `memory`.
                          { A::template team_shared_memory<64>(memory) } -> std::same_as<std::byte*>;

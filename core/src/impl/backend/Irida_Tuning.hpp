@@ -20,6 +20,16 @@ struct CollectiveTuning {
   std::int64_t bytes_per_channel;
   /// The most that a channel stages at a time, so that the staged data stays in the cache.
   std::int64_t tile_bytes;
+  /// From this size on, a message whose views have gaps, or differ in their layouts, goes in boxes.
+  std::int64_t min_box_bytes;
+  /// From this size on, so does any message that must be staged.
+  std::int64_t min_dense_box_bytes;
+  /// The most that a channel moves at a time there.
+  std::int64_t box_bytes;
+  /// From this size on, a message would not stay in the cache, so its views are kept out of that.
+  std::int64_t streaming_bytes;
+  /// From this size of a block on, the operating system's single copy beats two through the cache.
+  std::int64_t single_copy_bytes;
   /// The most channels that one collective uses. The fused GEMMs use one for every team.
   int max_channels;
   /// Whether writing to a peer's memory is faster than reading from it.
@@ -42,9 +52,22 @@ struct PipeTuning {
   int transposed_row_bytes;
 };
 
+/// For the number of teams in a GPU's parallel_reduce.
+struct ReduceTuning {
+  /// This many teams keep a compute unit busy.
+  int teams_per_compute_unit = 1;
+  /// Where a thread would get more iterations than this, there are more teams, up to `max_teams`.
+  int max_iterations = 1;
+  int max_teams = 1;
+  /// A thread whose values are larger than this gets at least `large_value_iterations`.
+  int small_value_bytes = 0;
+  int large_value_iterations = 1;
+};
+
 struct Tuning {
   CollectiveTuning collectives;
   PipeTuning pipes;
+  ReduceTuning reductions = {};
 
   /// The most workspace that a context takes for each channel. More would only push the staged data
   /// out of the caches.

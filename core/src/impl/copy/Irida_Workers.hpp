@@ -60,6 +60,12 @@ KOKKOS_FORCEINLINE_FUNCTION void barrier_before_release(const Team& team) {
   team.team_barrier();
 }
 
+/// A team barrier that tells every thread whether all have passed true.
+template <class Team>
+KOKKOS_FORCEINLINE_FUNCTION bool all_in_team(const Team&, bool condition) {
+  return Arch::all_in_team(condition);
+}
+
 /// The numbers from `first` to `last` - 1.
 struct Range {
   std::int64_t first;

@@ -5,6 +5,7 @@
 #include <Irida_Error.hpp>
 #include <impl/mpi/Irida_Environment.hpp>
 #include <impl/sync/Irida_TimeOut.hpp>
+#include <impl/util/Irida_Arithmetic.hpp>
 #include <impl/util/Irida_EncodedError.hpp>
 #include <impl/util/Irida_Identity.hpp>
 #include <impl/util/Irida_Text.hpp>
@@ -64,6 +65,7 @@ Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_
   meet(parent, caller);
   MPI_Comm copy = MPI_COMM_NULL;
   check_mpi(MPI_Comm_dup(parent, &copy), caller);
+  check_mpi(MPI_Comm_dup(parent, &m_connection->for_user), caller);
   // The partners are the ranks that count_votes() deals with.
   for (std::int64_t step = 1; step < m_size; step *= 2) {
     for (const std::int64_t ahead : {step, m_size - step})
@@ -310,6 +312,22 @@ void Communicator::all_reduce(std::span<std::uint64_t> values, MPI_Op op, std::s
                           MPI_UINT64_T, op, handle(), request);
   });
   std::ranges::copy(entries, values.begin());
+}
+
+const std::byte* Communicator::share_bytes(std::span<const std::byte> mine, int root,
+                                           std::string_view caller) {
+  const bool from_all = root < 0;
+  const std::size_t total = mine.size() * (from_all ? m_size : 1);
+  std::byte* all =
+      std::as_writable_bytes(scratch(divide_up(total, sizeof(std::uint64_t)), caller)).data();
+  std::ranges::copy(mine, all + (from_all ? m_rank * mine.size() : 0));
+  const auto bytes = static_cast<int>(mine.size());
+  complete(caller, m_scratch, [&](MPI_Request* request) {
+    return from_all
+               ? MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, all, bytes, MPI_BYTE, handle(), request)
+               : MPI_Ibcast(all, bytes, MPI_BYTE, root, handle(), request);
+  });
+  return all;
 }
 
 std::string Communicator::broadcast(const std::string& value, int root, std::string_view caller) {

@@ -59,6 +59,8 @@ class Communicator {
   int rank() const { return m_rank; }
   int size() const { return m_size; }
   MPI_Comm handle() const { return m_connection->handle(); }
+  /// A second duplicate of the parent, with its error handler. One that was split has none.
+  MPI_Comm handle_for_user() const { return m_connection->for_user; }
   Connection& connection() const { return *m_connection; }
   void set_timeout(double seconds) { m_connection->timeout_seconds = seconds; }
 
@@ -97,6 +99,10 @@ class Communicator {
   /// earlier call.
   void all_to_all(std::span<std::int64_t> receive, std::span<const std::int64_t> send,
                   std::string_view caller);
+
+  /// Returns every rank's bytes, of which all have as many, or only those of `root` if that is not
+  /// negative. The result is valid until the next operation.
+  const std::byte* share_bytes(std::span<const std::byte> mine, int root, std::string_view caller);
 
   template <class T>
   std::vector<T> all_gather(const T& value, std::string_view caller) {

@@ -140,6 +140,7 @@ bool Connection::try_to_end() {
 
   // The standard calls this collective, but Open MPI and MPICH do not communicate in it.
   if (!m_keeps_handle) MPI_Comm_free(&m_comm);
+  if (for_user != MPI_COMM_NULL) MPI_Comm_free(&for_user);
   m_comm = MPI_COMM_NULL;
   return true;
 }

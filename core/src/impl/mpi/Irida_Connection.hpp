@@ -59,6 +59,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
   /// The longest that MPI_Finalize waits for the partners' farewells; 0 for no limit.
   double timeout_seconds = 0;
+  /// The user's own communicator of the same ranks, which is freed along with the handle.
+  MPI_Comm for_user = MPI_COMM_NULL;
 
  private:
   struct Pending {

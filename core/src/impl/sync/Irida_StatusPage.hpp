@@ -89,6 +89,9 @@ struct alignas(128) RankStatus {
   std::uint64_t has_refused;  ///< non-zero once it has refused a call
   std::uint64_t allocations;  ///< how many collective allocations it has begun
   std::uint64_t closed;       ///< non-zero once it no longer maps its peers' heaps
+  /// With a GPU, the signature and the number of its latest collective that went to an instance.
+  std::uint64_t launched_signature;
+  std::uint64_t launched_number;
   /// For each sequence of calls, the latest run of them that it refused; see Irida_Refusals.hpp.
   std::array<std::uint64_t, refusal_slots> refusals;
   /// The encoded error behind Fault::GaveUp, or the one after which it destroyed its context.
@@ -103,8 +106,9 @@ struct alignas(128) StatusPageHeader {
   /// Non-zero once all peers but one have destroyed their contexts, and an exception made one of
   /// them do so. The last then knows that it waits in vain for any signal.
   std::uint64_t deserted;
-  std::uint64_t departures;  ///< how many peers have destroyed their contexts
-  std::uint64_t unwound;     ///< non-zero if one did so because of an exception
+  std::uint64_t single_copy_was_refused;  ///< non-zero once Linux has refused that to a peer
+  std::uint64_t departures;               ///< how many peers have destroyed their contexts
+  std::uint64_t unwound;                  ///< non-zero if one did so because of an exception
 };
 
 /// Throws the error for `failure`, which happened on the peer at `index`. `statuses` and `ranks`

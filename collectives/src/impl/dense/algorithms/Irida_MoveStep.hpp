@@ -1,6 +1,7 @@
 #pragma once
 
 #include <impl/dense/Irida_Tile.hpp>
+#include <impl/dense/algorithms/Irida_LowLatency.hpp>
 
 #include <cstdint>
 
@@ -20,10 +21,14 @@ struct MoveStep {
     return true;
   }
 
-  /// For the low-latency protocol, which calls it only in reductions.
-  template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved>, const RankBuffers*, int,
-                                                std::int64_t) const {}
+  static constexpr BoxForm box_form = BoxForm::Copies;
+  static constexpr bool has_packet_form = true;
+
+  template <class Team, class PlanType>
+  KOKKOS_FORCEINLINE_FUNCTION void in_packets(PacketRound<Team>& round, const PlanType& plan,
+                                              std::int64_t first, int length) const {
+    move_in_packets(round, plan, first, length);
+  }
 
  private:
   /// Reads one source once and writes it to every receiver. The source is this rank's input, or in

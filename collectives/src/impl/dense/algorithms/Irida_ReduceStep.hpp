@@ -1,6 +1,7 @@
 #pragma once
 
 #include <impl/dense/Irida_Tile.hpp>
+#include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
 
 #include <cstdint>
@@ -18,26 +19,28 @@ struct ReduceStep {
                                               const Tile<PlanType>& tile) const {
     const PlanType& plan = tile.plan;
     const bool shared = tile.flow == Flow::Shared;
-    if (!shared && !plan.out.present) return true;
-    Receivers receivers{channel.rank(), 1};
+    if (!shared && tile.receivers == 0) return true;
+    Receivers receivers{channel.rank(), tile.receivers};
     if (shared)
       receivers = plan.traits.to_root ? Receivers{plan.root, 1}
                                       : Receivers{channel.partner(0), channel.size()};
     tile.for_each_stripe(shared ? channel.rank() : 0, shared ? channel.size() : 1,
                          [&](std::int64_t first, std::int64_t length) {
-                           combine<T>(channel.workers(), op, channel.buffers(), channel.size(),
+                           combine<T>(channel.workers(), op, channel.buffers(),
+                                      plan.traits.contributors(channel.rank(), channel.size()),
                                       receivers, first, length);
                          });
     return true;
   }
 
-  /// For the low-latency protocol: combines the rows that have arrived into the first. Each thread
-  /// has at most a few elements, so they are not packed into vectors.
-  template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION void combine_rows(Workers<Interleaved> workers,
-                                                const RankBuffers* rows, int size,
-                                                std::int64_t length) const {
-    combine_packs<T, 1, false>(workers, op, rows, size, {0, 1}, 0, length);
+  static constexpr BoxForm box_form =
+      sizeof(T) <= max_box_element_bytes ? BoxForm::Combines : BoxForm::None;
+  static constexpr bool has_packet_form = sizeof(T) <= max_packet_element_bytes;
+
+  template <class Team, class PlanType>
+  KOKKOS_FORCEINLINE_FUNCTION void in_packets(PacketRound<Team>& round, const PlanType& plan,
+                                              std::int64_t first, int length) const {
+    reduce_in_packets<T>(round, plan, first, length, op);
   }
 };
 

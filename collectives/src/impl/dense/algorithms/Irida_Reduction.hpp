@@ -13,6 +13,7 @@ namespace Irida::Impl {
 /// their own, so that the registers they need do not slow ReduceStep's kernel down.
 template <class T, class Op>
 struct PartialsStep {
+  static constexpr BoxForm box_form = BoxForm::None;
   Op op;
 
   template <class Team, class PlanType>
@@ -47,7 +48,7 @@ KOKKOS_FORCEINLINE_FUNCTION void set_operation(Request<MaxRank>& request, const 
   request.may_throw = !std::is_nothrow_invocable_v<const Op&, Value, Value>;
   request.accumulator_bytes = sizeof(Partial);
   request.accumulator_is_atomic = AtomicValue<Partial>;
-  request.commutes = std::is_base_of_v<BuiltInOperation, Op> && std::is_arithmetic_v<T>;
+  request.commutes = is_built_in<Op> && std::is_arithmetic_v<T>;
 }
 
 }  // namespace Irida::Impl

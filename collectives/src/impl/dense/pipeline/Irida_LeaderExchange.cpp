@@ -88,10 +88,14 @@ void LeaderExchange::start(const PipelineTile& tile) const {
     case LeaderScheme::Reduce:
     case LeaderScheme::ReduceInShares: {
       const std::size_t row_bytes = contribution(tile, m_me).size();
+      const auto contributes = [&](int from, int to) {
+        return from < m_plan.traits.contributors(to, m_groups.count());
+      };
       return send_and_receive(
-          tile, [&](int to) { return contribution(tile, to); },
+          tile, [&](int to) { return contributes(m_me, to) ? contribution(tile, to) : Bytes{}; },
           [&](int from) {
-            return Bytes(m_tiles.receive_buffer(tile) + from * row_bytes, row_bytes);
+            return Bytes(m_tiles.receive_buffer(tile) + from * row_bytes,
+                         contributes(from, m_me) ? row_bytes : 0);
           });
     }
   }
@@ -122,7 +126,7 @@ void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const 
                  .own = own.data(),
                  .result = result,
                  .own_index = m_me,
-                 .count = m_groups.count(),
+                 .count = m_plan.traits.contributors(m_me, m_groups.count()),
                  .length = std::ssize(own) / m_plan.element_bytes};
   if (!m_call.instance().is_gpu || !m_call.state().mpi_reaches_gpu())
     return m_combiner.on_host({0, 1}, rows);

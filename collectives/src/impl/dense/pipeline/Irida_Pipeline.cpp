@@ -43,8 +43,9 @@ std::int64_t tile_length(Call& call, const Network& network, const Groups& group
   if (length == 0)
     reject(call.function(), ": ", parts, " elements of ", plan.element_bytes,
            " bytes do not fit in the ", format_bytes(room), " that go through MPI at a time");
-  // In a reduction without blocks, that was the length of one group's share.
-  return plan.traits.reduces && !plan.traits.split_in ? length * count : length;
+  // Where the groups divide a tile among them, that was the length of one group's share.
+  const bool has_shares = plan.traits.reduces && plan.traits.leader_scheme != LeaderScheme::Reduce;
+  return has_shares ? length * count : length;
 }
 
 /// Holds back what the user's operation throws. The tiles must go on, since MPI cannot take back
@@ -79,7 +80,7 @@ class HeldException {
 };
 
 void run_tiles_through_mpi(Call& call, bool all_zero_copy, const StepRef& step,
-                           const CombinerRef& combiner, const HostAllToAllVPlan* uneven) {
+                           const CombinerRef& combiner, const HostUnevenPlan* uneven) {
   const CallPlan& plan = call.plan();
   const std::shared_ptr<Network>& network = Network::of(call.state(), call.function());
   const Groups& groups = choose_groups(call, *network);
@@ -149,7 +150,7 @@ bool agree_through_mpi(Call& call) {
 }
 
 void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
-                  const HostAllToAllVPlan* uneven) {
+                  const HostUnevenPlan* uneven) {
   if (!call.request().may_throw)
     return run_tiles_through_mpi(call, all_zero_copy, step, combiner, uneven);
 

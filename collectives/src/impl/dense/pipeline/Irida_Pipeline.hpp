@@ -15,8 +15,8 @@
 // Several tiles are in flight. It cannot deadlock, since every rank takes the steps in the same
 // order, and a step waits only for steps that come before it.
 
-#include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
+#include <impl/dense/Irida_UnevenPlan.hpp>
 
 namespace Irida::Impl {
 
@@ -25,8 +25,8 @@ namespace Irida::Impl {
 bool agree_through_mpi(Call& call);
 
 /// Runs the call to its end. `all_zero_copy` is what agree_through_mpi() returned, and `uneven` is
-/// null except in an all_to_all_v.
+/// null unless the blocks are uneven.
 void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
-                  const HostAllToAllVPlan* uneven = nullptr);
+                  const HostUnevenPlan* uneven = nullptr);
 
 }  // namespace Irida::Impl

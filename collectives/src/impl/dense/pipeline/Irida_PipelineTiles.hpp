@@ -1,7 +1,7 @@
 #pragma once
 
-#include <impl/dense/Irida_AllToAllVPlan.hpp>
 #include <impl/dense/Irida_Call.hpp>
+#include <impl/dense/Irida_UnevenPlan.hpp>
 #include <impl/internode/Irida_Network.hpp>
 
 #include <cstdint>
@@ -24,8 +24,8 @@ struct PipelineTile {
 /// and back.
 class PipelineTiles {
  public:
-  /// `uneven` is null except in an all_to_all_v.
-  PipelineTiles(Call& call, const HostAllToAllVPlan* uneven, const Network& network,
+  /// `uneven` is null unless the blocks are uneven.
+  PipelineTiles(Call& call, const HostUnevenPlan* uneven, const Network& network,
                 const Groups& groups)
       : m_call(call), m_uneven(uneven), m_network(network), m_groups(groups) {}
 
@@ -66,7 +66,7 @@ class PipelineTiles {
   void broadcast_among_peers(int root, std::byte* to, Region from) const;
 
   Call& m_call;
-  const HostAllToAllVPlan* m_uneven;
+  const HostUnevenPlan* m_uneven;
   const Network& m_network;
   const Groups& m_groups;
   const CallPlan& m_plan = m_call.plan();

@@ -6,7 +6,7 @@
 // dimensions. A tile is a smaller box in it, which extends along three of the dimensions. Those are
 // chosen so that it has long rows in both the source and the target.
 
-#include <impl/neighbour/Irida_CellCopies.hpp>
+#include <impl/copy/Irida_CellCopies.hpp>
 #include <impl/neighbour/pipes/Irida_Pipe.hpp>
 
 namespace Irida::Impl {

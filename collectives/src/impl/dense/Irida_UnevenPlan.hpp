@@ -6,11 +6,13 @@
 
 namespace Irida::Impl {
 
-/// An all_to_all_v runs as an all_to_all whose blocks are all as long as the longest that any rank
-/// sends. This plan cuts each piece of a block off at the block's real end. `Table` is a pointer on
-/// the host, and an array in a GPU kernel's arguments.
+/// A collective with uneven blocks runs as if all were as long as the longest that any rank sends.
+/// This plan cuts each piece of a block off at the block's real end. A view that is not split is
+/// block 0. `Table` is a pointer on the host, and an array in a GPU kernel's arguments.
 template <class Table>
-struct AllToAllVPlan : CallPlan {
+struct UnevenPlan : CallPlan {
+  static constexpr bool has_even_blocks = false;
+
   Table in_starts;     ///< the first element of each input block, and then the end of the last
   Table out_starts;    ///< the same for the output
   Table their_starts;  ///< where the block for this rank starts in each rank's input
@@ -36,6 +38,6 @@ struct AllToAllVPlan : CallPlan {
   }
 };
 
-using HostAllToAllVPlan = AllToAllVPlan<const std::int64_t*>;
+using HostUnevenPlan = UnevenPlan<const std::int64_t*>;
 
 }  // namespace Irida::Impl

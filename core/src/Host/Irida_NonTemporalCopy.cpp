@@ -1,4 +1,4 @@
-#include <impl/Irida_MatrixCopy.hpp>
+#include <Host/Irida_NonTemporalCopy.hpp>
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
@@ -13,7 +13,7 @@ namespace {
 /// Only whole cache lines of the target bypass the cache.
 void copy_row_non_temporal(std::byte* to, const std::byte* from, std::size_t bytes) {
   constexpr std::size_t cache_line = 64;
-  std::size_t done = std::min(bytes, (0 - address_of(to)) % cache_line);
+  std::size_t done = std::min(bytes, (0 - reinterpret_cast<std::uintptr_t>(to)) % cache_line);
   std::memcpy(to, from, done);
 #if defined(__x86_64__)
   for (; bytes - done >= cache_line; done += cache_line) {
@@ -27,14 +27,11 @@ void copy_row_non_temporal(std::byte* to, const std::byte* from, std::size_t byt
 
 }  // namespace
 
-void copy_non_temporal(const Matrix& to, FunctionRef<std::int64_t(int)> distance, int targets,
-                       const Matrix& from) {
-  const auto bytes = static_cast<std::size_t>(from.extent[1] * from.element_bytes);
-  for (int t = 0; t < targets; ++t) {
-    std::byte* target = to.data + distance(t);
-    for (std::int64_t row = 0; row < from.extent[0]; ++row)
-      copy_row_non_temporal(target + row * to.stride[0], from.data + row * from.stride[0], bytes);
-  }
+void copy_non_temporal(std::byte* to, std::int64_t to_stride, const std::byte* from,
+                       std::int64_t from_stride, std::int64_t rows, std::int64_t row_bytes) {
+  for (std::int64_t row = 0; row < rows; ++row)
+    copy_row_non_temporal(to + row * to_stride, from + row * from_stride,
+                          static_cast<std::size_t>(row_bytes));
 #if defined(__x86_64__)
   _mm_sfence();
 #endif

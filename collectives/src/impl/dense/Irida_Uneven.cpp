@@ -1,0 +1,157 @@
+// The collectives with uneven blocks, whose names end in _v. The hosts first tell each other their
+// counts, then whether their outputs are long enough, and only then launch. Neither round waits for
+// the instance.
+
+#include <impl/dense/Irida_Call.hpp>
+#include <impl/dense/Irida_HostAllToAll.hpp>
+#include <impl/dense/Irida_UnevenPlan.hpp>
+#include <impl/dense/algorithms/Irida_MoveStep.hpp>
+#include <impl/dense/pipeline/Irida_Pipeline.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <algorithm>
+#include <utility>
+
+namespace Irida::Impl {
+namespace {
+
+/// What a rank tells each other rank in the first round.
+struct BlockOffer {
+  std::int64_t rows;     ///< for that rank
+  std::int64_t start;    ///< where they begin in this rank's input, in elements
+  std::int64_t longest;  ///< the most rows that this rank sends to any rank
+};
+
+/// And in the second.
+struct Room {
+  std::int64_t needed;  ///< rows
+  std::int64_t available;
+};
+
+/// Kept between calls, so that a call allocates nothing.
+struct Tables : HostRecords<BlockOffer> {
+  using HostRecords::HostRecords;
+  std::vector<std::int64_t> in_starts = std::vector<std::int64_t>(sent.size() + 1);
+  std::vector<std::int64_t> out_starts = in_starts, their_starts = in_starts;
+};
+
+void check_counts(const Call& call, const UnevenCounts& counts) {
+  const CallRequest& request = call.request();
+  const CollectiveTraits traits = traits_of(request.collective);
+  const int rank = call.state().rank();
+  const auto check_size = [&](const char* name, std::size_t entries) {
+    if (std::cmp_not_equal(entries, call.state().size()))
+      reject(traits.split_in && traits.split_out ? name : "counts", " has ", entries,
+             " entries, but needs one for each of the ", call.state().size(), " ranks");
+  };
+  const bool is_optional = !request.has_out(rank) && counts.received.empty();
+  if (traits.split_out && !is_optional) check_size("recv_counts", counts.received.size());
+  if (!traits.split_in || !request.has_in(rank)) return;
+  check_size("send_counts", counts.sent.size());
+  auto left = static_cast<std::size_t>(request.in.extent[0]);
+  for (const std::size_t count : counts.sent) {
+    if (count > left)
+      reject(traits.split_out ? "send_counts " : "counts ", counts.sent,
+             " add up to more than the input's extent of ", request.in.extent[0]);
+    left -= count;
+  }
+}
+
+/// Fills the offers and the starts of the input's blocks. `row` is the number of elements in a row.
+void describe_input(Tables& tables, const Call& call, std::span<const std::size_t> sent,
+                    std::int64_t row) {
+  const CallRequest& request = call.request();
+  const bool is_split = traits_of(request.collective).split_in;
+  const bool has_in = request.has_in(call.state().rank());
+  std::int64_t longest = 0;
+  for (std::size_t r = 0; r < tables.sent.size(); ++r) {
+    std::int64_t rows = 0;
+    if (has_in) rows = is_split ? static_cast<std::int64_t>(sent[r]) : request.in.extent[0];
+    tables.sent[r] = {rows, is_split ? tables.in_starts[r] : 0, 0};
+    tables.in_starts[r + 1] = tables.sent[r].start + rows * row;
+    longest = std::max(longest, rows);
+  }
+  for (BlockOffer& offer : tables.sent) offer.longest = longest;
+}
+
+/// Collective. Throws on all ranks if any rank's output has fewer rows than it needs.
+void check_room(const Call& call, CallId id, const CallNames& names, Room mine) {
+  const std::span rooms = all_gather_on_hosts(call, id, mine);
+  for (int r = 0; r < std::ssize(rooms); ++r) {
+    const Room& room = rooms[r];
+    if (room.needed <= room.available) continue;
+    const bool fills_counts = traits_of(call.request().collective).split_out;
+    throw OutputTooSmall(text(
+        call.function(), ": rank ", r, " would receive ", room.needed, " rows, but its output",
+        r == call.state().rank() ? text(" \"", names.out(), '"') : "", " has ", room.available,
+        ". Nothing was sent",
+        fills_counts ? "; the counts that the call fills say what each rank needs room for" : ""));
+  }
+}
+
+/// Makes the plan's operands the whole views, numbered row by row.
+void use_whole_views(Call& call, std::int64_t longest) {
+  CallPlan& plan = call.plan();
+  const Workspace& workspace = call.runtime().workspace;
+  set_operand(plan.in, call.request().in, plan.in.present, false, 0, workspace);
+  set_operand(plan.out, call.request().out, plan.out.present, false, 0, workspace);
+  plan.order = Order::LastFastest;
+  set_count(plan, call.request(), workspace, longest);
+}
+
+/// A GPU gets the tables in its kernel's arguments, so nothing has to outlive the call.
+void launch_with_tables(Call& call, const HostUnevenPlan& plan, const std::string& label,
+                        int teams) {
+  using GpuPlan = UnevenPlan<std::int64_t[max_gpu_peers + 1]>;
+  CollectiveKernel<GpuPlan, MoveStep> kernel{call.runtime().workspace, {plan, {}, {}, {}}, {}};
+  const int size = call.state().size();
+  std::copy_n(plan.in_starts, size + 1, &kernel.plan.in_starts[0]);
+  std::copy_n(plan.out_starts, size + 1, &kernel.plan.out_starts[0]);
+  std::copy_n(plan.their_starts, size, &kernel.plan.their_starts[0]);
+  launch_on_gpu(call.instance(), label, teams, kernel);
+}
+
+}  // namespace
+
+std::size_t run_uneven(ContextState& state, const Instance& instance, const CallRequest& request,
+                       const CallNames& names, const UnevenCounts& counts) {
+  Call call(state, instance, request, names);
+  call.validate([&] { check_counts(call, counts); });
+  const bool all_zero_copy = !state.all_are_peers() && agree_through_mpi(call);
+
+  Tables& tables = state.extension<Tables>();
+  const std::int64_t row = call.plan().count;  // the elements at one index of dimension 0
+  describe_input(tables, call, counts.sent, row);
+  tables.run(call, call.plan().call);
+
+  std::int64_t longest = 0;
+  std::int64_t needed = 0;
+  for (int r = 0; r < state.size(); ++r) {
+    const BlockOffer& offer = tables.received[r];
+    if (!counts.received.empty()) counts.received[r] = static_cast<std::size_t>(offer.rows);
+    needed += offer.rows;
+    tables.out_starts[r + 1] = needed * row;
+    tables.their_starts[r] = offer.start;
+    longest = std::max(longest, offer.longest);
+  }
+  if (!call.plan().traits.split_out) tables.out_starts[1] = needed * row;
+  if (!call.plan().out.present) needed = 0;
+  check_room(call, call.plan().call, names, {needed, request.out.extent[0]});
+
+  use_whole_views(call, longest * row);
+  const HostUnevenPlan plan{call.plan(), tables.in_starts.data(), tables.out_starts.data(),
+                            tables.their_starts.data()};
+  if (state.all_are_peers()) {
+    call.launch(
+        plan,
+        [&](const std::string& label, int teams) { launch_with_tables(call, plan, label, teams); },
+        [&](int team, int teams) {
+          run_channels(SingleThread{}, team, teams, call.runtime().workspace, plan, MoveStep{});
+        });
+  } else {
+    run_pipeline(call, all_zero_copy, {}, {}, &plan);
+  }
+  return static_cast<std::size_t>(needed);
+}
+
+}  // namespace Irida::Impl
