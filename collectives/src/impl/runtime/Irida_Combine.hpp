@@ -160,8 +160,8 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int s
         const Values<T, Width> values = held[k][d].values();
         for (int j = 0; j < Width; ++j) {
           const auto value = static_cast<Partial>(values.at[j]);
-          if constexpr (has_init<Op> && decltype(starts)::value) {
-            if (k == 0) partial[d][j] = op.init;
+          if constexpr (has_init<Op>) {
+            if (decltype(starts)::value && k == 0) partial[d][j] = op.init;
           }
           partial[d][j] = decltype(starts)::value && k == 0 && !has_init<Op>
                               ? value
