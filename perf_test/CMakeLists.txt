@@ -6,6 +6,11 @@ target_link_libraries(irida_perf_support PUBLIC Irida::irida irida_cli PRIVATE n
 target_include_directories(irida_perf_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 irida_set_warnings(irida_perf_support)
 
+# The MPI versions of exchanges that more than one benchmark times.
+add_library(irida_perf_mpi OBJECT support/MpiMigration.cpp support/MpiTranspose.cpp)
+target_link_libraries(irida_perf_mpi PRIVATE irida_perf_support)
+irida_set_warnings(irida_perf_mpi)
+
 irida_add_program(
   irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
   collectives/CallsOnReals.cpp collectives/CopyBaseline.cpp collectives/Data.cpp
@@ -18,6 +23,7 @@ irida_add_program(irida_perf_neighbours neighbours/main.cpp neighbours/Mail.cpp 
 foreach(name collectives remote_access gemm halo neighbours)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
+target_link_libraries(irida_perf_neighbours PRIVATE irida_perf_mpi)
 
 foreach(name plain all_reduce)
   add_library(irida_compile_${name} OBJECT EXCLUDE_FROM_ALL compile_time/${name}.cpp)

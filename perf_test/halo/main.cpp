@@ -1,11 +1,11 @@
 #include <cli/Program.hpp>
-#include <halo/MpiHalo.hpp>
 #include <support/Harness.hpp>
+#include <support/MpiHalo.hpp>
+#include <support/RankGrid.hpp>
 
 #include <Irida.hpp>
 #include <impl/util/Irida_Text.hpp>
 
-#include <algorithm>
 #include <memory>
 
 namespace Perf {
@@ -13,6 +13,8 @@ namespace {
 
 using Irida::Impl::text;
 using Names = std::vector<std::string>;
+/// The first index is that of the field.
+using Cubes = Kokkos::View<double****, Kokkos::LayoutRight, Exec::memory_space>;
 
 constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_halo [FLAG...]
 
@@ -28,7 +30,7 @@ struct Options : CommonOptions {
   int last_edge = 256;
   Names fields{"1", "5"};
   Names baselines{"mpi", "mpi_local", "mpi_gpu"};
-  std::string layout = std::is_same_v<Exec::array_layout, Kokkos::LayoutLeft> ? "left" : "right";
+  std::string layout = default_layout_is_left ? "left" : "right";
 };
 
 /// Collective. Each cell should hold a number made from its field and global position. With
@@ -76,12 +78,12 @@ void rewrite_faces(const Cubes& u) {
   Kokkos::fence();
 }
 
-/// `grid` has the axes in the order of memory, the slowest first.
 template <class Layout>
-bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, MpiExchange& buffers,
-             Report& report) {
+bool add_row(const Options& options, const RankGrid& ranks, int n, std::size_t fields,
+             MpiExchange& buffers, Report& report) {
   using Cube =
       Kokkos::View<double***, Layout, Exec::memory_space, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
+  MPI_Comm grid = ranks.comm();
   const auto edge = static_cast<std::size_t>(n) + 2;
   const auto bytes = static_cast<std::int64_t>(6 * fields * sizeof(double)) * n * n;
   const Exec exec;
@@ -92,14 +94,7 @@ bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, M
   u.reserve(fields);
   for (std::size_t f = 0; f < fields; ++f)
     u.emplace_back(all.data() + f * all.stride(0), edge, edge, edge);
-  Irida::HaloConfig<3> config{.periodic = {true, true, true}, .cells = {n, n, n}};
-  std::array<int, 3> unused{};
-  MPI_Cart_get(grid, 3, config.ranks.data(), unused.data(), unused.data());
-  if (std::is_same_v<Layout, Kokkos::LayoutLeft>) {
-    std::ranges::reverse(config.ranks);
-    config.rank_order = Irida::RankOrder::FirstFastest;
-  }
-  const Irida::Halo<3> halo(ctx, config, u);
+  const Irida::Halo<3> halo(ctx, ranks.halo_config(n), u);
 
   const auto repeated = [&](const auto& action) {
     return [&ctx, &exec, action](int times) {
@@ -111,10 +106,11 @@ bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, M
   for (const std::string& baseline : options.baselines) {
     const bool is_aware = baseline == "mpi_gpu";
     if (baseline == "none" || (is_aware && !ctx.impl_state().mpi_reaches_gpu())) continue;
-    const auto by_mpi = std::make_shared<MpiHalo>(
-        grid, all, buffers, baseline != "mpi",
-        is_aware ? MpiExchange::Path::GpuAware : MpiExchange::Path::ThroughHost);
-    contestants.push_back({baseline, repeated([&exec, by_mpi] { by_mpi->exchange(exec); })});
+    const auto path = is_aware ? MpiExchange::Path::GpuAware : MpiExchange::Path::ThroughHost;
+    const auto by_mpi =
+        std::make_shared<MpiHalo>(grid, n, all.extent_int(0), buffers, baseline != "mpi");
+    contestants.push_back(
+        {baseline, repeated([&, by_mpi, path] { by_mpi->exchange(exec, path, all.data()); })});
   }
   std::int64_t wrong = 0;
   for (const Contestant& contestant : contestants) {
@@ -137,22 +133,14 @@ bool add_row(const Options& options, MPI_Comm grid, int n, std::size_t fields, M
 }
 
 bool run(const Options& options, int argc, char** argv) {
-  int size = 0;
-  MPI_Comm_size(MPI_COMM_WORLD, &size);
-  std::array<int, 3> ranks{};
-  const std::array periodic{1, 1, 1};
-  MPI_Dims_create(size, 3, ranks.data());
   const bool is_left = options.layout == "left";
-  const std::array in_memory = is_left ? std::array{ranks[2], ranks[1], ranks[0]} : ranks;
-  MPI_Comm grid = MPI_COMM_NULL;
-  MPI_Cart_create(MPI_COMM_WORLD, 3, in_memory.data(), periodic.data(), 0, &grid);
-
+  const RankGrid grid(is_left);
   Report report(argc, argv, options.json_path, Exec::memory_space::name());
   MpiExchange buffers(std::int64_t{6 * 5 * sizeof(double)} * options.last_edge * options.last_edge);
   bool right = true;
   for (const std::string& fields : options.fields) {
-    report.begin_table("halo", text(fields, fields == "1" ? " field" : " fields", " on ", ranks[0],
-                                    'x', ranks[1], 'x', ranks[2], " ranks"));
+    report.begin_table(
+        "halo", text(fields, fields == "1" ? " field" : " fields", " on ", grid.description()));
     for (int n = options.first_edge; n <= options.last_edge; n *= 2) {
       right &= (is_left ? add_row<Kokkos::LayoutLeft>
                         : add_row<Kokkos::LayoutRight>)(options, grid, n, fields == "1" ? 1 : 5,
@@ -161,7 +149,6 @@ bool run(const Options& options, int argc, char** argv) {
     report.end_table();
   }
   report.finish();
-  MPI_Comm_free(&grid);
   return right;
 }
 

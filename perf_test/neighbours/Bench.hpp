@@ -14,8 +14,6 @@
 
 namespace Perf {
 
-using Range = Kokkos::RangePolicy<Exec, Kokkos::IndexType<int>>;
-
 struct NeighbourOptions : CommonOptions {
   std::vector<std::string> baselines{"mpi", "mpi_gpu", "per_link", "copy"};
   int particles = 1 << 20;

@@ -15,7 +15,10 @@
 namespace Perf {
 
 using Exec = Kokkos::DefaultExecutionSpace;
+using Range = Kokkos::RangePolicy<Exec, Kokkos::IndexType<int>>;
 inline constexpr bool on_gpu = !std::is_same_v<Exec::memory_space, Kokkos::HostSpace>;
+inline constexpr bool default_layout_is_left =
+    std::is_same_v<Exec::array_layout, Kokkos::LayoutLeft>;
 
 class MpiExchange {
  public:
@@ -47,8 +50,13 @@ class MpiExchange {
 
   /// Waits for the kernels that pack, and exchanges the messages. It calls overlap(), if given,
   /// once they are on their way. Each of `receives` is left with the length that has arrived.
+  /// If there are no messages, it waits for nothing.
   void run(const Exec& exec, MPI_Comm comm, Path path, const Messages& sends, Messages& receives,
            const std::function<void()>& overlap = {}) {
+    if (sends.empty() && receives.empty()) {
+      if (overlap) overlap();
+      return;
+    }
     const bool stages = on_gpu && path == Path::ThroughHost;
     char* base = stages ? m_staged.data() : m_buffers.data();
     if (stages) copy(exec, m_staged, m_buffers, 0, sends);

@@ -7,24 +7,17 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 
 namespace Perf {
 
-/// The first index is that of the field.
-using Cubes = Kokkos::View<double****, Kokkos::LayoutRight, Exec::memory_space>;
-
 class MpiHalo {
  public:
-  /// `grid` is periodic, and the ghosts are one cell deep. With `keep_local`, a face for which this
-  /// rank is its own neighbour is not sent, but unpacked from where it was packed.
-  MpiHalo(MPI_Comm grid, const Cubes& fields, MpiExchange& buffers, bool keep_local,
-          MpiExchange::Path path)
-      : m_grid(grid),
-        m_fields(fields),
-        m_buffers(buffers),
-        m_path(path),
-        m_n(fields.extent_int(1) - 2),
-        m_message(m_n * m_n * fields.extent_int(0)) {
+  /// `grid` is periodic, and has its axes in the order of memory, the slowest first. Each field has
+  /// `n` owned cells along an edge, and ghosts that are one cell deep. With `keep_local`, a face
+  /// for which this rank is its own neighbour is not sent, but unpacked from where it was packed.
+  MpiHalo(MPI_Comm grid, int n, int fields, MpiExchange& buffers, bool keep_local)
+      : m_grid(grid), m_buffers(buffers), m_n(n), m_fields(fields), m_message(n * n * fields) {
     int rank = 0;
     MPI_Comm_rank(grid, &rank);
     std::array<int, faces> neighbours{};
@@ -40,31 +33,30 @@ class MpiHalo {
     }
   }
 
-  void exchange(const Exec& exec) {
-    move<true>(exec);
-    m_buffers.run(exec, m_grid, m_path, m_sends, m_receives);
-    move<false>(exec);
+  /// The fields follow each other from `data` on. It calls overlap(), if given, while the faces are
+  /// on their way.
+  void exchange(const Exec& exec, MpiExchange::Path path, double* data,
+                const std::function<void()>& overlap = {}) {
+    move<true>(exec, data);
+    m_buffers.run(exec, m_grid, path, m_sends, m_receives, overlap);
+    move<false>(exec, data);
   }
 
   /// Packs the outermost owned cells, or unpacks the ghosts. Each work item copies a square patch:
   /// one cell on a GPU, and a field's whole face on a CPU.
   template <bool Pack>
-  void move(const Exec& exec) const {
+  void move(const Exec& exec, double* data) const {
     const int n = m_n;
-    const int fields = m_fields.extent_int(0);
+    const int fields = m_fields;
     const int patch = on_gpu ? 1 : n;  // cells along its edge
     const std::int64_t row = n + 2;
     const std::int64_t plane = row * row;
     const std::int64_t message = m_message;
-    double* const data = m_fields.data();
     double* const outgoing = m_buffers.outgoing<double>();
     double* const incoming = m_buffers.incoming<double>();
     const int sent_faces = m_sent_faces;
     Kokkos::parallel_for(
-        "move faces",
-        Kokkos::RangePolicy<Exec, Kokkos::IndexType<int>>(exec, 0,
-                                                          faces * m_message / (patch * patch)),
-        KOKKOS_LAMBDA(int item) {
+        "move faces", Range(exec, 0, faces * m_message / (patch * patch)), KOKKOS_LAMBDA(int item) {
           const int first = item * patch * patch;
           const int cell = first % (n * n);
           const int field = first / (n * n) % fields;
@@ -106,10 +98,9 @@ class MpiHalo {
   static constexpr int faces = 6;
 
   MPI_Comm m_grid;
-  Cubes m_fields;
   MpiExchange& m_buffers;
-  MpiExchange::Path m_path;
   int m_n;               ///< owned cells along an edge
+  int m_fields;          ///< how many there are
   int m_message;         ///< doubles in one message
   int m_sent_faces = 0;  ///< a bit for each
   MpiExchange::Messages m_sends, m_receives;
