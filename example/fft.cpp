@@ -1,25 +1,13 @@
-// A 3-D Fourier transform on pencils of uneven sizes. A library does the 1-D transforms: FFTW,
-// cuFFT or hipFFT. Between them, a Redistribution turns the pencils so that the next axis is whole
-// and contiguous. The spectrum of a few plane waves is checked, and then the way back.
+// A 3-D Fourier transform on pencils of uneven sizes. A library does the 1-D transforms, through
+// support/RowFft.hpp. Between them, a Redistribution turns the pencils so that the next axis is
+// whole and contiguous. The spectrum of a few plane waves is checked, and then the way back.
 
 #include <Irida.hpp>
-
-#if defined(KOKKOS_ENABLE_CUDA)
-#include <cufft.h>
-#define GPU_FFT(name) cufft##name
-#define GPU_FFT_CONSTANT(name) CUFFT_##name
-#elif defined(KOKKOS_ENABLE_HIP)
-#include <hipfft/hipfft.h>
-#define GPU_FFT(name) hipfft##name
-#define GPU_FFT_CONSTANT(name) HIPFFT_##name
-#else
-#include <fftw3.h>
-#endif
+#include <RowFft.hpp>
 
 #include <array>
 #include <cstdio>
 #include <numbers>
-#include <stdexcept>
 
 namespace {
 
@@ -29,37 +17,6 @@ using Array = Kokkos::View<Complex***, Kokkos::LayoutRight>;
 using Triple = Kokkos::Array<int, 3>;
 
 constexpr int nx = 30, ny = 23, nz = 19;
-constexpr int forward = -1, backward = 1;  // the sign of the exponent
-
-/// Transforms each row of `u` in place. A real code would keep the library's plan.
-void transform_rows([[maybe_unused]] const Exec& exec, const Array& u, int sign) {
-  int length = u.extent_int(2);
-  const int rows = u.extent_int(0) * u.extent_int(1);
-  if (rows == 0) return;
-#if defined(GPU_FFT)
-  const auto check = [](GPU_FFT(Result) result) {
-    if (result != GPU_FFT_CONSTANT(SUCCESS)) throw std::runtime_error("a 1-D transform failed");
-  };
-  auto* data = reinterpret_cast<GPU_FFT(DoubleComplex)*>(u.data());
-  GPU_FFT(Handle) plan{};
-  check(GPU_FFT(Plan1d)(&plan, length, GPU_FFT_CONSTANT(Z2Z), rows));
-#if defined(KOKKOS_ENABLE_CUDA)
-  check(cufftSetStream(plan, exec.cuda_stream()));
-#else
-  check(hipfftSetStream(plan, exec.hip_stream()));
-#endif
-  check(GPU_FFT(ExecZ2Z)(plan, data, data, sign));
-  exec.fence();
-  check(GPU_FFT(Destroy)(plan));
-#else
-  exec.fence();
-  auto* data = reinterpret_cast<fftw_complex*>(u.data());
-  fftw_plan plan = fftw_plan_many_dft(1, &length, rows, data, nullptr, 1, length, data, nullptr, 1,
-                                      length, sign, FFTW_ESTIMATE);
-  fftw_execute(plan);
-  fftw_destroy_plan(plan);
-#endif
-}
 
 /// A rank's part of the grid, in which one axis is whole.
 struct Pencil {
@@ -152,20 +109,25 @@ bool run() {
   const Pencil x(ctx, {2, 1, 0}), y(ctx, {2, 0, 1}), z(ctx, {1, 0, 2});
   const Irida::Redistribution<3> x_to_y(ctx, y.box, x.box, y.field, x.field);
   const Irida::Redistribution<3> y_to_z(ctx, z.box, y.box, z.field, y.field);
+  const auto plan_rows = [&](const Array& u) {
+    return RowFft(exec, u.data(), u.extent_int(2), u.extent_int(0) * u.extent_int(1));
+  };
+  const RowFft along_x = plan_rows(x.field.view), along_y = plan_rows(y.field.view),
+               along_z = plan_rows(z.field.view);
   x.sum(WriteSignal{});
 
-  transform_rows(exec, x.field.view, forward);
+  along_x.forward();
   x_to_y.forward(exec, y.field, x.field);
-  transform_rows(exec, y.field.view, forward);
+  along_y.forward();
   y_to_z.forward(exec, z.field, y.field);
-  transform_rows(exec, z.field.view, forward);
+  along_z.forward();
   double error = z.sum(Distance{.from_spectrum = true});
 
-  transform_rows(exec, z.field.view, backward);
+  along_z.backward();
   y_to_z.backward(exec, y.field, z.field);
-  transform_rows(exec, y.field.view, backward);
+  along_y.backward();
   x_to_y.backward(exec, x.field, y.field);
-  transform_rows(exec, x.field.view, backward);
+  along_x.backward();
   ctx.fence(exec);
   error += x.sum(Distance{.from_spectrum = false});
 
