@@ -20,10 +20,21 @@ irida_add_program(irida_perf_gemm gemm/main.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)
 irida_add_program(irida_perf_neighbours neighbours/main.cpp neighbours/Mail.cpp neighbours/Particles.cpp
                   neighbours/Shifts.cpp neighbours/Transposes.cpp)
-foreach(name collectives remote_access gemm halo neighbours)
+irida_add_program(irida_perf_apps apps/main.cpp apps/AppBench.cpp apps/ConjugateGradients.cpp apps/Heat.cpp
+                  apps/Particles.cpp)
+foreach(name collectives remote_access gemm halo neighbours apps)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
-target_link_libraries(irida_perf_neighbours PRIVATE irida_perf_mpi)
+foreach(name neighbours apps)
+  target_link_libraries(irida_perf_${name} PRIVATE irida_perf_mpi)
+endforeach()
+
+include(../example/support/RowFft.cmake)
+if(TARGET irida_row_fft)
+  target_sources(irida_perf_apps PRIVATE apps/Fft.cpp)
+  target_compile_definitions(irida_perf_apps PRIVATE IRIDA_PERF_FFT)
+  target_link_libraries(irida_perf_apps PRIVATE irida_row_fft)
+endif()
 
 foreach(name plain all_reduce)
   add_library(irida_compile_${name} OBJECT EXCLUDE_FROM_ALL compile_time/${name}.cpp)
@@ -70,5 +81,7 @@ irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo.left RANKS 3 COMMAND irida_perf_halo -b 5 -e 5 --layout left -n 1 -w 0 --samples 1)
 irida_add_test(perf.neighbours RANKS 4 COMMAND irida_perf_neighbours --particles 20000 --edge 20 ${briefly})
+irida_add_test(perf.apps RANKS 4 COMMAND irida_perf_apps all -b 5 -e 10 --particles 2000 --fft_edge 13 -n 1 -w 0
+               --samples 1)
 irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives
-                      irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_soak irida_info)
+                      irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_perf_apps irida_soak irida_info)

@@ -33,6 +33,21 @@ def variant_of(table: Table) -> str:
     return ", ".join(word for word in words if word not in (None, "none"))
 
 
+def label_sizes(axes: Axes, rows: list[dict[str, Any]]) -> None:
+    """Names each size by its cube or its particles if it has those, and otherwise marks bytes."""
+    sizes = [row["size"] for row in rows]
+    if "edge" in rows[0]:
+        axes.set_xticks(sizes, [f"{row['edge']}³" for row in rows])
+        axes.set_xlabel("cells")
+    elif "particles" in rows[0]:
+        axes.set_xticks(sizes, [str(row["particles"]) for row in rows])
+        axes.set_xlabel("particles on each rank")
+    else:
+        ticks = [2**k for k in range(0, 50, 5) if min(sizes) <= 2**k <= max(sizes)]
+        axes.set_xticks(ticks or sizes)
+        axes.xaxis.set_major_formatter(format_bytes)
+
+
 def draw(axes: Axes, table: Table, title: str) -> None:
     rows = table["rows"]
     baselines = [key for key in rows[0] if f"vs_{key}" in rows[0]]
@@ -47,9 +62,7 @@ def draw(axes: Axes, table: Table, title: str) -> None:
             axes.plot(*zip(*points, strict=True), marker=".", label=label, color=colour)
     axes.set_xscale("log", base=2)
     axes.set_yscale("log")
-    sizes = [row["size"] for row in rows]
-    axes.set_xticks([2**k for k in range(0, 50, 5) if min(sizes) <= 2**k <= max(sizes)] or sizes)
-    axes.xaxis.set_major_formatter(format_bytes)
+    label_sizes(axes, rows)
     axes.set_title(title, fontsize=10, parse_math=False)
     axes.set_ylabel("time (µs)")
     axes.grid(alpha=0.3)

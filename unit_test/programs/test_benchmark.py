@@ -15,6 +15,7 @@ from launching import PROGRAMS, Case, main
 
 PLOT = Path(__file__).resolve().parents[2] / "scripts" / "plot.py"
 BRIEFLY = ["-b", "1K", "-e", "16 KiB", "-n2", "-w", "0", "--samples=1"]
+APPS = next(program for program in PROGRAMS if Path(program).name == "irida_perf_apps")
 
 
 def run(*arguments):
@@ -118,6 +119,45 @@ class Benchmark(Case):
         self.assertEqual(picture.read_bytes()[1:4], b"PNG")
         refused = subprocess.run([sys.executable, PLOT, picture, report], capture_output=True)
         self.assertEqual(refused.returncode, 2)
+
+
+class Applications(Case):
+    def report_of(self, *arguments):
+        report = self.folder / "report.json"
+        sizes = ["-b4", "-e8", "--particles=640", "--fft_edge=9"]
+        self.output_of(2, APPS, *arguments, *sizes, "-w0", "--samples=1", "-J", report)
+        return report
+
+    def test_each_has_a_table_even_when_the_solver_outlasts_its_convergence(self):
+        report = self.report_of("particles,cg,heat", "--peers=mpi", "-n150")
+        tables = json.loads(report.read_text())["tables"]
+        self.assertEqual([table["name"] for table in tables], ["particles", "cg", "heat"])
+        particles, *stencils = (table["rows"] for table in tables)
+        self.assertEqual([row["particles"] for row in particles], [10, 40, 160, 640])
+        for rows in stencils:
+            self.assertEqual([(row["edge"], row["size"]) for row in rows], [(4, 512), (8, 4096)])
+            keys = "size edge time wrong mpi vs_mpi overlapped"
+            self.assertEqual(list(rows[0]), keys.split())
+        for row in (row for table in tables for row in table["rows"]):
+            self.assertEqual(row["wrong"], 0)
+            self.assertAlmostEqual(row["vs_mpi"] * row["time"] / row["mpi"], 1, 3)
+
+    def test_mistakes_are_named(self):
+        for arguments, words in [
+            ([], "name one application"),
+            (["heat,wave"], '"wave"'),
+            (["heat", "-e", "8"], "-e is 8"),
+        ]:
+            result = launching.run(1, APPS, *arguments)
+            self.assertEqual(result.returncode, 2, arguments)
+            self.assertIn(words, result.stderr)
+
+    @unittest.skipUnless(importlib.util.find_spec("matplotlib"), "needs matplotlib")
+    def test_the_plot_names_cubes_and_particles(self):
+        picture = self.folder / "picture.svg"
+        subprocess.run([sys.executable, PLOT, self.report_of("all", "-n1"), picture], check=True)
+        for label in ["heat", "cg", "8³", "640", "Irida", "mpi"]:
+            self.assertIn(f"<!-- {label} -->", picture.read_text(encoding="utf-8"))
 
 
 if __name__ == "__main__":
