@@ -123,34 +123,21 @@ bool run(const char* picture) {
 
   const double decay =
       std::pow(1 - rate * (6 - 4 * std::cos(wave_number) - 2 * std::cos(2 * wave_number)), steps);
-  const Kokkos::View<double> error("error");
-  const Kokkos::View<std::uint64_t> checksum("checksum");
-  Kokkos::parallel_reduce(
-      "error", mine.cells(exec),
-      KOKKOS_LAMBDA(int i, int j, int k, double& sum) {
-        sum += Kokkos::abs(u(i, j, k) - decay * mine.wave(i, j, k)) / (edge * edge * edge);
-      },
-      error);
-  Kokkos::parallel_reduce(
-      "checksum", mine.cells(exec),
-      KOKKOS_LAMBDA(int i, int j, int k, std::uint64_t& sum) {
+  double mean_error = 0;
+  std::uint64_t checksum = 0;
+  Irida::parallel_reduce(
+      "check", ctx, mine.cells(exec),
+      KOKKOS_LAMBDA(int i, int j, int k, double& error, std::uint64_t& bits) {
+        error += Kokkos::abs(u(i, j, k) - decay * mine.wave(i, j, k)) / (edge * edge * edge);
         const std::uint64_t cell =
             ((mine.start[0] + i) * edge + mine.start[1] + j) * edge + mine.start[2] + k;
-        sum += Kokkos::bit_cast<std::uint64_t>(u(i, j, k)) * (2 * cell + 1);
+        bits += Kokkos::bit_cast<std::uint64_t>(u(i, j, k)) * (2 * cell + 1);
       },
-      checksum);
-  Irida::all_reduce(exec, ctx, error, error);
-  Irida::all_reduce(exec, ctx, checksum, checksum);
-  ctx.fence(exec);
-
-  double mean_error = 0;
-  std::uint64_t bits = 0;
-  Kokkos::deep_copy(mean_error, error);
-  Kokkos::deep_copy(bits, checksum);
+      mean_error, checksum);
   const bool right = mean_error < 1e-13;
   if (ctx.rank() == 0) {
     std::printf("heat: %d x %d x %d ranks, checksum %016llx, mean error %.1e, %s\n", ranks[0],
-                ranks[1], ranks[2], static_cast<unsigned long long>(bits), mean_error,
+                ranks[1], ranks[2], static_cast<unsigned long long>(checksum), mean_error,
                 right ? "as expected" : "WRONG");
   }
   return (picture == nullptr || write_picture(exec, ctx, u, mine, decay, picture)) && right;
