@@ -83,9 +83,10 @@ TEST_CASE("interleaved workers transpose, and share small pieces, exactly once e
 TEST_CASE("a workgroup transposes boxes of any shape through its shared memory") {
   if (world_rank() != 0) SKIP("rank 0 runs it");
   Random random(5);
-  for (int round = 0; round < 60; ++round) {
+  int in_patches = 0;
+  for (int round = 0; round < 100; ++round) {
     const int size = 2 << round % 4;
-    std::array<int, 3> extent{1 + pick(random, 5), 1 + pick(random, 70), 1 + pick(random, 40)};
+    std::array<int, 3> extent{1 + pick(random, 12), 1 + pick(random, 70), 1 + pick(random, 40)};
     std::ranges::shuffle(extent, random);
     const int bytes = (extent[0] + 1) * (extent[1] + 1) * (extent[2] + 1) * size;
     std::vector<std::byte> source = noisy_values<std::byte>(bytes, 0, round);
@@ -109,12 +110,17 @@ TEST_CASE("a workgroup transposes boxes of any shape through its shared memory")
       std::copy_n(&source[copy.from.offset(i, j, k)], size, &expected[copy.to.offset(i, j, k)]);
     }
     std::vector<Vec128> shared(Patch::shared_bytes / sizeof(Vec128));
-    Workgroup::run(round < 4 ? Patch::max_threads : 128, [&] {
-      copy_box(EmulatedTeam{}, workers_of(EmulatedTeam{}), copy, true,
-               reinterpret_cast<std::byte*>(shared.data()));
+    const int threads = round < 4 ? Patch::max_threads : 128;
+    PreparedCopy prepared{};
+    prepared.prepare(copy, true, threads);
+    in_patches += prepared.way == PreparedCopy::Way::Patches ? 1 : 0;
+    Workgroup::run(threads, [&] {
+      prepared.copy_in_group(workers_of(EmulatedTeam{}));
+      prepared.copy_in_team(EmulatedTeam{}, reinterpret_cast<std::byte*>(shared.data()));
     });
     REQUIRE((found == expected));
   }
+  CHECK(in_patches > 10);
 }
 
 }  // namespace GpuLoops

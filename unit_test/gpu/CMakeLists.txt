@@ -14,7 +14,7 @@ add_library(kernels OBJECT Kernels.cpp)
 # Reading Kokkos's headers takes most of an example's time, so they are compiled together. Each gets a
 # namespace of its own, after all that any of them includes.
 file(GLOB examples CONFIGURE_DEPENDS "${irida}/example/*.cpp")
-list(FILTER examples EXCLUDE REGEX "/(conjugate_gradients|fft).cpp$") # their libraries for a GPU are not here
+list(FILTER examples EXCLUDE REGEX "/fft.cpp$") # its library for a GPU is not here
 set(includes "")
 set(bodies "")
 foreach(example IN LISTS examples)

@@ -124,6 +124,31 @@ class CudaArch : public CommonGpuArch {
     }
   }
 
+  /// nvcc splits a plain access in two where it has lost track of the address's alignment.
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static Unit load_unit(const Unit* at) {
+    if constexpr (sizeof(Unit) == 16) {
+      Unit unit;
+      asm volatile("ld.global.v2.b64 {%0, %1}, [%2];"
+                   : "=l"(unit.low), "=l"(unit.high)
+                   : "l"(at)
+                   : "memory");
+      return unit;
+    } else {
+      return *at;
+    }
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_unit(Unit* at, const Unit& unit) {
+    if constexpr (sizeof(Unit) == 16) {
+      asm volatile("st.global.v2.b64 [%0], {%1, %2};" ::"l"(at), "l"(unit.low), "l"(unit.high)
+                   : "memory");
+    } else {
+      *at = unit;
+    }
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     asm volatile("prefetch.L2 [%0];" ::"l"(at));
   }

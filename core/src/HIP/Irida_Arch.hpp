@@ -128,6 +128,16 @@ class HipArch : public CommonGpuArch {
     *at = unit;
   }
 
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static const Unit& load_unit(const Unit* at) {
+    return *at;
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_unit(Unit* at, const Unit& unit) {
+    *at = unit;
+  }
+
   /// There is no instruction for it.
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte*) {}
 

@@ -98,6 +98,16 @@ struct HostArch {
     *at = unit;
   }
 
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static const Unit& load_unit(const Unit* at) {
+    return *at;
+  }
+
+  template <class Unit>
+  KOKKOS_FORCEINLINE_FUNCTION static void store_unit(Unit* at, const Unit& unit) {
+    *at = unit;
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     __builtin_prefetch(at);
   }

@@ -15,13 +15,11 @@ template <class Team, class PlanType, class Step>
 KOKKOS_FORCEINLINE_FUNCTION bool run_channel(TeamChannel<Team>& channel, const PlanType& plan,
                                              Range range, const Step& step) {
   if constexpr (Step::box_form != BoxForm::None && PlanType::has_even_blocks) {
-    if (plan.wants_boxes) {
-      channel.handshake(HandshakeFlag::wants_boxes);
-    } else if (run_tiles(channel, plan, range, step)) {
-      return true;
+    if (!plan.wants_boxes) {
+      if (run_tiles(channel, plan, range, step)) return true;
+      if ((channel.flags() & HandshakeFlag::failed) != 0 || !plan.may_use_boxes) return false;
     }
-    return (channel.flags() & HandshakeFlag::failed) == 0 && plan.may_use_boxes &&
-           run_boxes(channel, plan, range, step);
+    return run_boxes(channel, plan, range, step);
   } else {
     return run_tiles(channel, plan, range, step);
   }

@@ -10,6 +10,8 @@
 
 #include <Kokkos_Core.hpp>
 
+#include <bit>
+#include <optional>
 #include <string>
 
 namespace Irida::Impl {
@@ -43,18 +45,59 @@ struct LowLatencyKernel {
   }
 };
 
+/// LowLatencyKernel with a team for each channel, and without a trace.
+template <class Step>
+struct PlainLowLatencyKernel {
+  PlainPlan plan;
+  Workspace workspace;
+  Step step;
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()([[maybe_unused]] const Member& team) const {
+    KOKKOS_IF_ON_DEVICE((run(team);))
+  }
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void run(const Member& team) const {
+    const Channel channel(workspace, team.league_rank(), plan.call);
+    PacketRound<Member> round(team, channel);
+    const int first = team.league_rank() * plan.per_channel;
+    step.in_packets(round, plan, first, min(plan.per_channel, plan.count - first));
+    round.finish();
+  }
+};
+
 /// A step as the library sees it. Only the member for the caller's kind of instance is set.
 struct StepRef {
   FunctionRef<bool(TeamChannel<SingleThread>&, const Tile<CallPlan>&)> on_host = {};
   GpuLauncher<Workspace, CallPlan> on_gpu = {};
 };
 
+/// A thread for each word that a team sends, and a wavefront for the headers. A smaller team starts
+/// sooner.
+inline int threads_for_packets(const CallPlan& plan, int ranks) {
+  constexpr std::int64_t wavefront = 64;
+  const auto words = static_cast<std::uint64_t>(
+      divide_up<std::int64_t>(min(plan.count, plan.schedule.per_channel) * plan.element_bytes, 8));
+  const auto places = static_cast<std::int64_t>(std::bit_ceil(words)) * max(ranks - 1, 1);
+  return static_cast<int>(
+      min<std::int64_t>(align_up(places, wavefront) + wavefront,
+                        ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size));
+}
+
 template <class Step>
 void launch_step(const Step& step, const Instance& instance, const std::string& label, int teams,
                  const Workspace& workspace, const CallPlan& plan) {
   if constexpr (LowLatencyStep<Step>) {
-    if (plan.schedule.in_packets)
-      return launch_on_gpu(instance, label, teams, LowLatencyKernel<Step>{workspace, plan, step});
+    if (plan.schedule.in_packets) {
+      const int threads = threads_for_packets(plan, workspace.peers.size);
+      const std::optional<PlainPlan> plain = PlainPlan::of(plan);
+      if (plain && teams == plan.schedule.channels && workspace.status_page.trace.device == nullptr)
+        return launch_on_gpu(instance, label, teams,
+                             PlainLowLatencyKernel<Step>{*plain, workspace, step}, threads);
+      return launch_on_gpu(instance, label, teams, LowLatencyKernel<Step>{workspace, plan, step},
+                           threads);
+    }
   }
   launch_on_gpu(instance, label, teams, CollectiveKernel<CallPlan, Step>{workspace, plan, step});
 }

@@ -8,6 +8,11 @@
 
 namespace Irida::Impl {
 
+/// How many groups of a GPU's `threads` take different pieces at the same time.
+KOKKOS_FORCEINLINE_FUNCTION int groups_for(int pieces, int threads) {
+  return max(1, min(pieces, threads / 32));
+}
+
 /// Calls body(workers, piece) for each piece, starting with piece `start`. If `at_once`, groups of
 /// at least 32 of a GPU's threads take different pieces at the same time.
 template <bool Interleaved, class Body>
@@ -18,7 +23,7 @@ KOKKOS_FORCEINLINE_FUNCTION void for_each_in_groups(Workers<Interleaved> workers
   int group = 0;
   if constexpr (Interleaved) {
     if (pieces > 1 && at_once) {
-      groups = max(1, min(pieces, workers.count / 32));
+      groups = groups_for(pieces, workers.count);
       const int each = workers.count / groups;
       group = workers.index / each;
       workers = {workers.index - group * each, each};

@@ -68,15 +68,18 @@ Instance instance_of(const ExecutionSpace& exec) {
   return instance;
 }
 
-/// Launches `teams` teams, without waiting for them. In a build without a GPU it is never called.
-template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size, class Kernel,
+/// Launches `teams` teams of up to TeamSize threads, without waiting for them. In a build without a
+/// GPU it is never called.
+/// The compiler leaves registers for `TeamsPerUnit` teams on a compute unit, or with 0 for as many
+/// as it thinks best.
+template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size, int TeamsPerUnit = 1, class Kernel,
           class ExecutionSpace = Kokkos::DefaultExecutionSpace>
 void launch_on_gpu([[maybe_unused]] const Instance& instance,
                    [[maybe_unused]] const std::string& label, [[maybe_unused]] int teams,
-                   [[maybe_unused]] const Kernel& kernel) {
+                   [[maybe_unused]] const Kernel& kernel, [[maybe_unused]] int threads = TeamSize) {
   if constexpr (ExecutionBackend<ExecutionSpace>::is_gpu) {
-    const Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<TeamSize, 1>> policy(
-        *instance.gpu, teams, TeamSize);
+    const Kokkos::TeamPolicy<ExecutionSpace, Kokkos::LaunchBounds<TeamSize, TeamsPerUnit>> policy(
+        *instance.gpu, teams, threads);
     // Without the hint, a large functor goes through constant memory, and the host then waits for
     // the last kernel that used it.
     constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;

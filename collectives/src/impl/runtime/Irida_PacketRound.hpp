@@ -25,13 +25,8 @@ namespace Irida::Impl {
 template <class Team>
 class PacketRound {
  public:
-  /// The loads here do not depend on each other, so together they take the time of one.
   KOKKOS_FORCEINLINE_FUNCTION PacketRound(const Team& team, const Channel& channel)
-      : m_team(team),
-        m_channel(channel),
-        m_handshake(channel.head().handshakes + 1),
-        m_round(channel.head().packet_rounds + 1),
-        m_ok(!channel.is_poisoned()) {}
+      : m_team(team), m_channel(channel) {}
 
   KOKKOS_FORCEINLINE_FUNCTION int rank() const { return m_channel.rank(); }
   KOKKOS_FORCEINLINE_FUNCTION int size() const { return m_channel.size(); }
@@ -43,15 +38,25 @@ class PacketRound {
   template <class GoesTo, class Load>
   KOKKOS_FORCEINLINE_FUNCTION void send(int words, const GoesTo& goes_to, const Load& load) {
     m_is_barrier = words == 0;
-    for_each_place(words, goes_to, [&](int other, int word) {
-      Packet* place = m_channel.on(other, inbox(rank(), word));
-      const std::uint64_t data = load(other, word);
-      if (m_ok) Arch::store_packet(place, Packet::of(m_round, data));
-    });
+    // A thread's first loads do not depend on each other, so together they take the time of one.
+    const int shift = shift_for(words);
+    int place = workers().index;
+    IRIDA_IMPL_UNROLL(1)
+    do {
+      const int other = other_at(min(place >> shift, size() - 1));
+      const int word = place & ((1 << shift) - 1);
+      const bool sends = other != rank() && word < words && goes_to(other);
+      const std::uint64_t data = sends ? load(other, word) : 0;
+      const std::ptrdiff_t distance = pointer_here(m_channel.workspace().peers.offsets)[other];
+      if (place == workers().index) read_counts();
+      if (sends && m_ok)
+        Arch::store_packet(add_bytes(inbox(rank(), word), distance), Packet::of(m_round, data));
+      place += workers().count;
+    } while (place < (size() - 1) << shift);
     for_each_header([&](int other) {
-      Packet* place = m_channel.on(other, header(rank()));
+      Packet* target = m_channel.on(other, header(rank()));
       if (m_is_barrier) Arch::fence(MemoryOrder::Release, MemoryScope::System);
-      if (m_ok) Arch::store_packet(place, Packet::of(m_handshake, m_channel.signature()));
+      if (m_ok) Arch::store_packet(target, Packet::of(m_handshake, m_channel.signature()));
     });
     // Rounds alternate between two sets of rows, so two rounds in a row renumber.
     if (m_round % Workspace::rounds_per_renumbering < 2 && m_ok) [[unlikely]] {
@@ -134,6 +139,20 @@ class PacketRound {
  private:
   KOKKOS_FORCEINLINE_FUNCTION int row_shift() const { return m_channel.workspace().packet_shift; }
 
+  KOKKOS_FORCEINLINE_FUNCTION void read_counts() {
+    m_handshake = m_channel.head().handshakes + 1;
+    m_round = m_channel.head().packet_rounds + 1;
+    m_ok = !m_channel.is_poisoned();
+  }
+
+  /// The threads share *places*, of which each rank has 2 to this power, the next rank's first.
+  KOKKOS_FORCEINLINE_FUNCTION static int shift_for(int words) {
+    return Kokkos::Experimental::bit_width_builtin(static_cast<unsigned>(max(words - 1, 0)));
+  }
+  KOKKOS_FORCEINLINE_FUNCTION int other_at(int step) const {
+    return wrap(rank() + 1 + step, size());
+  }
+
   /// Where this rank receives a word, or the header, of `sender`.
   KOKKOS_FORCEINLINE_FUNCTION Packet* inbox(int sender, int word) const {
     auto* rows =
@@ -148,11 +167,10 @@ class PacketRound {
   template <class TakesPart, class Visit>
   KOKKOS_FORCEINLINE_FUNCTION void for_each_place(int words, const TakesPart& takes_part,
                                                   const Visit& visit) const {
-    const int shift =
-        Kokkos::Experimental::bit_width_builtin(static_cast<unsigned>(max(words - 1, 0)));
+    const int shift = shift_for(words);
     IRIDA_IMPL_UNROLL(1)
     for (int place = workers().index; place < (size() - 1) << shift; place += workers().count) {
-      const int other = wrap(rank() + 1 + (place >> shift), size());
+      const int other = other_at(place >> shift);
       const int word = place & ((1 << shift) - 1);
       if (word < words && takes_part(other)) visit(other, word);
     }
@@ -175,9 +193,9 @@ class PacketRound {
 
   const Team& m_team;
   const Channel& m_channel;
-  std::uint64_t m_handshake;
-  std::uint64_t m_round;
-  bool m_ok;  ///< false once this thread knows of a failure
+  std::uint64_t m_handshake = 0;
+  std::uint64_t m_round = 0;
+  bool m_ok = true;  ///< false once this thread knows of a failure
   bool m_is_barrier = false;
 };
 

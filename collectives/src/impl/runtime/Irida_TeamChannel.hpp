@@ -101,6 +101,13 @@ class TeamChannel : public Channel {
   KOKKOS_FORCEINLINE_FUNCTION std::uint32_t handshake(const RankBuffers& offer,
                                                       std::int64_t expected_bytes,
                                                       const Adjust& adjust) {
+    post(offer);
+    return wait(offer, expected_bytes, adjust);
+  }
+
+  /// The two halves of a handshake. The first begins with a team barrier and the second ends with
+  /// one. Only the team's first size() threads have anything else to do in them.
+  KOKKOS_FORCEINLINE_FUNCTION void post(const RankBuffers& offer) {
     ++m_handshakes;
     barrier_before_release(m_team);
     const auto me = workers();
@@ -113,6 +120,13 @@ class TeamChannel : public Channel {
           post_header(*on(partner(step), header_inbox(rank(), m_handshakes)), offer);
       }
     }
+  }
+
+  template <class Adjust>
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t wait(const RankBuffers& offer,
+                                                 std::int64_t expected_bytes,
+                                                 const Adjust& adjust) {
+    const auto me = workers();
     begin_span(workspace().status_page, m_team, m_track, SpanName::Wait);
     IRIDA_IMPL_UNROLL(1)
     for (int step = me.index; step < size(); step += me.count) {
@@ -136,11 +150,16 @@ class TeamChannel : public Channel {
     return all;
   }
 
-  /// A handshake that only synchronises, and passes `own_flags`. False if it failed.
+  /// A handshake that keeps the offers as they are. False if it failed.
+  KOKKOS_FORCEINLINE_FUNCTION bool handshake(const RankBuffers& offer,
+                                             std::int64_t expected_bytes) {
+    return (handshake(offer, expected_bytes, [](int, RankBuffers&) {}) & HandshakeFlag::failed) ==
+           0;
+  }
+
+  /// The same for one that only synchronises, and passes `own_flags`.
   KOKKOS_FORCEINLINE_FUNCTION bool handshake(std::uint32_t own_flags = 0) {
-    return (handshake({workspace().base, workspace().base, own_flags}, 0,
-                      [](int, RankBuffers&) {}) &
-            HandshakeFlag::failed) == 0;
+    return handshake({workspace().base, workspace().base, own_flags}, 0);
   }
 
   /// Acquires the ticket lock of `owner`'s channel for the team. False if that failed.

@@ -136,6 +136,8 @@ concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::ui
                          A::prefetch_line(memory);
                          // A load and a store of data that will not be needed again soon.
                          A::store_streaming(unit, A::load_streaming(unit));
+                         // The same for data that will, each as one access to global memory.
+                         A::store_unit(unit, A::load_unit(unit));
                          // Returns its argument, but hides the value from the optimiser. It is for
                          // the counter of an unrolled loop, from which AMD's compiler would
                          // otherwise derive a counter for each access, and run out of registers.

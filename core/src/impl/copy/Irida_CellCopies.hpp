@@ -60,37 +60,67 @@ KOKKOS_FORCEINLINE_FUNCTION int choose_unit(BoxCopy& copy) {
   return shift;
 }
 
-/// The GPU's copy. Neighbouring threads take neighbouring units, with the last axis fastest.
+/// How a GPU's threads go through a box. Neighbouring threads take neighbouring units, with the
+/// last axis fastest.
 ///
 /// Finding a unit costs a GPU far more than moving it. So the box is cut along one axis into up to
 /// InFlight equal slices. A thread finds a unit in the first, and copies it in each.
-template <int InFlight = cells_in_flight>
-KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy) {
-  const int shift = choose_unit(copy);
-  const CellLayout& to = copy.to;
-  const CellLayout& from = copy.from;
-  const std::uint32_t units_per_cell = copy.cell_bytes >> shift;
-  std::uint32_t planes = copy.extent[0], rows = copy.extent[1], length = copy.extent[2];
-  const std::uint32_t all_units = planes * rows * length * units_per_cell;
+struct CellSlices {
+  std::int64_t to_step;  ///< from one slice to the next
+  std::int64_t from_step;
+  std::uint32_t planes, rows, length;  ///< of a slice
+  std::uint32_t units_per_cell;
+  std::uint32_t whole;  ///< the extent of the box along the axis that is cut
+  std::uint32_t slice;  ///< and that of a slice
+  int shift;            ///< the log2 of the unit's size
+  bool cuts_rows;
+  bool cuts_planes;
+
+  template <class T>
+  KOKKOS_FORCEINLINE_FUNCTION T along_cut(T of_planes, T of_rows, T of_cells) const {
+    const T of_outer = cuts_planes ? of_planes : of_rows;
+    return cuts_rows ? of_cells : of_outer;
+  }
+};
+
+/// Cuts a box for `threads` threads, after choose_unit() has changed it.
+template <int InFlight>
+KOKKOS_FORCEINLINE_FUNCTION CellSlices slice_cells(BoxCopy& copy, int threads) {
+  CellSlices cut{};
+  cut.shift = choose_unit(copy);
+  cut.units_per_cell = copy.cell_bytes >> cut.shift;
+  const std::uint32_t planes = copy.extent[0], rows = copy.extent[1], length = copy.extent[2];
+  const std::uint32_t all_units = planes * rows * length * cut.units_per_cell;
 
   // Rows are cut last, since short rows coalesce badly.
-  const bool cuts_rows = max(planes, rows) <= max(length / 16, 1U);
-  const bool cuts_planes = !cuts_rows && planes >= rows;
-  const std::uint32_t whole = cuts_rows ? length : max(planes, rows);
+  cut.cuts_rows = max(planes, rows) <= max(length / 16, 1U);
+  cut.cuts_planes = !cut.cuts_rows && planes >= rows;
+  cut.whole = cut.cuts_rows ? length : max(planes, rows);
   int halvings = 0;
   for (int slices = 1; slices < InFlight; slices *= 2)
-    halvings += all_units > static_cast<std::uint32_t>(slices * workers.count) ? 1 : 0;
-  const std::uint32_t slice = (whole + (1U << halvings) - 1) >> halvings;
-  const auto along_cut = [&](auto of_planes, auto of_rows, auto of_cells) {
-    const auto of_outer = cuts_planes ? of_planes : of_rows;
-    return cuts_rows ? of_cells : of_outer;
+    halvings += all_units > static_cast<std::uint32_t>(slices * threads) ? 1 : 0;
+  cut.slice = (cut.whole + (1U << halvings) - 1) >> halvings;
+  const auto step_in = [&](const CellLayout& side) {
+    return cut.slice * cut.along_cut(side.stride[0], side.stride[1], side.stride[2]);
   };
-  const std::int64_t to_step = slice * along_cut(to.stride[0], to.stride[1], to.stride[2]);
-  const std::int64_t from_step = slice * along_cut(from.stride[0], from.stride[1], from.stride[2]);
-  planes = along_cut(slice, planes, planes);
-  rows = along_cut(rows, slice, rows);
-  length = along_cut(length, length, slice);
+  cut.to_step = step_in(copy.to);
+  cut.from_step = step_in(copy.from);
+  cut.planes = cut.along_cut(cut.slice, planes, planes);
+  cut.rows = cut.along_cut(rows, cut.slice, rows);
+  cut.length = cut.along_cut(length, length, cut.slice);
+  return cut;
+}
 
+/// Copies a box that slice_cells() has cut.
+template <int InFlight>
+KOKKOS_FORCEINLINE_FUNCTION void copy_slices(Workers<true> workers, const BoxCopy& copy,
+                                             const CellSlices& cut) {
+  const CellLayout& to = copy.to;
+  const CellLayout& from = copy.from;
+  const std::int64_t to_step = cut.to_step, from_step = cut.from_step;
+  const std::uint32_t planes = cut.planes, rows = cut.rows, length = cut.length, slice = cut.slice;
+  const int shift = cut.shift;
+  const std::uint32_t units_per_cell = cut.units_per_cell;
   const std::uint32_t units = planes * rows * length * units_per_cell;
   IRIDA_IMPL_UNROLL(1)
   for (std::uint32_t number = workers.index; number < units; number += workers.count) {
@@ -101,7 +131,7 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy)
     const std::uint32_t k = cell - row * length;
     const std::uint32_t i = planes == 1 ? 0 : row / rows;
     const std::uint32_t j = row - i * rows;
-    const std::uint32_t left = whole - along_cut(i, j, k);
+    const std::uint32_t left = cut.whole - cut.along_cut(i, j, k);
 
     // Calls access(n, address) for this unit in each slice n that has it.
     const auto for_each_slice = [&](const CellLayout& side, std::int64_t step, const auto& access) {
@@ -124,18 +154,27 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy)
           assign(loaded[n], Arch::load_streaming(unit_at(at)));
         });
       } else {
-        for_each_slice(from, from_step,
-                       [&](int n, std::byte* at) { assign(loaded[n], *unit_at(at)); });
+        for_each_slice(from, from_step, [&](int n, std::byte* at) {
+          assign(loaded[n], Arch::load_unit(unit_at(at)));
+        });
       }
       if (sizeof(Unit) >= 8 && to.is_used_once) {
         for_each_slice(to, to_step, [&](int n, std::byte* at) {
           Arch::store_streaming(unit_at(at), loaded[n]);
         });
       } else {
-        for_each_slice(to, to_step, [&](int n, std::byte* at) { assign(*unit_at(at), loaded[n]); });
+        for_each_slice(to, to_step,
+                       [&](int n, std::byte* at) { Arch::store_unit(unit_at(at), loaded[n]); });
       }
     });
   }
+}
+
+/// The GPU's copy.
+template <int InFlight = cells_in_flight>
+KOKKOS_FORCEINLINE_FUNCTION void copy_cells(Workers<true> workers, BoxCopy copy) {
+  const CellSlices cut = slice_cells<InFlight>(copy, workers.count);
+  copy_slices<InFlight>(workers, copy, cut);
 }
 
 /// The same on a CPU, where a team is one thread.

@@ -9,6 +9,7 @@
 #include <impl/runtime/Irida_PacketRound.hpp>
 
 #include <cstdint>
+#include <optional>
 
 namespace Irida::Impl {
 
@@ -60,17 +61,85 @@ struct BlockWord {
   }
 };
 
+/// The usual short message, whose kernel has little to read and few cases: its blocks have no gaps,
+/// are aligned to words, and end on a word or half of one.
+struct PlainPlan {
+  struct Blocks {
+    std::byte* data;
+    std::int64_t block_stride;
+    bool present;
+  };
+
+  CallId call;
+  Blocks in;
+  Blocks out;
+  int count;
+  int per_channel;
+  int element_bytes;
+  int root;
+  CollectiveTraits traits;
+  bool in_place;
+
+  template <int MaxRank>
+  static std::optional<PlainPlan> of(const Plan<MaxRank>& plan) {
+    const std::int64_t size = plan.element_bytes;
+    auto bits =
+        static_cast<std::uintptr_t>(2 * plan.count * size | plan.schedule.per_channel * size);
+    for (const Operand<MaxRank>* view : {&plan.in, &plan.out}) {
+      if (view->present && !view->is_dense(Order::LastFastest)) return std::nullopt;
+      if (view->present)
+        bits |= address_of(view->block.data) | static_cast<std::uintptr_t>(view->block_stride);
+    }
+    if (bits % 8 != 0 || (size % 8 != 0 && 8 % size != 0)) return std::nullopt;
+    return PlainPlan{plan.call,
+                     {plan.in.block.data, plan.in.block_stride, plan.in.present},
+                     {plan.out.block.data, plan.out.block_stride, plan.out.present},
+                     static_cast<int>(plan.count),
+                     static_cast<int>(plan.schedule.per_channel),
+                     static_cast<int>(size),
+                     plan.root,
+                     plan.traits,
+                     plan.in_place};
+  }
+};
+
+/// The BlockWord of a PlainPlan.
+struct PlainWord {
+  std::byte* at;
+  bool is_whole;
+
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t load() const {
+    return is_whole ? reinterpret_cast<Raw<std::uint64_t>*>(at)->bits
+                    : reinterpret_cast<Raw<std::uint32_t>*>(at)->bits;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION void store(std::uint64_t word) const {
+    if (is_whole) {
+      reinterpret_cast<Raw<std::uint64_t>*>(at)->bits = word;
+    } else {
+      reinterpret_cast<Raw<std::uint32_t>*>(at)->bits = static_cast<std::uint32_t>(word);
+    }
+  }
+};
+
+template <int MaxRank>
+KOKKOS_FORCEINLINE_FUNCTION BlockWord<MaxRank> word_at(const Operand<MaxRank>& view, int block,
+                                                       std::int64_t offset, int bytes) {
+  return {view, block, offset, bytes};
+}
+KOKKOS_FORCEINLINE_FUNCTION PlainWord word_at(const PlainPlan::Blocks& view, int block,
+                                              std::int64_t offset, int bytes) {
+  return {view.data + block * view.block_stride + offset, bytes == 8};
+}
+
 /// Copies `length` elements of every block, from element `first` on.
-template <class Team, int MaxRank>
-KOKKOS_FORCEINLINE_FUNCTION void move_in_packets(PacketRound<Team>& round,
-                                                 const Plan<MaxRank>& plan, std::int64_t first,
-                                                 int length) {
+template <class Team, class PlanType>
+KOKKOS_FORCEINLINE_FUNCTION void move_in_packets(PacketRound<Team>& round, const PlanType& plan,
+                                                 std::int64_t first, int length) {
   const int me = round.rank();
   const int bytes = length * static_cast<int>(plan.element_bytes);
   const int words = (bytes + 7) >> 3;
-  const auto word_of = [&](const Operand<MaxRank>& operand, int block, int word) {
-    return BlockWord<MaxRank>{operand, block, first * plan.element_bytes + 8 * word,
-                              min(bytes - 8 * word, 8)};
+  const auto word_of = [&](const auto& operand, int block, int word) {
+    return word_at(operand, block, first * plan.element_bytes + 8 * word, min(bytes - 8 * word, 8));
   };
   round.send(
       words, [&](int to) { return plan.traits.sends(me, to, plan.root); },
@@ -87,10 +156,9 @@ KOKKOS_FORCEINLINE_FUNCTION void move_in_packets(PacketRound<Team>& round,
 
 /// The same for a reduction. A thread combines one *unit* of all ranks: a word that holds whole
 /// elements, or else one element in as many words as it needs.
-template <class T, class Team, int MaxRank, class Op>
-KOKKOS_FORCEINLINE_FUNCTION void reduce_in_packets(PacketRound<Team>& round,
-                                                   const Plan<MaxRank>& plan, std::int64_t first,
-                                                   int length, const Op& op) {
+template <class T, class Team, class PlanType, class Op>
+KOKKOS_FORCEINLINE_FUNCTION void reduce_in_packets(PacketRound<Team>& round, const PlanType& plan,
+                                                   std::int64_t first, int length, const Op& op) {
   using Partial = Accumulator<T, Op>;
   constexpr int size = sizeof(T);
   constexpr int unit_elements = 8 % size == 0 ? 8 / size : 1;
@@ -99,10 +167,10 @@ KOKKOS_FORCEINLINE_FUNCTION void reduce_in_packets(PacketRound<Team>& round,
   constexpr int ranks_at_once = 4 / unit_words;
   const int me = round.rank();
   const int units = divide_up(length, unit_elements);
-  const auto word_of = [&](const Operand<MaxRank>& operand, int block, int unit, int word) {
+  const auto word_of = [&](const auto& operand, int block, int unit, int word) {
     const int at = unit * unit_bytes + 8 * word;
-    return BlockWord<MaxRank>{operand, block, first * size + at,
-                              min(min(length * size - at, unit_bytes - 8 * word), 8)};
+    return word_at(operand, block, first * size + at,
+                   min(min(length * size - at, unit_bytes - 8 * word), 8));
   };
   round.send(
       units * unit_words, [&](int to) { return plan.traits.sends(me, to, plan.root); },

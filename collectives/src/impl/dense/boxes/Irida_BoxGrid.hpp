@@ -41,13 +41,14 @@ struct BoxGrid {
   Dimension dimensions[max_view_rank];
   int count;  ///< of the dimensions with more than one element
   std::uint32_t boxes;
+  std::int32_t capacity;  ///< no box has more elements
 
-  /// No box gets more than `capacity` elements.
   template <int MaxRank>
   KOKKOS_FORCEINLINE_FUNCTION void cut(const StridedArray<MaxRank>& block, std::uint32_t flags,
-                                       std::int32_t capacity) {
+                                       std::int32_t max_elements) {
+    capacity = max_elements;
     list_dimensions(block, flags);
-    choose_first_three(flags, capacity);
+    choose_first_three(flags);
     std::int32_t room = capacity;
     boxes = 1;
     IRIDA_IMPL_UNROLL(1)
@@ -138,7 +139,7 @@ struct BoxGrid {
 
   /// The views' fastest dimensions come first. If the first three are too short to fill a box, the
   /// longest other one takes the third place.
-  KOKKOS_FORCEINLINE_FUNCTION void choose_first_three(std::uint32_t flags, std::int32_t capacity) {
+  KOKKOS_FORCEINLINE_FUNCTION void choose_first_three(std::uint32_t flags) {
     const auto bring_forward = [&](int from, int to) {
       const Dimension chosen = dimensions[from];
       IRIDA_IMPL_UNROLL(1)

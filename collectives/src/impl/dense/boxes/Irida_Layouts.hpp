@@ -16,6 +16,8 @@ struct LayoutFlag {
   static constexpr std::uint32_t cannot_pull = 1 << 8;  ///< peers must not read its input in place
   static constexpr std::uint32_t cannot_push = 1 << 9;  ///< or must not write its output
   static constexpr std::uint32_t no_single_copy = 1 << 10;
+  /// Set by the receiver of a header that came from the tile loop, and so without a layout.
+  static constexpr std::uint32_t no_layout = 1 << 11;
 
   /// Dimension `d` has the smallest stride of a view.
   KOKKOS_FORCEINLINE_FUNCTION static constexpr std::uint32_t fastest(int d) {
@@ -27,6 +29,10 @@ struct LayoutFlag {
     return 1U << (24 + d);
   }
 };
+
+/// A GPU's team keeps two copies for each rank in shared memory, so it goes in boxes only among
+/// this many.
+inline constexpr int max_gpu_box_ranks = 16;
 
 struct ViewLayout {
   std::byte* data;  ///< as its own rank maps it
@@ -84,11 +90,11 @@ void plan_boxes(Plan<MaxRank>& plan, const CollectiveConfig& config, const Works
   const int ranks = workspace.peers.size;
   const std::int64_t bytes = message_bytes(plan, ranks);
   // A tile or an ownership that the user has chosen is for the tile loop.
-  plan.may_use_boxes = bytes >= tuning.min_box_bytes && !plan.schedule.in_packets &&
-                       plan.flow != Flow::Private && config.tile_bytes == 0 &&
-                       config.ownership == Ownership::Block &&
-                       plan.element_bytes <= max_box_element_bytes &&
-                       workspace.staging_bytes >= (ranks + 1) * 16 * max_box_element_bytes;
+  plan.may_use_boxes =
+      bytes >= tuning.min_box_bytes && !plan.schedule.in_packets && plan.flow != Flow::Private &&
+      (workspace.header_in_staging || ranks <= max_gpu_box_ranks) && config.tile_bytes == 0 &&
+      config.ownership == Ownership::Block && plan.element_bytes <= max_box_element_bytes &&
+      workspace.staging_bytes >= (ranks + 1) * 16 * max_box_element_bytes;
   if (!plan.may_use_boxes) return;
 
   const bool overwrites = plan.in_place && plan.traits.overwrites_input;

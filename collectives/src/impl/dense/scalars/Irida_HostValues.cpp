@@ -35,9 +35,7 @@ const std::byte* share_among_peers(const ValueScope& scope, std::span<const std:
     const std::int64_t length = min(bytes - first, workspace.staging_bytes);
     std::byte* outbox = channel.outbox(length);
     std::copy_n(mine.begin() + first, length, outbox);
-    const std::uint32_t flags =
-        channel.handshake({outbox, outbox, 0}, length, [](int, RankBuffers&) {});
-    if ((flags & HandshakeFlag::failed) != 0) break;
+    if (!channel.handshake({outbox, outbox, 0}, length)) break;
     for (int s = 0; s < senders; ++s)
       std::copy_n(channel.buffers()[root < 0 ? s : root].in, length,
                   all.begin() + s * bytes + first);

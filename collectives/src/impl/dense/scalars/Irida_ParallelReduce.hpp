@@ -83,7 +83,7 @@ void reduce_in_one_kernel(const std::string& label, ContextState& state, const P
           label, policy, functor, *reinterpret_cast<Values*>(site.team_values));
       iterations.local_values = site.team_values;
     }
-    launch_on_gpu<ReduceSite::team_size>(
+    launch_on_gpu<ReduceSite::team_size, 0>(
         instance, label, teams, ReduceKernel<Iterations, Results>{site, results, iterations});
   };
   const auto take_values = [&](const std::byte* bytes) {
