@@ -102,44 +102,28 @@ class TeamChannel : public Channel {
                                                       std::int64_t expected_bytes,
                                                       const Adjust& adjust) {
     post(offer);
-    return wait(offer, expected_bytes, adjust);
+    return wait(offer, adjust, [&](int other, std::byte* base) {
+      const Header* header = receive(other, expected_bytes);
+      if (header == nullptr) return RankBuffers{base, base, HandshakeFlag::failed};
+      const std::int64_t in_and_flags = header->in_and_flags;
+      return RankBuffers{
+          add_bytes(base, in_and_flags >> HandshakeFlag::bits), add_bytes(base, header->out),
+          static_cast<std::uint32_t>(in_and_flags) & ((1U << HandshakeFlag::bits) - 1)};
+    });
   }
 
-  /// The two halves of a handshake. The first begins with a team barrier and the second ends with
-  /// one. Only the team's first size() threads have anything else to do in them.
-  KOKKOS_FORCEINLINE_FUNCTION void post(const RankBuffers& offer) {
-    ++m_handshakes;
-    barrier_before_release(m_team);
-    const auto me = workers();
-    if (workspace().header_in_staging) {
-      if (me.index == 0) post_header(*staging_header(), offer);
-    } else {
-      IRIDA_IMPL_UNROLL(1)
-      for (int step = me.index; step < size(); step += me.count) {
-        if (partner(step) != rank())
-          post_header(*on(partner(step), header_inbox(rank(), m_handshakes)), offer);
-      }
-    }
-  }
-
+  /// The two halves of a handshake in which all ranks offer their staging buffers, so that nobody
+  /// has to read the offers. The first begins with a team barrier, and the second ends with one.
+  /// Only the team's first size() threads have anything else to do in them.
+  KOKKOS_FORCEINLINE_FUNCTION void post_staging() { post({staging(1), staging(1), 0}); }
+  /// False if it failed.
   template <class Adjust>
-  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t wait(const RankBuffers& offer,
-                                                 std::int64_t expected_bytes,
-                                                 const Adjust& adjust) {
-    const auto me = workers();
-    begin_span(workspace().status_page, m_team, m_track, SpanName::Wait);
-    IRIDA_IMPL_UNROLL(1)
-    for (int step = me.index; step < size(); step += me.count) {
-      const int other = partner(step);
-      RankBuffers peer = other == rank() ? offer : receive(other, expected_bytes);
-      adjust(other, peer);
-      m_buffers[other] = peer;
-    }
-    if (me.index == 0) head().handshakes = m_handshakes;
-    m_team.team_barrier();
-    end_span(workspace().status_page, m_team, m_track, SpanName::Wait);
-
-    return flags();
+  KOKKOS_FORCEINLINE_FUNCTION bool wait_for_staging(const Adjust& adjust) {
+    return wait({staging(0), staging(0), 0}, adjust, [&](int other, std::byte* base) {
+             std::byte* theirs = base + (staging(0) - workspace().base);
+             return RankBuffers{theirs, theirs,
+                                receive(other, 0) == nullptr ? HandshakeFlag::failed : 0};
+           }) == 0;
   }
 
   /// What the last handshake returned.
@@ -185,6 +169,44 @@ class TeamChannel : public Channel {
  private:
   static constexpr std::uint64_t dead = ~std::uint64_t{0};
 
+  KOKKOS_FORCEINLINE_FUNCTION void post(const RankBuffers& offer) {
+    ++m_handshakes;
+    const auto me = workers();
+    if (workspace().header_in_staging) {
+      barrier_before_release(m_team);
+      if (me.index == 0) post_header(*staging_header(), offer);
+      return;
+    }
+    // The first address is loaded while the team is still gathering.
+    Header* inbox = header_inbox(rank(), m_handshakes);
+    Header* target = me.index < size() ? on(partner(me.index), inbox) : nullptr;
+    barrier_before_release(m_team);
+    IRIDA_IMPL_UNROLL(1)
+    for (int step = me.index; step < size(); step += me.count) {
+      if (step != me.index) target = on(partner(step), inbox);
+      if (partner(step) != rank()) post_header(*target, offer);
+    }
+  }
+
+  /// offer_of(other, its workspace) waits for another rank, and returns its entry.
+  template <class Adjust, class OfferOf>
+  KOKKOS_FORCEINLINE_FUNCTION std::uint32_t wait(const RankBuffers& offer, const Adjust& adjust,
+                                                 const OfferOf& offer_of) {
+    const auto me = workers();
+    begin_span(workspace().status_page, m_team, m_track, SpanName::Wait);
+    IRIDA_IMPL_UNROLL(1)
+    for (int step = me.index; step < size(); step += me.count) {
+      const int other = partner(step);
+      RankBuffers peer = other == rank() ? offer : offer_of(other, on(other, workspace().base));
+      adjust(other, peer);
+      m_buffers[other] = peer;
+    }
+    if (me.index == 0) head().handshakes = m_handshakes;
+    m_team.team_barrier();
+    end_span(workspace().status_page, m_team, m_track, SpanName::Wait);
+    return flags();
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION Header* staging_header() const {
     return reinterpret_cast<Header*>(staging(0) - Workspace::margin);
   }
@@ -203,8 +225,8 @@ class TeamChannel : public Channel {
     store_release(header.call.low, call.low);
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION RankBuffers receive(int sender, std::int64_t expected_bytes) const {
-    std::byte* base = on(sender, workspace().base);
+  /// Acquires the header of `sender`. Null if that failed, or if it is in another call.
+  KOKKOS_FORCEINLINE_FUNCTION const Header* receive(int sender, std::int64_t expected_bytes) const {
     const Header& header = workspace().header_in_staging ? *on(sender, staging_header())
                                                          : *header_inbox(sender, m_handshakes);
     // On a CPU, a few cache lines of data can be on their way together with the flag's.
@@ -218,12 +240,7 @@ class TeamChannel : public Channel {
       call.low = poll_flag(&header.call.low);
       return call.number(m_handshakes);
     });
-    if (!arrived) return {base, base, HandshakeFlag::failed};
-    const std::int64_t in_and_flags = header.in_and_flags;
-    const std::int64_t out = header.out;
-    if (!agrees(sender, call.data())) return {base, base, HandshakeFlag::failed};
-    return {add_bytes(base, in_and_flags >> HandshakeFlag::bits), add_bytes(base, out),
-            static_cast<std::uint32_t>(in_and_flags) & ((1U << HandshakeFlag::bits) - 1)};
+    return arrived && agrees(sender, call.data()) ? &header : nullptr;
   }
 
   /// Waits until read(), which uses poll_flag(), gives at least `wanted`, and acquires that flag.

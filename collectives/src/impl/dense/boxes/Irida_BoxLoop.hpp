@@ -16,7 +16,7 @@
 // A rank writes only its own staging buffers, and keeps the rules of Irida_TeamChannel.hpp. The
 // buffers are small enough to stay in the cache.
 
-#include <impl/copy/Irida_Transpose.hpp>
+#include <impl/copy/Irida_BoxCopies.hpp>
 #include <impl/dense/boxes/Irida_BoxRoutes.hpp>
 #include <impl/dense/boxes/Irida_SingleCopy.hpp>
 
@@ -27,17 +27,27 @@ namespace Irida::Impl {
 
 /// What a team's threads share.
 struct BoxTables {
-  static constexpr int max_copies = 2 * max_gpu_box_ranks;
+  /// The most passes that are prepared at a time.
+  static constexpr int max_passes = 16;
+  /// A GPU's room for prepared copies. The end of it is a Patch, in a call that transposes.
+  static constexpr std::size_t copies_bytes = 2 * max_gpu_box_ranks * sizeof(PreparedCopy);
+  static constexpr std::size_t room_bytes = copies_bytes + Patch::shared_bytes;
 
   RankLayout mine;
   BoxGrid grid;
-  OwnBox own[2];  ///< of two rounds in a row
-  /// A GPU's next copies, in lists with one for each rank.
-  PreparedCopy copies[Arch::on_device ? max_copies : 1];
+  /// Those that the passes pack, by their numbers. The pass after the last prepared one needs one
+  /// too.
+  static constexpr unsigned own_boxes = 2 * max_passes;
+  OwnBox own[own_boxes];
 };
 
-/// The rounds of one channel. A few of a GPU's threads prepare the next copies, for a staged round
-/// while the first threads are in the handshake.
+/// The rounds of one channel, as a sequence of *passes*. A staged pass makes the handshake for what
+/// the pass before has packed, combines that in a reduction, and then works through two lists of
+/// copies: it unpacks a round and packs a later one. A direct pass is one list. A list has a copy
+/// for each rank.
+///
+/// A GPU's threads prepare the copies of many passes at a time, one each, and where they can while
+/// the first threads wait in a handshake.
 template <class Team, class PlanType, class Step>
 class BoxRounds {
  public:
@@ -50,120 +60,130 @@ class BoxRounds {
                  tables.grid, flags, Step::box_form == BoxForm::Combines && plan.traits.reduces} {
     if (channel.workers().index == 0)
       tables.grid.cut(plan.in.present ? plan.in.block : plan.out.block, flags,
-                      m_routes.capacity(max_lists()));
+                      m_routes.capacity(passes_at_once()));
     channel.team().team_barrier();
   }
 
-  /// False if a handshake has failed. Loops with few iterations keep each kind of copy, and its
-  /// preparation, in one place of a kernel's code.
+  /// False if a handshake has failed.
   KOKKOS_FORCEINLINE_FUNCTION bool run(const Step& step) {
-    const int channels = m_routes.plan.schedule.channels;
     const bool is_direct = m_routes.is_direct();
-    const int delay = m_routes.reduces ? channels : 0;
-    const int end = m_routes.rounds() + delay;
-    // A pass unpacks one round, and then packs the next. Direct copies take the place of packing.
-    const int stride = is_direct ? channels * max_lists() : channels;
-    int parity = 0;
+    const int end = m_routes.rounds() + (is_direct ? 0 : lag());
+    const int at_once = passes_at_once();
+    int pass = at_once;  // among those that have been prepared
+    int number = 0;      // among all
     IRIDA_IMPL_UNROLL(1)
-    for (int next = m_channel.index(); next < end + (is_direct ? 0 : stride); next += stride) {
-      const bool meets = !is_direct && next != m_channel.index();
-      const Pass pass{next, meets ? next - channels - delay : -1, is_direct ? max_lists() : 2};
-      parity ^= 1;
-      if (!meet_and_prepare(meets, pass, parity, step)) return false;
+    for (int round = m_channel.index(); round < end; round += channels(), ++pass, ++number) {
+      const bool meets = !is_direct && number > 0;
+      if (meets) {
+        m_channel.post_staging();
+      } else if (pass == at_once) {
+        m_channel.team().team_barrier();
+      }
+      if (pass == at_once) {
+        prepare(round, number, at_once);
+        pass = 0;
+      }
+      if (meets) {
+        if (!wait_and_combine(number, step)) return false;
+      } else if (pass == 0) {
+        m_channel.team().team_barrier();
+      }
+      // A loop, so that a kernel holds the code of the copies only once.
       IRIDA_IMPL_UNROLL(1)
-      for (int list = 0; list < pass.lists; ++list) copy(pass, list);
+      for (int list = 0; list < lists(); ++list) copy(round, pass, list);
     }
     return !is_direct || m_channel.handshake();
   }
 
  private:
-  /// What comes between two handshakes: lists of copies, each with one for every rank.
-  struct Pass {
-    int packed_round;
-    int unpacked_round;
-    int lists;
-  };
-
-  KOKKOS_FORCEINLINE_FUNCTION int max_lists() const {
-    return max(BoxTables::max_copies / m_channel.size(), 1);
+  KOKKOS_FORCEINLINE_FUNCTION int channels() const { return m_routes.plan.schedule.channels; }
+  KOKKOS_FORCEINLINE_FUNCTION int lists() const { return m_routes.is_direct() ? 1 : 2; }
+  KOKKOS_FORCEINLINE_FUNCTION bool transposes() const {
+    return BoxGrid::transposes(m_routes.flags);
   }
-  /// A staged pass unpacks first, while what the others have packed is still in the cache.
+  /// From the round that a pass unpacks to the one that it packs.
+  KOKKOS_FORCEINLINE_FUNCTION int lag() const { return (m_routes.reduces ? 2 : 1) * channels(); }
+
+  /// Unpacking comes first, while what the others have packed is still in the cache.
   KOKKOS_FORCEINLINE_FUNCTION BoxHalf half_of(int list) const {
-    return list == 1 || m_routes.is_direct() ? BoxHalf::Pack : BoxHalf::Unpack;
+    return list + 1 == lists() ? BoxHalf::Pack : BoxHalf::Unpack;
   }
-  KOKKOS_FORCEINLINE_FUNCTION int round_of(const Pass& pass, int list) const {
-    if (m_routes.is_direct()) return pass.packed_round + list * m_routes.plan.schedule.channels;
-    return half_of(list) == BoxHalf::Pack ? pass.packed_round : pass.unpacked_round;
+  KOKKOS_FORCEINLINE_FUNCTION int round_of(int list, int packed_round) const {
+    return half_of(list) == BoxHalf::Pack ? packed_round : packed_round - lag();
   }
 
-  /// The team's last threads do this, since its first ones wait in a handshake.
-  KOKKOS_FORCEINLINE_FUNCTION void prepare(const Pass& pass, int parity) const {
+  KOKKOS_FORCEINLINE_FUNCTION int passes_at_once() const {
+    if (!Arch::on_device) return 1;
+    const std::size_t bytes = transposes() ? BoxTables::copies_bytes : BoxTables::room_bytes;
+    return min<int>(static_cast<int>(bytes / sizeof(PreparedCopy)) / (lists() * m_channel.size()),
+                    BoxTables::max_passes);
+  }
+  KOKKOS_FORCEINLINE_FUNCTION static std::byte* room() {
+    return Arch::team_shared_memory<BoxTables::room_bytes>(nullptr);
+  }
+
+  /// For `passes` passes, of which the first has the number `first` and packs `round`. It is called
+  /// after that one's post(). The team's last threads take the copies, and some others the own
+  /// boxes.
+  KOKKOS_FORCEINLINE_FUNCTION void prepare(int round, int first, int passes) const {
     const auto workers = m_channel.workers();
-    const int from_end = workers.count - 1 - workers.index;
-    if (from_end == min(2 * BoxTables::max_copies, workers.count - 1))
-      m_tables.own[parity] = m_routes.own_box(pass.packed_round);
+    const int number = workers.count - 1 - workers.index;
+    const int own = workers.index - workers.count / 4;
+    if (own >= 0 && own < passes)
+      m_tables.own[(first + own) % BoxTables::own_boxes] =
+          m_routes.own_box(round + own * channels());
     if constexpr (Arch::on_device) {
       const int size = m_channel.size();
-      if (from_end >= pass.lists * size) return;
-      const int list = from_end / size, other = from_end % size;
+      if (number >= passes * lists() * size) return;
+      const int other = number % size, list = number / size % lists(),
+                pass = number / size / lists();
       const BoxHalf half = half_of(list);
+      const int copied = round_of(list, round + pass * channels());
       const int groups = m_routes.has_many_copies(half) ? groups_for(size, workers.count) : 1;
-      PreparedCopy& prepared = m_tables.copies[from_end];
+      PreparedCopy& prepared = reinterpret_cast<PreparedCopy*>(room())[number];
       prepared.way = PreparedCopy::Way::Nothing;
-      if (m_routes.has_copy(half, round_of(pass, list), other))
-        prepared.prepare(m_routes.copy(half, round_of(pass, list), other),
-                         BoxGrid::transposes(m_routes.flags), workers.count / groups);
+      if (m_routes.has_copy(half, copied, other))
+        prepared.prepare(m_routes.copy(half, copied, other, pass), transposes(),
+                         workers.count / groups);
     }
   }
 
-  KOKKOS_FORCEINLINE_FUNCTION void copy(const Pass& pass, int list) const {
+  KOKKOS_FORCEINLINE_FUNCTION void copy([[maybe_unused]] int round, [[maybe_unused]] int pass,
+                                        int list) const {
     const int size = m_channel.size();
     const BoxHalf half = half_of(list);
-    const bool transposes = BoxGrid::transposes(m_routes.flags);
     if constexpr (Arch::on_device) {
-      const PreparedCopy* copies = &m_tables.copies[list * size];
+      const PreparedCopy* copies =
+          reinterpret_cast<PreparedCopy*>(room()) + (pass * lists() + list) * size;
       for_each_in_groups(m_channel.workers(), size, m_routes.has_many_copies(half),
                          m_channel.partner(0),
                          [&](auto workers, int other) { copies[other].copy_in_group(workers); });
-      std::byte* patch = Arch::team_shared_memory<Patch::shared_bytes>(nullptr);
       IRIDA_IMPL_UNROLL(1)
-      for (int step = 0; transposes && step < size; ++step)
-        copies[m_channel.partner(step)].copy_in_team(m_channel.team(), patch);
+      for (int step = 0; transposes() && step < size; ++step)
+        copies[m_channel.partner(step)].copy_in_team(m_channel.team(),
+                                                     room() + BoxTables::copies_bytes);
     } else {
       for (int step = 0; step < size; ++step) {
         const int other = m_channel.partner(step);
-        if (m_routes.has_copy(half, round_of(pass, list), other))
-          copy_box(m_routes.copy(half, round_of(pass, list), other), transposes);
+        if (m_routes.has_copy(half, round_of(list, round), other))
+          copy_box(m_routes.copy(half, round_of(list, round), other, 0), transposes());
       }
     }
   }
 
-  /// If `meets`, makes the handshake for what the last pass has packed, and combines that in a
-  /// reduction.
-  KOKKOS_FORCEINLINE_FUNCTION bool meet_and_prepare(bool meets, const Pass& pass, int parity,
-                                                    [[maybe_unused]] const Step& step) {
+  /// Ends a handshake. A reduction then combines this rank's slot of all ranks' staging buffers.
+  KOKKOS_FORCEINLINE_FUNCTION bool wait_and_combine(int number, [[maybe_unused]] const Step& step) {
     const int me = m_channel.rank();
-    std::byte* staged = m_channel.staging(1);
-    const OwnBox& own = m_tables.own[parity ^ 1];
+    const OwnBox& own = m_tables.own[(number - 1) % BoxTables::own_boxes];
     // The result goes to the `out` of this rank's entry and, if it has two places, of the next one.
     const auto point_at_my_slot = [&](int other, RankBuffers& theirs) {
+      if (!m_routes.reduces) return;
       theirs.in += m_routes.slot_offset(me);
       theirs.out = m_channel.staging(1) + m_routes.result_offset();
       if (other == me && own.in != nullptr) theirs.in = own.in;
       if (other == me && own.out != nullptr) theirs.out = own.out;
     };
-    if (meets) {
-      m_channel.post({staged, staged, 0});
-    } else {
-      m_channel.team().team_barrier();
-    }
-    prepare(pass, parity);
-    if (!meets) {
-      m_channel.team().team_barrier();
-      return true;
-    }
-    if ((m_channel.wait({staged, staged, 0}, 0, point_at_my_slot) & HandshakeFlag::failed) != 0)
-      return false;
+    if (!m_channel.wait_for_staging(point_at_my_slot)) return false;
     if constexpr (Step::box_form == BoxForm::Combines) {
       const PlanType& plan = m_routes.plan;
       if (own.length == 0 || !(m_routes.shares() || plan.out.present)) return true;
@@ -228,7 +248,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool run_boxes(TeamChannel<Team>& channel, const Pla
   if (has_all(flags, HandshakeFlag::failed)) return false;
 
   if constexpr (std::is_same_v<Team, SingleThread>) {
-    const bool copies_once =
+    [[maybe_unused]] const bool copies_once =
         !plan.traits.reduces && !has_all(flags, LayoutFlag::no_single_copy) &&
         has_all(flags, LayoutFlag::cannot_pull | LayoutFlag::cannot_push) &&
         !has_all(flags, HandshakeFlag::first_fastest | HandshakeFlag::last_fastest);

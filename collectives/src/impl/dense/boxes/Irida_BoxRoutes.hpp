@@ -53,10 +53,13 @@ struct BoxRoutes {
   KOKKOS_FORCEINLINE_FUNCTION std::int32_t capacity(int direct_rounds) const {
     constexpr std::int64_t max_bytes = 1 << 30;
     const Workspace& workspace = channel.workspace();
-    std::int64_t share =
+    // A patch of a transpose takes the whole team, so a box should fill one.
+    const std::int64_t box_bytes =
+        workspace.tuning.box_bytes * (BoxGrid::transposes(flags) ? 2 : 1);
+    const std::int64_t share =
         divide_up<std::int64_t>(plan.count, plan.schedule.channels * boxes_per_round());
-    std::int64_t room = min(workspace.tuning.box_bytes / slots(),
-                            workspace.staging_bytes / (slots() + 1) - Workspace::margin);
+    std::int64_t room =
+        min(box_bytes / slots(), workspace.staging_bytes / (slots() + 1) - Workspace::margin);
     if (is_direct())
       room = min(max(room, share * plan.element_bytes * 9 / 8 / direct_rounds), max_bytes);
     return static_cast<std::int32_t>(
@@ -89,16 +92,17 @@ struct BoxRoutes {
     return plan.in.present && other == receiver;
   }
 
-  /// That copy. It packs into the staging buffer of the next handshake, and unpacks from the last.
-  KOKKOS_FORCEINLINE_FUNCTION BoxCopy copy(BoxHalf half, int round, int other) const {
+  /// That copy, to be made after `ahead` more handshakes. It packs into the staging buffer of the
+  /// handshake after those, and unpacks from that of the last.
+  KOKKOS_FORCEINLINE_FUNCTION BoxCopy copy(BoxHalf half, int round, int other, int ahead) const {
     const GridBox box = grid.box(box_of(round, other));
     const bool unpacks = half == BoxHalf::Unpack;
     const bool packs = !unpacks && !is_direct() && (other != me() || reduces);
     const bool is_remote = is_direct() && other != me();
-    std::byte* slot = channel.staging(1) + (packs ? slot_offset(other) : 0);
+    std::byte* slot = channel.staging(ahead + 1) + (packs ? slot_offset(other) : 0);
     if (unpacks)
-      slot =
-          channel.on(other, channel.staging(0)) + (reduces ? result_offset() : slot_offset(me()));
+      slot = channel.on(other, channel.staging(ahead)) +
+             (reduces ? result_offset() : slot_offset(me()));
     const CellLayout staged = box.packed(slot, plan.element_bytes);
     return {packs ? staged : in_view(box, false, other, is_remote && pushes()),
             unpacks ? staged : in_view(box, true, other, is_remote && !pushes()),
