@@ -52,6 +52,7 @@ MFMA = {
 
 # Parts of the kernels' mangled names.
 GEMM = "PipelinedLoop"
+REDUCE = "Impl12ReduceKernel"
 MIGRATION_COPY = "MigrationStepE3"
 MIGRATION_POST = "MigrationStepE4"
 EXCHANGES = (
@@ -70,12 +71,14 @@ EXCHANGES = (
     "GpuCheck13TeamAllGather",
     "GpuCheck12TeamAllToAll",
 )
-RELEASES = (*EXCHANGES, "GpuCheck6Signal", MIGRATION_POST)
+RELEASES = (*EXCHANGES, "GpuCheck6Signal", MIGRATION_POST, REDUCE)
 ACQUIRES = (*EXCHANGES, "GpuCheck4Wait", "UnpackReduceKernel", MIGRATION_COPY)
 ATOMICS = "GpuCheck7Atomics"
 # SymmetricView::remote calls Kokkos::abort, which takes a stack.
 HAS_STACK = "GpuCheck8Transfer"
-EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, "PackKernel", "CombineKernel"}
+# The digits of an exact sum are indexed at run time.
+HAS_ARRAY = "ReproducibleSum"
+EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, HAS_ARRAY, "PackKernel", "CombineKernel"}
 
 
 @dataclass(frozen=True)
@@ -163,13 +166,14 @@ def problems_of(kernel: Kernel, scope: SystemScope) -> list[str]:
         problems.append("a release does not wait for its write-back explicitly")
     if ATOMICS in kernel.name and count_pairs(operations, scope.release, r"\w+_atomic_.*") < 10:
         problems.append("not all ten atomics release at system scope")
+    # The teams of a parallel_reduce also take tickets among themselves, within the device.
+    is_all_system = REDUCE not in kernel.name
     for line in operations:
-        if re.match(r"buffer_(wbl2|inv)", line) and not re.fullmatch(
-            f"{scope.release}|{scope.acquire}", line
-        ):
+        is_system = re.fullmatch(f"{scope.release}|{scope.acquire}", line)
+        if is_all_system and re.match(r"buffer_(wbl2|inv)", line) and not is_system:
             problems.append(f"narrower than system scope: {line}")
     for line in atomics:
-        if not re.fullmatch(scope.atomic, line):
+        if is_all_system and not re.fullmatch(scope.atomic, line):
             problems.append(f"narrower than system scope: {line}")
         if not re.match(r"\w+_atomic_(add|swap|cmpswap)(_x2)? ", line):
             problems.append(f"not an atomic that works on every link and memory: {line}")
@@ -178,7 +182,7 @@ def problems_of(kernel: Kernel, scope: SystemScope) -> list[str]:
         problems.append("it spills vector registers")
     # The size of the private segment does not tell, since LLVM can leave an unused slot in it.
     uses_scratch = any(re.match(r"scratch_|buffer_(load|store)", line) for line in kernel.code)
-    if uses_scratch and HAS_STACK not in kernel.name:
+    if uses_scratch and not kernel.is_any((HAS_STACK, HAS_ARRAY)):
         problems.append("it uses scratch memory")
     return problems
 

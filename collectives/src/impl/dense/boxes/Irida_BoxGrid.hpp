@@ -141,10 +141,11 @@ struct BoxGrid {
   /// longest other one takes the third place.
   KOKKOS_FORCEINLINE_FUNCTION void choose_first_three(std::uint32_t flags) {
     const auto bring_forward = [&](int from, int to) {
-      const Dimension chosen = dimensions[from];
       IRIDA_IMPL_UNROLL(1)
-      for (int k = from; k > to; --k) dimensions[k] = dimensions[k - 1];
-      dimensions[to] = chosen;
+      for (int k = from; k > to; --k) {
+        Kokkos::kokkos_swap(dimensions[k].extent, dimensions[k - 1].extent);
+        Kokkos::kokkos_swap(dimensions[k].source, dimensions[k - 1].source);
+      }
     };
     IRIDA_IMPL_UNROLL(1)
     for (int k = 0, placed = 0; k < count; ++k) {
