@@ -39,8 +39,8 @@ struct ContextOptions {
   /// Whether the program applies Kokkos's floating-point atomics to SymmetricViews. Where those do
   /// nothing, true makes that an error, and unset a warning. IRIDA_USES_FLOAT_ATOMICS; unset.
   std::optional<bool> uses_float_atomics = std::nullopt;
-  /// Whether collectives on a CPU may have Linux copy long messages straight between the ranks'
-  /// ordinary memory, where it allows that. IRIDA_SINGLE_COPY; true.
+  /// Whether collectives on a CPU have Linux copy long messages straight between the ranks'
+  /// ordinary memory, where it allows that. IRIDA_SINGLE_COPY; unless the peers share a cache.
   std::optional<bool> single_copy = std::nullopt;
 };
 

@@ -22,7 +22,7 @@ struct Settings {
   std::optional<bool> peer_atomics;
   bool coarse_grained_heap = false;
   std::optional<bool> uses_float_atomics;
-  bool single_copy = true;
+  std::optional<bool> single_copy;
 };
 
 /// Throws InvalidArgument for an option or an environment variable that cannot be accepted.

@@ -5,6 +5,9 @@
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
+#include <array>
+#include <optional>
+#include <tuple>
 
 namespace Irida::Impl {
 namespace {
@@ -21,6 +24,32 @@ struct HostStep {
     return succeeded;
   }
 };
+
+/// The last good request of each collective, with its plan. A solver repeats its calls, and
+/// planning one takes a CPU about as long as a short message does.
+struct RecentPlans : ContextExtension {
+  struct Entry {
+    CallRequest request;
+    CallPlan plan;
+  };
+  std::array<std::optional<Entry>, enumerator_limit> of_collective;
+};
+
+bool is_same(const StridedArray<max_view_rank>& a, const StridedArray<max_view_rank>& b) {
+  bool same = a.data == b.data && a.element_bytes == b.element_bytes && a.used == b.used;
+  for (int d = 0; same && d < a.used; ++d)
+    same = a.extent[d] == b.extent[d] && a.stride[d] == b.stride[d];
+  return same;
+}
+
+/// The members that are left out follow from `types`.
+bool is_same(const CallRequest& a, const CallRequest& b) {
+  const auto settings = [](const CallRequest& r) {
+    return std::tie(r.types, r.dim, r.root, r.config.algorithm, r.config.teams, r.config.tile_bytes,
+                    r.config.ownership, r.config.rings);
+  };
+  return settings(a) == settings(b) && is_same(a.in, b.in) && is_same(a.out, b.out);
+}
 
 constexpr auto& label_of_call = label_for<all_collectives, all_algorithms, Collective, Algorithm>;
 
@@ -46,7 +75,19 @@ Call::Call(ContextState& state, const Instance& instance, const CallRequest& req
     : OperationScope(state, instance, label_of_call(request.collective, Algorithm::Auto)),
       m_request(request),
       m_names(names) {
-  validate([&] { check_and_plan(); });
+  validate([&] {
+    auto& recent =
+        state.extension<RecentPlans>().of_collective[static_cast<std::size_t>(request.collective)];
+    if (recent && is_same(recent->request, request)) {
+      m_plan = recent->plan;
+    } else {
+      check_and_plan();
+      recent = {request, m_plan};
+    }
+    const std::int64_t elements = std::max(request.in.size(), request.out.size());
+    if (!instance.is_gpu && elements * m_plan.element_bytes > calling_thread_bytes)
+      instance.require_outside_kernel();
+  });
   m_plan.call = begin(m_plan.call.signature,
                       [&] { return m_plan.in.present ? hash_contents(request.in) : 0; });
   calls().post_description(m_plan.call, [&](std::string& to) { describe(to); });
@@ -59,10 +100,6 @@ void Call::check_and_plan() {
   if (verdict.problem != Problem::None) reject(explain(verdict, m_request, m_names, ranks));
 
   make_plan(m_plan, m_request, workspace);
-  if (!instance().is_gpu &&
-      std::max(m_request.in.size(), m_request.out.size()) * m_plan.element_bytes >
-          calling_thread_bytes)
-    instance().require_outside_kernel();
   const bool must_be_disjoint =
       m_plan.in.present && m_plan.out.present && (!m_plan.in_place || m_plan.traits.uneven);
   if (must_be_disjoint && spans_meet(m_request.in, m_request.out) &&

@@ -28,7 +28,7 @@ struct CollectiveTuning {
   std::int64_t box_bytes;
   /// From this size on, a message would not stay in the cache, so its views are kept out of that.
   std::int64_t streaming_bytes;
-  /// From this size of a block on, the operating system's single copy beats two through the cache.
+  /// From this size of a block on, a CPU's single copy is worth its system calls.
   std::int64_t single_copy_bytes;
   /// The most channels that one collective uses. The fused GEMMs use one for every team.
   int max_channels;

@@ -2,8 +2,12 @@
 
 #include <impl/mpi/Irida_Environment.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
+#include <impl/util/Irida_Text.hpp>
+
+#include <sched.h>
 
 #include <algorithm>
+#include <fstream>
 #include <set>
 
 namespace Irida::Impl {
@@ -12,7 +16,17 @@ namespace {
 struct Placement {
   int rank;
   GpuInfo gpu;
+  int cache;
 };
+
+/// The lowest CPU that shares the calling thread's level-3 cache; 0 if Linux does not say.
+int cache_of_this_thread() {
+  int lowest = 0;
+  std::ifstream(
+      text("/sys/devices/system/cpu/cpu", sched_getcpu(), "/cache/index3/shared_cpu_list")) >>
+      lowest;
+  return lowest;
+}
 
 /// What the peers compare, once they know each other.
 struct Capabilities {
@@ -61,8 +75,9 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
     if (platform.gpu) gpu = platform.gpu->info();
   });
   node = comm.split(Communicator::same_node, comm.rank(), context_constructor);
+  const int cache = cache_of_this_thread();
   const std::vector<Placement> placements =
-      node->all_gather(Placement{comm.rank(), gpu}, context_constructor);
+      node->all_gather(Placement{comm.rank(), gpu, cache}, context_constructor);
 
   int group_size = node->size();
   if (settings.max_peers > 0) group_size = std::min(group_size, settings.max_peers);
@@ -72,6 +87,7 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
   for (int i = first; i < std::min(first + group_size, node->size()); ++i) {
     const Placement& peer = placements[static_cast<std::size_t>(i)];
     ranks.push_back(peer.rank);
+    share_a_cache = share_a_cache && peer.cache == cache;
     share_one_gpu = share_one_gpu && peer.gpu.bus_id == gpu.bus_id;
     has_atomics = has_atomics && atomics_reach(platform, gpu, peer.gpu);
   }

@@ -39,6 +39,7 @@ struct PeerGroup {
   int max_channels = 1;       ///< the largest resident_teams on a CPU, the smallest on a GPU
   int xcds = 1;               ///< XCDs in each of their GPUs, or 1 if that differs
   bool share_one_gpu = true;  ///< they all use the same GPU, or none
+  bool share_a_cache = true;  ///< their threads ran on cores with one last-level cache
   bool has_atomics = true;    ///< read-modify-write operations are atomic between all of them
 };
 

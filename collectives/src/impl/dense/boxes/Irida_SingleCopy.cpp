@@ -17,7 +17,8 @@ std::int64_t end_of_senders_part(const CollectiveTraits& traits, Range range, in
 }  // namespace
 
 bool single_copy_may_work(const ContextState& state) {
-  return state.settings().single_copy &&
+  // Two copies through a cache that both ranks use are faster than one by Linux.
+  return state.settings().single_copy.value_or(!state.peers().share_a_cache) &&
          load_relaxed(state.status_page().header.host->single_copy_was_refused) == 0;
 }
 

@@ -8,7 +8,7 @@
 
 namespace Irida::Impl {
 
-/// False if the user has switched it off, and once Linux has refused it to any peer.
+/// False if it is not wanted, and once Linux has refused it to any peer.
 bool single_copy_may_work(const ContextState& state);
 
 /// Copies bytes `range` of every block, right after the handshake in which the ranks offered their
