@@ -22,7 +22,9 @@ irida_add_program(irida_perf_neighbours neighbours/main.cpp neighbours/Mail.cpp 
                   neighbours/Shifts.cpp neighbours/Transposes.cpp)
 irida_add_program(irida_perf_apps apps/main.cpp apps/AppBench.cpp apps/ConjugateGradients.cpp apps/Heat.cpp
                   apps/Particles.cpp)
-foreach(name collectives remote_access gemm halo neighbours apps)
+irida_add_program(irida_perf_latency latency/main.cpp)
+irida_add_program(irida_perf_layouts layouts/main.cpp)
+foreach(name collectives remote_access gemm halo neighbours apps latency layouts)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
 foreach(name neighbours apps)
@@ -35,11 +37,6 @@ if(TARGET irida_row_fft)
   target_compile_definitions(irida_perf_apps PRIVATE IRIDA_PERF_FFT)
   target_link_libraries(irida_perf_apps PRIVATE irida_row_fft)
 endif()
-
-foreach(name latency layouts)
-  irida_add_program(irida_perf_${name} ${name}/main.cpp)
-  target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
-endforeach()
 
 foreach(name plain all_reduce)
   add_library(irida_compile_${name} OBJECT EXCLUDE_FROM_ALL compile_time/${name}.cpp)
@@ -91,4 +88,5 @@ irida_add_test(perf.neighbours RANKS 4 COMMAND irida_perf_neighbours --particles
 irida_add_test(perf.apps RANKS 4 COMMAND irida_perf_apps all -b 5 -e 10 --particles 2000 --fft_edge 13 -n 1 -w 0
                --samples 1)
 irida_add_python_test(perf.reports ../unit_test/programs/test_benchmark.py irida_perf_collectives
-                      irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_perf_apps irida_soak irida_info)
+                      irida_perf_remote_access irida_perf_gemm irida_perf_halo irida_perf_apps
+                      irida_soak irida_info irida_perf_latency irida_perf_layouts)

@@ -96,7 +96,7 @@ def panels_of(report: dict[str, Any]) -> list[tuple[Table, str]]:
         if "overlap" in table["rows"][0]:
             for shape, rows in groupby(table["rows"], "{0[type]} {0[m]}×{0[n]}×{0[k]}".format):
                 panels.append(({"rows": list(rows)}, f"{name}\n{shape}"))
-        elif table["rows"][0]["size"] > 0:
+        elif table["rows"][0].get("size", 0) > 0:
             panels.append(
                 (table, f"{name}\n{variant_of(table)}" if names.count(name) > 1 else name)
             )

@@ -103,7 +103,8 @@ endif()
 
 irida_add_script_test(
   two_hosts "${CMAKE_CURRENT_SOURCE_DIR}/hosts/run.sh" "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:irida_info>
-  $<TARGET_FILE:irida_soak> $<TARGET_FILE:irida_test_collectives> $<TARGET_FILE:irida_test_halo>
+  $<TARGET_FILE:irida_soak> $<TARGET_FILE:irida_test_collectives> $<TARGET_FILE:irida_test_scalars>
+  $<TARGET_FILE:irida_test_halo>
   $<TARGET_FILE:irida_test_gemm>)
 
 if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)

@@ -139,7 +139,10 @@ void time_dot(Bench& bench) {
                              })});
     }
     const std::vector<double> times = measure(contestants, bench.options);
-    Row row{{"count", "", length}, {"time", "us", times[0]}, bench.count_wrong(wrong)};
+    Row row{{"size", "B", length * std::int64_t{sizeof(double)}},
+            {"count", "", length},
+            {"time", "us", times[0]},
+            bench.count_wrong(wrong)};
     add_baselines(row, contestants, times);
     add_best_mpi(row, contestants, times);
     bench.report.add(row);
