@@ -30,18 +30,23 @@ const std::byte* share_among_peers(const ValueScope& scope, std::span<const std:
 
   const SingleThread thread;
   TeamChannel<SingleThread> channel(thread, workspace, 0, scope.call());
+  const auto throw_the_cause = [&] {
+    // Another thread, or a kernel, may be in the middle of posting the cause.
+    idle_until([&] { return scope.state().is_broken(); });
+    scope.state().check();
+  };
+  if (!channel.ok()) throw_the_cause();
   std::int64_t first = 0;
-  for (bool goes_on = channel.ok(); goes_on; goes_on = first < bytes) {
+  do {
     const std::int64_t length = min(bytes - first, workspace.staging_bytes);
     std::byte* outbox = channel.outbox(length);
     std::copy_n(mine.begin() + first, length, outbox);
-    if (!channel.handshake({outbox, outbox, 0}, length)) break;
+    if (!channel.handshake({outbox, outbox, 0}, length)) throw_the_cause();
     for (int s = 0; s < senders; ++s)
       std::copy_n(channel.buffers()[root < 0 ? s : root].in, length,
                   all.begin() + s * bytes + first);
     first += length;
-  }
-  if (first < bytes || !channel.ok()) scope.state().check();
+  } while (first < bytes);
   return all.data();
 }
 
