@@ -142,13 +142,16 @@ KOKKOS_FORCEINLINE_FUNCTION Schedule make_schedule(const Workspace& workspace,
   std::int64_t footprint = blocks * element_bytes;
   if (traits_of(schedule.algorithm).passes_partial_results) footprint += accumulator_bytes;
   const std::int64_t room = workspace.staging_bytes - 16 * blocks - Workspace::margin;
-  if (asked_tile == 0 && count * footprint <= min(room, tuning.bytes_per_channel)) {
+  const std::int64_t tile_bytes = traits.from_root
+                                      ? min(tuning.tile_bytes, tuning.root_tile_bytes * blocks)
+                                      : tuning.tile_bytes;
+  if (asked_tile == 0 &&
+      count * footprint <= min(min(room, tile_bytes), tuning.bytes_per_channel)) {
     schedule.tile = max<std::int64_t>(count, 1);  // one tile on one channel
     return schedule;
   }
 
-  const std::int64_t wanted =
-      asked_tile != 0 ? asked_tile / element_bytes : tuning.tile_bytes / footprint;
+  const std::int64_t wanted = asked_tile != 0 ? asked_tile / element_bytes : tile_bytes / footprint;
   schedule.tile = min(max<std::int64_t>(wanted, 1), max<std::int64_t>(room, 0) / footprint);
   if (schedule.tile > schedule.granule) schedule.tile &= -schedule.granule;
   if (count == 0 || schedule.tile == 0) return schedule;

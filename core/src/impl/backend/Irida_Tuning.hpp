@@ -20,6 +20,9 @@ struct CollectiveTuning {
   std::int64_t bytes_per_channel;
   /// The most that a channel stages at a time, so that the staged data stays in the cache.
   std::int64_t tile_bytes;
+  /// The same for each block that a root hands out, so that the others unstage one tile while it
+  /// stages the next.
+  std::int64_t root_tile_bytes;
   /// From this size on, a message whose views have gaps, or differ in their layouts, goes in boxes.
   std::int64_t min_box_bytes;
   /// From this size on, so does any message that must be staged.
