@@ -72,8 +72,8 @@ Instance instance_of(const ExecutionSpace& exec) {
 /// GPU it is never called.
 /// The compiler leaves registers for `TeamsPerUnit` teams on a compute unit, or with 0 for as many
 /// as it thinks best.
-template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size, int TeamsPerUnit = 1, class Kernel,
-          class ExecutionSpace = Kokkos::DefaultExecutionSpace>
+template <int TeamSize = ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size,
+          int TeamsPerUnit = 1, class Kernel, class ExecutionSpace = Kokkos::DefaultExecutionSpace>
 void launch_on_gpu([[maybe_unused]] const Instance& instance,
                    [[maybe_unused]] const std::string& label, [[maybe_unused]] int teams,
                    [[maybe_unused]] const Kernel& kernel, [[maybe_unused]] int threads = TeamSize) {
