@@ -230,7 +230,7 @@ class Benchmark {
       job.out = job.in + m_capacity;
       Job pristine = job;
       pristine.in = m_pristine.data();
-      if (m_pristine.size() > 0) fill(pristine, m_ctx.rank(), 0);
+      if (m_options.rewrite || m_options.fresh) fill(pristine, m_ctx.rank(), 0);
     }
 
     const Prepare irida = [&](const Job& job) {
