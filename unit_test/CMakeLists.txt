@@ -49,6 +49,8 @@ foreach(ranks 1 2 4)
 endforeach()
 if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND)
   irida_add_test(robustness RANKS 3 THREADS 2 COMMAND irida_test_robustness)
+  irida_add_test(scalars.thread_limit RANKS 2 THREADS 2 ENVIRONMENT OMP_THREAD_LIMIT=1
+                 COMMAND irida_test_scalars parallel_reduce*)
 endif()
 
 # The other suites' tests of faults and lifetimes, which scripts/sanitize runs beside `robustness`.

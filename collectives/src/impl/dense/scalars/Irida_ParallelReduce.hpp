@@ -48,6 +48,32 @@ void write_from_host(const Exec& exec, T* target, const T* values, std::size_t c
   }
 }
 
+/// Kokkos's reductions drop iterations if OpenMP starts fewer threads than Kokkos has counted.
+/// Where it may, this returns the policy on an instance of one thread, and otherwise unchanged.
+template <class Policy>
+Policy with_sure_threads(const Policy& policy) {
+  using Exec = typename Policy::execution_space;
+  if constexpr (is_openmp<Exec>) {
+    if (openmp_gives_all_threads(policy.space().concurrency())) return policy;
+    const Exec one_thread(1);
+    if constexpr (IsRangePolicy<Policy>) {
+      return Policy(one_thread, policy.begin(), policy.end());
+    } else if constexpr (IsMDRangePolicy<Policy>) {
+      return Policy(one_thread, policy.m_lower, policy.m_upper);
+    } else {
+      Policy teams(one_thread, policy.league_size(), 1);
+      for (const int level : {0, 1}) {
+        const std::size_t for_team = policy.scratch_size(level, 0);
+        teams.set_scratch_size(level, Kokkos::PerTeam(for_team),
+                               Kokkos::PerThread(policy.scratch_size(level, 1) - for_team));
+      }
+      return teams;
+    }
+  } else {
+    return policy;
+  }
+}
+
 inline constexpr const char* result_lacks_memory =
     "a result has no memory; its View was default-constructed or moved from";
 
@@ -105,7 +131,8 @@ void reduce_through_host(const std::string& label, ContextState& state, const Po
   typename Results::Values values{};
   typename Results::Values theirs{};
   if (call.problem == nullptr)
-    results.template reduce_locally<Kokkos::HostSpace>(label, policy, functor, values);
+    results.template reduce_locally<Kokkos::HostSpace>(label, with_sure_threads(policy), functor,
+                                                       values);
   wait_for(policy.space());
   share_values(state, call, bytes_of_value(values), [&](const std::byte* all) {
     read_value(values, all, 0);
@@ -175,7 +202,8 @@ void reduce_array_over_ranks(const std::string& label, ContextState& state, cons
   T* values = both.data();
   T* theirs = values + count;
   if (fits)
-    Kokkos::parallel_reduce(label, policy, WithoutFinal<Functor>{functor}, HostView(values, count));
+    Kokkos::parallel_reduce(label, with_sure_threads(policy), WithoutFinal<Functor>{functor},
+                            HostView(values, count));
   wait_for(policy.space());
   const Joiner<const Functor&, Tag> joiner{functor};
   const std::span bytes = std::as_writable_bytes(std::span(both));
