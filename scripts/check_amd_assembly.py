@@ -78,7 +78,7 @@ ATOMICS = "GpuCheck7Atomics"
 HAS_STACK = "GpuCheck8Transfer"
 # The digits of an exact sum are indexed at run time.
 HAS_ARRAY = "ReproducibleSum"
-EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, HAS_ARRAY, "PackKernel", "CombineKernel"}
+EXPECTED = {*RELEASES, *ACQUIRES, ATOMICS, HAS_STACK, "PackKernel", "CombineKernel"}
 
 
 @dataclass(frozen=True)
