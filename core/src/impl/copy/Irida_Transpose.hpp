@@ -27,7 +27,7 @@ template <class Unit, class Team>
 KOKKOS_FORCEINLINE_FUNCTION void transpose_cells(const Team& team, Workers<true> workers,
                                                  const BoxCopy& copy, std::byte* shared) {
   constexpr int in_flight = min<int>(Patch::bytes_per_thread / sizeof(Unit), 8);
-  const auto shift_for = [](int length) {
+  const auto shift_for = [](int length) -> int {
     return Kokkos::Experimental::bit_width_builtin(static_cast<unsigned>(length - 1));
   };
   // The patch is as near to a square as the box allows, and takes more planes if that is small.
