@@ -9,7 +9,7 @@ add_subdirectory("${irida}" irida)
 file(GLOB cuda_sources "${irida}/*/src/Cuda/*.cpp")
 set_source_files_properties(${cuda_sources} TARGET_DIRECTORY irida PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(kernels OBJECT Kernels.cpp)
+add_library(kernels OBJECT Kernels.cpp Scalars.cpp)
 
 # Reading Kokkos's headers takes most of an example's time, so they are compiled together. Each gets a
 # namespace of its own, after all that any of them includes.

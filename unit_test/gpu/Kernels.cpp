@@ -40,27 +40,8 @@ void reductions(const Irida::Context<>& ctx, const Irida::CollectiveConfig& conf
   reduce<Interval, Hull>(ctx, config);
 }
 
-struct Dot {
-  Kokkos::View<double*> x;
-
-  template <class Sum>
-  KOKKOS_FUNCTION void operator()(int i, Sum& sum) const {
-    sum += x(i) * x(i);
-  }
-  KOKKOS_FUNCTION void operator()(int i, int j, double& sum, float& largest) const {
-    sum += x(i) * x(j);
-    largest = Kokkos::max(largest, static_cast<float>(x(i)));
-  }
-};
-
-void scalars(const Irida::Context<>& ctx, const Dot& dot, const Kokkos::View<double>& in_view) {
-  Irida::ReproducibleSum exact;
-  float largest = 0;
-  Irida::parallel_reduce(ctx, 1, dot, in_view);
-  Irida::parallel_reduce(ctx, 1, dot, exact);
-  Irida::parallel_reduce(ctx, Kokkos::MDRangePolicy<Kokkos::Rank<2>>({0, 0}, {1, 1}), dot, in_view,
-                         Kokkos::Max<float>(largest));
-  Irida::exclusive_scan(Exec(), ctx, dot.x, dot.x, 1);
+void scan(const Irida::Context<>& ctx, const Kokkos::View<double*>& x) {
+  Irida::exclusive_scan(Exec(), ctx, x, x, 1);
 }
 
 void scatter(const Irida::Halo<2>& halo, const Matrix& u, const Kokkos::View<double***>& v) {
