@@ -2,6 +2,7 @@
 
 #include <Irida_Context.hpp>
 #include <Irida_ReproducibleSum.hpp>
+#include <impl/dense/scalars/Irida_ArrayReduce.hpp>
 #include <impl/dense/scalars/Irida_ParallelReduce.hpp>
 
 #include <Kokkos_Core.hpp>
@@ -23,9 +24,9 @@ namespace Irida {
 /// \param policy a RangePolicy, an MDRangePolicy, a TeamPolicy, or a number of iterations
 /// \param functor as for Kokkos, with any init, join and final of its own. final runs once on each
 ///   rank, on the value of all ranks.
-/// \param results what Kokkos takes: a scalar, a View of rank 0, a reducer such as Kokkos::MinLoc,
-/// or
-///   several of these; or the array of a functor with a value_count. Values travel as bytes.
+/// \param results what Kokkos takes: a scalar, a View of rank 0, a reducer such as
+///   Kokkos::MinLoc, or several of these; or the array of a functor with a value_count. Values
+///   travel as bytes.
 /// \throws InvalidArgument if a result has no memory, or if a graph is being captured and a result
 ///   is for the host
 template <class MemorySpace, class Policy, class Functor, class... Results>

@@ -17,6 +17,7 @@ template <class ExecutionSpace>
 struct ExecutionBackend {
   static constexpr bool is_gpu = false;
   static constexpr int team_size = 1;
+  static constexpr int wavefront_size = 1;
 
   /// Only HPX returns from a launch before the kernel has finished.
 #if defined(KOKKOS_ENABLE_HPX)

@@ -76,13 +76,13 @@ struct StepRef {
 /// A thread for each word that a team sends, and a wavefront for the headers. A smaller team starts
 /// sooner.
 inline int threads_for_packets(const CallPlan& plan, int ranks) {
-  constexpr std::int64_t wavefront = 64;
+  using Backend = ExecutionBackend<Kokkos::DefaultExecutionSpace>;
+  constexpr std::int64_t wavefront = Backend::wavefront_size;
   const auto words = static_cast<std::uint64_t>(
       divide_up<std::int64_t>(min(plan.count, plan.schedule.per_channel) * plan.element_bytes, 8));
   const auto places = static_cast<std::int64_t>(std::bit_ceil(words)) * max(ranks - 1, 1);
   return static_cast<int>(
-      min<std::int64_t>(align_up(places, wavefront) + wavefront,
-                        ExecutionBackend<Kokkos::DefaultExecutionSpace>::team_size));
+      min<std::int64_t>(align_up(places, wavefront) + wavefront, Backend::team_size));
 }
 
 template <class Step>

@@ -156,6 +156,8 @@ concept ExecutionBackendFor = requires(const Space& exec) {
   { Backend::is_synchronous } -> std::convertible_to<bool>;
   // The number of threads in a team of Irida's own kernels.
   { Backend::team_size } -> std::convertible_to<int>;
+  // The most threads that run in lockstep: a wavefront, or a warp.
+  { Backend::wavefront_size } -> std::convertible_to<int>;
   // The instance's stream, as GpuRuntime takes it; null on a CPU.
   { Backend::stream(exec) } -> std::same_as<void*>;
 };

@@ -74,8 +74,8 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_vector_rows(Workers<true> workers, const B
   }
 }
 
-/// A GPU's copy, worked out in advance. That takes a GPU's thread longer than
-/// its part of the copy, so one thread does it for all, in shared memory.
+/// A GPU's copy, worked out in advance. That takes a GPU's thread longer than its part of the copy,
+/// so one thread does it for all, in shared memory.
 struct PreparedCopy {
   static constexpr int in_flight = 8;
   enum class Way { Nothing, VectorRows, Slices, Patches };

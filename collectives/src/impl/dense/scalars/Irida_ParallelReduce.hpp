@@ -6,12 +6,13 @@
 #include <impl/dense/scalars/Irida_HostValues.hpp>
 #include <impl/dense/scalars/Irida_Iterations.hpp>
 #include <impl/dense/scalars/Irida_ReduceKernel.hpp>
+#include <impl/dense/scalars/Irida_ThroughHost.hpp>
 #include <impl/runtime/Irida_Instance.hpp>
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string>
-#include <vector>
 
 namespace Irida::Impl {
 
@@ -28,51 +29,6 @@ struct ReduceLaunch {
 
 void run_reduce_kernel(ContextState& state, const Instance& instance, const ValueCall& call,
                        const ReduceLaunch& kernel);
-
-/// Kokkos does not wait for a reduction into a View, even one in host memory.
-template <class Exec>
-void wait_for(const Exec& exec) {
-  if constexpr (!ExecutionBackend<Exec>::is_synchronous) exec.fence("Irida::parallel_reduce");
-}
-
-/// Copies `count` values from the host to `target`, which is in `Space`, and waits for that.
-template <class Space, class Exec, class T>
-void write_from_host(const Exec& exec, T* target, const T* values, std::size_t count = 1) {
-  if constexpr (Kokkos::SpaceAccessibility<Kokkos::HostSpace, Space>::accessible) {
-    std::copy_n(values, count, target);
-  } else {
-    using Unmanaged = Kokkos::MemoryTraits<Kokkos::Unmanaged>;
-    Kokkos::deep_copy(exec, Kokkos::View<T*, Space, Unmanaged>(target, count),
-                      Kokkos::View<const T*, Kokkos::HostSpace, Unmanaged>(values, count));
-    wait_for(exec);
-  }
-}
-
-/// Kokkos's reductions drop iterations if OpenMP starts fewer threads than Kokkos has counted.
-/// Where it may, this returns the policy on an instance of one thread, and otherwise unchanged.
-template <class Policy>
-Policy with_sure_threads(const Policy& policy) {
-  using Exec = typename Policy::execution_space;
-  if constexpr (is_openmp<Exec>) {
-    if (openmp_gives_all_threads(policy.space().concurrency())) return policy;
-    const Exec one_thread(1);
-    if constexpr (IsRangePolicy<Policy>) {
-      return Policy(one_thread, policy.begin(), policy.end());
-    } else if constexpr (IsMDRangePolicy<Policy>) {
-      return Policy(one_thread, policy.m_lower, policy.m_upper);
-    } else {
-      Policy teams(one_thread, policy.league_size(), 1);
-      for (const int level : {0, 1}) {
-        const std::size_t for_team = policy.scratch_size(level, 0);
-        teams.set_scratch_size(level, Kokkos::PerTeam(for_team),
-                               Kokkos::PerThread(policy.scratch_size(level, 1) - for_team));
-      }
-      return teams;
-    }
-  } else {
-    return policy;
-  }
-}
 
 inline constexpr const char* result_lacks_memory =
     "a result has no memory; its View was default-constructed or moved from";
@@ -128,19 +84,15 @@ template <class Policy, class Functor, class Results>
 void reduce_through_host(const std::string& label, ContextState& state, const Policy& policy,
                          const Functor& functor, const Results& results) {
   const ValueCall call = call_of(results);
-  typename Results::Values values{};
-  typename Results::Values theirs{};
+  using Values = typename Results::Values;
+  Values values{};
+  Values theirs{};
   if (call.problem == nullptr)
     results.template reduce_locally<Kokkos::HostSpace>(label, with_sure_threads(policy), functor,
                                                        values);
   wait_for(policy.space());
-  share_values(state, call, bytes_of_value(values), [&](const std::byte* all) {
-    read_value(values, all, 0);
-    for (int rank = 1; rank < state.size(); ++rank) {
-      read_value(theirs, all, rank);
-      results.join(values, theirs);
-    }
-  });
+  join_over_ranks(state, call, std::span<Values, 1>(&values, 1), std::span<Values, 1>(&theirs, 1),
+                  [&] { results.join(values, theirs); });
   results.finish(values);
   results.for_each_on_host(
       [&]<class Each>(const Each& result, const auto& value) {
@@ -163,65 +115,6 @@ void reduce_over_ranks(const std::string& label, ContextState& state, const Poli
       return reduce_in_one_kernel(label, state, policy, functor, results);
   }
   reduce_through_host(label, state, policy, functor, results);
-}
-
-/// A functor whose value is an array of value_count elements.
-template <class Functor>
-concept ReducesArray = std::is_unbounded_array_v<typename Functor::value_type>;
-
-/// Hides a functor's final(), which must wait until the ranks' values have been joined.
-template <class Functor>
-struct WithoutFinal : Functor {
-  KOKKOS_FUNCTION void final(std::remove_extent_t<typename Functor::value_type>*) const {}
-};
-
-/// `result` is a pointer, an array, or a View of rank 1 without gaps.
-template <class Policy, class Functor, class Argument>
-void reduce_array_over_ranks(const std::string& label, ContextState& state, const Policy& policy,
-                             const Functor& functor, Argument& result) {
-  using T = std::remove_extent_t<typename Functor::value_type>;
-  using Tag = typename Policy::work_tag;
-  using HostView = Kokkos::View<T*, Kokkos::HostSpace, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
-  const auto count = static_cast<std::size_t>(functor.value_count);
-  const auto target = [&] {
-    if constexpr (Kokkos::is_view_v<std::remove_const_t<Argument>>) {
-      return result;
-    } else {
-      return HostView(&result[0], count);
-    }
-  }();
-  const bool fits = target.size() == count && target.span_is_contiguous();
-  const ValueCall call{
-      .function = ValueFunction::ParallelReduce,
-      .types =
-          hash_combine(type_hash<T>, count, HasJoin<Functor, Tag, T*> ? type_hash<Functor> : 0),
-      .type = name_of_type<T*>,
-      .problem = fits ? nullptr : "the result must have value_count elements, without gaps"};
-
-  std::vector<T> both(2 * count);
-  T* values = both.data();
-  T* theirs = values + count;
-  if (fits)
-    Kokkos::parallel_reduce(label, with_sure_threads(policy), WithoutFinal<Functor>{functor},
-                            HostView(values, count));
-  wait_for(policy.space());
-  const Joiner<const Functor&, Tag> joiner{functor};
-  const std::span bytes = std::as_writable_bytes(std::span(both));
-  const std::size_t each = count * sizeof(T);
-  share_values(state, call, bytes.first(each), [&](const std::byte* all) {
-    std::copy_n(all, each, bytes.begin());
-    for (int rank = 1; rank < state.size(); ++rank) {
-      std::copy_n(all + rank * each, each, bytes.begin() + each);
-      if constexpr (HasJoin<Functor, Tag, T*>) {
-        joiner.join(values, theirs);
-      } else {
-        for (std::size_t i = 0; i < count; ++i) values[i] += theirs[i];
-      }
-    }
-  });
-  joiner.finish(values);
-  write_from_host<typename decltype(target)::memory_space>(policy.space(), target.data(), values,
-                                                           count);
 }
 
 }  // namespace Irida::Impl

@@ -4,8 +4,7 @@
 //
 // 1. Each team runs its share of the iterations, joins its threads' values, and stores the result.
 // 2. It releases that by taking a ticket. The team with the last ticket has acquired all the
-// others'
-//    values, and joins them in the order of the teams. The others end here.
+//    others' values, and joins them in the order of the teams. The others end here.
 // 3. That team sends this rank's value to the peers in packets, and joins theirs in rank order.
 // 4. It writes the results: to Views directly, and for the host to pinned memory, with a flag.
 //
@@ -31,8 +30,8 @@ struct ReduceSite {
   CallId call;
   std::byte* team_values;  ///< room for those of each team
   std::byte* host_values;  ///< null if the host writes no result
-  std::uint64_t*
-      host_flag;  ///< gets the call's number once `host_values` are there, or never will be
+  /// Gets the call's number once `host_values` are there, or never will be.
+  std::uint64_t* host_flag;
   Workspace workspace;
 };
 
