@@ -105,9 +105,8 @@ TEST_CASE("counts around every threshold are exact") {
       Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace;
   const Irida::Impl::CollectiveTuning& tuning = workspace.tuning;
   std::vector<std::int64_t> counts;
-  for (const std::int64_t bytes :
-       {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes, tuning.bytes_per_channel,
-        tuning.tile_bytes, tuning.min_dense_box_bytes}) {
+  for (const std::int64_t bytes : {std::int64_t{32}, tuning.eager_bytes, tuning.one_shot_bytes,
+                                   tuning.bytes_per_channel, tuning.tile_bytes}) {
     for (const std::int64_t count : {bytes / 4, bytes / 4 / ctx.size()}) {
       counts.insert(counts.end(), {count - 1, count, count + 1});
     }
@@ -124,6 +123,24 @@ TEST_CASE("counts around every threshold are exact") {
   counts.erase(std::ranges::unique(counts).begin(), counts.end());
   if (small_sizes) std::erase_if(counts, [](std::int64_t count) { return count > 1024; });
   check_counts(ctx, counts, false);
+}
+
+TEST_CASE("ordinary views are exact just below and above the size from which they go in boxes") {
+  if (small_sizes) SKIP("needs long messages");
+  const Context ctx = make_peer_context(64 * mebibyte);
+  const std::int64_t threshold =
+      Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace.tuning.min_dense_box_bytes / 4;
+  Checker<float> checker(ctx, static_cast<std::size_t>(threshold) + 1000);
+  for (const Collective collective : fixed_size_collectives()) {
+    const int blocks = Irida::Impl::traits_of(collective).is_split() ? ctx.size() : 1;
+    for (const std::int64_t count : {threshold / blocks - 1, threshold / blocks + 1}) {
+      Case c;
+      c.collective = collective;
+      c.block = {1, 1, count};
+      c.in.symmetric = c.out.symmetric = false;
+      checker.check(c, summing_or_moving(ctx), samples<float>, MPI_FLOAT, MPI_SUM);
+    }
+  }
 }
 
 TEST_CASE("messages far larger than the workspace pass through it") {
