@@ -24,14 +24,17 @@ struct ByteTuple {
 
 class GpuOnHost {
  public:
-  /// Says whether the call went in packets.
+  /// Says whether the call went in packets. The calls that a group makes on behalf of a collective
+  /// between nodes may leave a rank without an output.
   template <class View>
-  bool run(const Case& c, const View& out, const View& in) {
+  bool run(const Case& c, const View& out, const View& in, bool has_output = true) {
     CallPlan plan;
     const View& source = c.collective == Collective::Broadcast ? out : in;
     make_plan(plan, make_request<max_view_rank>(c.collective, out, source, c.dim, c.root, c.config),
               workspace);
     plan.call.number = 1;
+    plan.out.present = plan.out.present && has_output;
+
     const bool as_packets = plan.schedule.in_packets;
     const auto run_step = [&](const auto& step) {
       if (!as_packets) return run_channels(SingleThread{}, 0, 1, workspace, plan, step);
@@ -111,6 +114,20 @@ TEST_CASE("a GPU's packets and mailboxes give MPI's results", "[sets_max_peers]"
     }
   });
   CHECK(std::ranges::min(calls_by_path) > 20);
+}
+
+TEST_CASE("a broadcast in packets leaves a rank without an output alone", "[sets_max_peers]") {
+  require_ranks(2);
+  GpuOnHost gpu;
+  const Kokkos::View<float*> u("u", 30);
+  const bool has_output = world_rank() != 1;
+  Case c;
+  c.collective = Collective::Broadcast;
+  for (int round = 0; round < 3; ++round) {
+    fill(u, world_rank(), round);
+    CHECK(gpu.run(c, u, u, has_output));
+    CHECK(wrong_samples(u, has_output ? 0 : 1, round) == 0);
+  }
 }
 
 TEST_CASE("packets reduce elements that share a word, or take several", "[sets_max_peers]") {

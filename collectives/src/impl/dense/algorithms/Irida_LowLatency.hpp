@@ -151,7 +151,10 @@ KOKKOS_FORCEINLINE_FUNCTION void move_in_packets(PacketRound<Team>& round, const
   }
   round.receive_each(
       words, [&](int from) { return plan.traits.sends(from, me, plan.root); },
-      [&](int from, int word, std::uint64_t data) { word_of(plan.out, from, word).store(data); });
+      [&](int from, int word, std::uint64_t data) {
+        // Between nodes, a broadcast within the group may have receivers that need no copy.
+        if (plan.out.present) word_of(plan.out, from, word).store(data);
+      });
 }
 
 /// The same for a reduction. A thread combines one *unit* of all ranks: a word that holds whole
