@@ -35,6 +35,7 @@ struct BackendWithoutStream {
   static constexpr bool is_gpu = false;
   static constexpr bool is_synchronous = true;
   static constexpr int team_size = 1;
+  static constexpr int wavefront_size = 1;
 };
 
 struct BackendWithStream : BackendWithoutStream {
