@@ -8,6 +8,7 @@
 
 #include <cstdio>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
@@ -37,6 +38,7 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   std::map<std::byte*, SharedMemory> opened;
   std::set<std::byte*> fine_grained;
   bool has_events = false;
+  std::function<void()> on_synchronize = [] {};
 
   Irida::Impl::GpuInfo info() override {
     fail_if_asked("info");
@@ -91,7 +93,7 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   void download(void* to, const std::byte* from, std::size_t bytes) override {
     if (bytes > 0) std::memcpy(to, from, bytes);
   }
-  void synchronize() noexcept override {}
+  void synchronize() noexcept override { on_synchronize(); }
   WorkState query_stream(void*) noexcept override { return WorkState::Finished; }
   WorkState query_event() noexcept override { return WorkState::Finished; }
 

@@ -66,8 +66,9 @@ class GemmCall {
     // A rank without columns must still give the others its shard of A.
     if (m_shape.rows == 0 || (m_shape.columns == 0 && !m_traits.gathers_a)) return m_request.config;
     m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, consensus, state());
-    m_scope.before_launches();
+    m_scope.order_after_earlier_operations();  // they may still use the scratch memory
     reserve_scratch();
+    m_scope.before_launches();
 
     m_scope.run_in_step(m_plan.call, [&] {
       prepare_operands();
