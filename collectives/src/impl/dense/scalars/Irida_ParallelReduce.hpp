@@ -11,6 +11,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
+
 #include <span>
 #include <string>
 
@@ -86,7 +88,10 @@ void reduce_through_host(const std::string& label, ContextState& state, const Po
   const ValueCall call = call_of(results);
   using Values = typename Results::Values;
   Values values{};
-  Values theirs{};
+    Values theirs{};
+  // A call that is made again is known by these bytes, which include the gaps between the values.
+  std::memset(static_cast<void*>(&values), 0, sizeof values);
+
   if (call.problem == nullptr)
     results.template reduce_locally<Kokkos::HostSpace>(label, with_sure_threads(policy), functor,
                                                        values);
