@@ -3,6 +3,8 @@
 #include <support/FakeGpu.hpp>
 #include <support/Testing.hpp>
 
+#include <impl/runtime/Irida_OperationScope.hpp>
+
 namespace EmulatedCalls {
 
 using namespace Test;
