@@ -59,9 +59,8 @@ TEST_CASE("after its first call a collective allocates nothing, whatever the siz
   ctx.fence();
   const NewCount after_long = count_of_new();
   if (!on_gpu) CHECK(after_short.calls == before.calls);
-    // On a GPU, another size may take another kernel, whose attributes Kokkos keeps from then on.
+  // On a GPU, another size may take another kernel, whose attributes Kokkos keeps from then on.
   CHECK(std::abs(after_long.bytes_held - before.bytes_held) <= (on_gpu ? 1024 : 0));
-
 
   // Kokkos reports an allocation of no bytes for every team launch on a GPU.
   Tools::set_allocate_data_callback([](Kokkos_Profiling_SpaceHandle, const char*, const void*,

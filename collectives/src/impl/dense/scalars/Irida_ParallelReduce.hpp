@@ -88,7 +88,7 @@ void reduce_through_host(const std::string& label, ContextState& state, const Po
   const ValueCall call = call_of(results);
   using Values = typename Results::Values;
   Values values{};
-    Values theirs{};
+  Values theirs{};
   // A call that is made again is known by these bytes, which include the gaps between the values.
   std::memset(static_cast<void*>(&values), 0, sizeof values);
 
