@@ -68,7 +68,7 @@ class GemmCall {
     m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, consensus, state());
     m_scope.order_after_earlier_operations();  // they may still use the scratch memory
     reserve_scratch();
-    m_scope.before_launches();
+    m_scope.post_launch();
 
     m_scope.run_in_step(m_plan.call, [&] {
       prepare_operands();

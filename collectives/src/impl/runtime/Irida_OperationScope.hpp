@@ -94,17 +94,19 @@ class OperationScope {
                : teams;
   }
 
-  /// After this, the operation must make no handshake between the hosts: a peer that waited in one
-  /// would conclude that this rank is in another call.
-  void before_launches() const {
+  /// Tells the peers that this rank goes on to its kernels. After this, the operation must make no
+  /// handshake between the hosts: a peer that waited in one would take this for another call.
+  void post_launch() const {
     if (m_state.platform().gpu && m_calls == m_runtime.collectives) calls().post_launch();
-    order_after_earlier_operations();
   }
-  /// The part of before_launches() that tells the peers nothing.
   void order_after_earlier_operations() const {
     m_runtime.stream_order.before_launches(m_instance);
   }
 
+  void before_launches() const {
+    post_launch();
+    order_after_earlier_operations();
+  }
   void after_launches() const { m_runtime.stream_order.after_launches(m_instance); }
 
   /// Waits for the instance.
