@@ -34,7 +34,6 @@ class GpuOnHost {
               workspace);
     plan.call.number = 1;
     plan.out.present = plan.out.present && has_output;
-
     const bool as_packets = plan.schedule.in_packets;
     const auto run_step = [&](const auto& step) {
       if (!as_packets) return run_channels(SingleThread{}, 0, 1, workspace, plan, step);

@@ -126,7 +126,6 @@ concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::ui
                          // So many bytes of the fastest memory that a team's threads share: shared
                          // memory or LDS. A CPU has none, and returns the caller's own `memory`.
                          // A kernel's requests must differ in size, and only one may exceed 4 KiB.
-
                          { A::template team_shared_memory<64>(memory) } -> std::same_as<std::byte*>;
 
                          // Hints, which may do nothing.
