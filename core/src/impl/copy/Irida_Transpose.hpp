@@ -48,37 +48,41 @@ KOKKOS_FORCEINLINE_FUNCTION void transpose_cells(const Team& team, Workers<true>
   const int k_written = workers.index & ((1 << k_shift) - 1);
   const int j_written = workers.index >> k_shift & (j_step - 1);
 
+  // Each iteration starts to read the patch at (i0, j0, k0), and meanwhile writes the one before.
   int i0 = 0, j0 = 0, k0 = 0;
+  std::byte* to = nullptr;
+  int left_to_write = 0;
   IRIDA_IMPL_UNROLL(1)
-  while (i0 < copy.extent[0]) {
+  for (;;) {
     const bool has_plane = i0 + i < copy.extent[0];
     Unit cells[in_flight] = {};
-    std::byte* at = add_bytes(copy.from.data, copy.from.offset(i0 + i, j0 + j_read, k0 + k_read));
-    int left = has_plane && j0 + j_read < copy.extent[1] ? copy.extent[2] - k0 - k_read : 0;
-    for (int n = 0; n < in_flight; ++n, at = add_bytes(at, k_step * copy.from.stride[2])) {
+    std::byte* from = add_bytes(copy.from.data, copy.from.offset(i0 + i, j0 + j_read, k0 + k_read));
+    const int left = has_plane && j0 + j_read < copy.extent[1] ? copy.extent[2] - k0 - k_read : 0;
+    for (int n = 0; n < in_flight; ++n, from = add_bytes(from, k_step * copy.from.stride[2])) {
       if (n * k_step >= left) continue;
       if (copy.from.is_used_once) {
-        assign(cells[n], Arch::load_streaming(reinterpret_cast<const Unit*>(at)));
+        assign(cells[n], Arch::load_streaming(reinterpret_cast<const Unit*>(from)));
       } else {
-        assign(cells[n], Arch::load_unit(reinterpret_cast<const Unit*>(at)));
+        assign(cells[n], Arch::load_unit(reinterpret_cast<const Unit*>(from)));
       }
     }
-    team.team_barrier();  // the last patch has been read
+    team.team_barrier();  // the patch before is whole in shared memory
+    for (int n = 0; n < in_flight; ++n, to = add_bytes(to, j_step * copy.to.stride[1])) {
+      if (n * j_step >= left_to_write) continue;
+      const Unit& cell = place(i << plane_shift | k_written << j_shift | (j_written + n * j_step));
+      if (copy.to.is_used_once) {
+        Arch::store_streaming(reinterpret_cast<Unit*>(to), cell);
+      } else {
+        Arch::store_unit(reinterpret_cast<Unit*>(to), cell);
+      }
+    }
+    if (i0 >= copy.extent[0]) return;
+    team.team_barrier();  // all threads have read it
     for (int n = 0; n < in_flight; ++n)
       assign(place(i << plane_shift | (k_read + n * k_step) << j_shift | j_read), cells[n]);
-    team.team_barrier();
-    for (int n = 0; n < in_flight; ++n)
-      assign(cells[n], place(i << plane_shift | k_written << j_shift | (j_written + n * j_step)));
-    at = add_bytes(copy.to.data, copy.to.offset(i0 + i, j0 + j_written, k0 + k_written));
-    left = has_plane && k0 + k_written < copy.extent[2] ? copy.extent[1] - j0 - j_written : 0;
-    for (int n = 0; n < in_flight; ++n, at = add_bytes(at, j_step * copy.to.stride[1])) {
-      if (n * j_step >= left) continue;
-      if (copy.to.is_used_once) {
-        Arch::store_streaming(reinterpret_cast<Unit*>(at), cells[n]);
-      } else {
-        Arch::store_unit(reinterpret_cast<Unit*>(at), cells[n]);
-      }
-    }
+    to = add_bytes(copy.to.data, copy.to.offset(i0 + i, j0 + j_written, k0 + k_written));
+    left_to_write =
+        has_plane && k0 + k_written < copy.extent[2] ? copy.extent[1] - j0 - j_written : 0;
 
     k0 += 1 << k_shift;
     if (k0 < copy.extent[2]) continue;
