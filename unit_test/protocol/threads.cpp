@@ -71,6 +71,10 @@ class Rank {
     m_workspace.tuning.eager_bytes = 256;
     m_workspace.tuning.min_box_bytes = m_workspace.tuning.min_dense_box_bytes = 1600;
     m_workspace.tuning.box_bytes = 512;
+    if (kind != HeapKind::Host) {
+      m_workspace.tuning.discards = true;
+      m_workspace.tuning.streaming_bytes = 1;
+    }
   }
 
   void collectives() {

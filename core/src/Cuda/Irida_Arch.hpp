@@ -63,6 +63,18 @@ class CudaArch : public CommonGpuArch {
 
   template <AtomicOp Op, class T>
   KOKKOS_FORCEINLINE_FUNCTION static T fetch(T* at, T value, MemoryOrder order, MemoryScope scope) {
+    if constexpr (Op == AtomicOp::Add && std::is_same_v<T, std::uint64_t>) {
+      // atomic_ref has code for local and shared memory too, for which ptxas spills registers. So
+      // the counter of a trace would slow down every kernel that can be traced.
+      if (order == MemoryOrder::Relaxed && scope == MemoryScope::System) {
+        T old = 0;
+        asm volatile("atom.relaxed.sys.global.add.u64 %0, [%1], %2;"
+                     : "=l"(old)
+                     : "l"(at), "l"(value)
+                     : "memory");
+        return old;
+      }
+    }
     return with_reference(at, scope, [=](auto word) -> T {
       if constexpr (Op == AtomicOp::Add) {
         return word.fetch_add(value, native(order));
@@ -151,6 +163,13 @@ class CudaArch : public CommonGpuArch {
 
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     asm volatile("prefetch.L2 [%0];" ::"l"(at));
+  }
+
+  /// In PTX's memory model this is a write of an undefined value.
+  KOKKOS_FORCEINLINE_FUNCTION static void discard_line([[maybe_unused]] std::byte* at) {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("discard.global.L2 [%0], 128;" ::"l"(at) : "memory");
+#endif
   }
 
   /// Nothing to do: in PTX's memory model a release also covers what a barrier ordered before it.

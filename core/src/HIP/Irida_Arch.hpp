@@ -140,6 +140,7 @@ class HipArch : public CommonGpuArch {
 
   /// There is no instruction for it.
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte*) {}
+  KOKKOS_FORCEINLINE_FUNCTION static void discard_line(std::byte*) {}
 
   /// An acquire invalidates lines of the L2 cache that all teams share, so a wait acquires only
   /// once, at its end.

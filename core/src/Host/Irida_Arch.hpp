@@ -108,6 +108,11 @@ struct HostArch {
     *at = unit;
   }
 
+  /// A CPU has no such instruction. This spoils the line, for the tests of a GPU's protocols.
+  KOKKOS_FORCEINLINE_FUNCTION static void discard_line(std::byte* at) {
+    __builtin_memset(at, 0xDD, discarded_line_bytes);
+  }
+
   KOKKOS_FORCEINLINE_FUNCTION static void prefetch_line(const std::byte* at) {
     __builtin_prefetch(at);
   }

@@ -28,7 +28,8 @@ struct Staging {
   template <class PlanType>
   KOKKOS_FORCEINLINE_FUNCTION Staging(const PlanType& plan, Order order, int rank, int ranks) {
     const bool only_reader =
-        ranks == 1 || (plan.flow == Flow::Pull && plan.traits.to_root && rank == plan.root);
+        ranks == 1 ||
+        (plan.flow == Flow::Pull && plan.traits.keeps_input_to_itself(rank, plan.root, ranks));
     const bool peers_read = plan.flow != Flow::Private && !only_reader;
     const bool peers_write = plan.flow == Flow::Shared && ranks > 1;
     // A step takes only data without gaps, so a view with gaps is staged even for this rank alone.

@@ -66,6 +66,10 @@ struct CollectiveTraits {
     if (scan == Scan::No) return size;
     return scan == Scan::Inclusive ? rank + 1 : rank;
   }
+  /// Whether no other rank's output needs the input of `rank`.
+  KOKKOS_FORCEINLINE_FUNCTION bool keeps_input_to_itself(int rank, int root, int size) const {
+    return scan != Scan::No ? rank == size - 1 : to_root && rank == root;
+  }
   KOKKOS_FORCEINLINE_FUNCTION bool is_split() const { return split_in || split_out; }
 };
 

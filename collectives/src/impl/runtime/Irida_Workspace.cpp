@@ -42,6 +42,7 @@ Workspace workspace_among_peers(const ContextState& state) {
   workspace.xcds = state.peers().xcds;
   workspace.has_atomics = state.peers().has_atomics;
   workspace.in_device_memory = state.platform().kind == HeapKind::Device;
+  if (!workspace.in_device_memory) workspace.tuning.discards = false;
   workspace.runs_one_program = state.runs_one_program();
   return workspace;
 }

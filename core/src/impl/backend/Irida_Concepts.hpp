@@ -68,6 +68,9 @@ struct WordUnit {
   std::uint64_t bits;
 };
 
+/// The size and the alignment of what an Architecture's discard_line() drops.
+inline constexpr int discarded_line_bytes = 128;
+
 /// What kernels need from a processor, as static members. Kernels reach them as Impl::Arch.
 ///
 /// The header that defines such a type also defines Impl::Arch as its alias, and the macro
@@ -135,6 +138,9 @@ concept Architecture = HasAtomicsOn<A, std::uint32_t> && HasAtomicsOn<A, std::ui
                          // The same for one cache line, which on a GPU goes to the cache that its
                          // teams share.
                          A::prefetch_line(memory);
+                         // Lets the cache drop a line of this GPU's own memory without writing it
+                         // back. Its bytes are undefined afterwards.
+                         A::discard_line(memory);
                          // A load and a store of data that will not be needed again soon.
                          A::store_streaming(unit, A::load_streaming(unit));
                          // The same for data that will, each as one access to global memory.

@@ -37,6 +37,10 @@ struct CollectiveTuning {
   int max_channels;
   /// Whether writing to a peer's memory is faster than reading from it.
   bool push;
+  /// Whether a rank discards from its cache what peers have pushed to it, once it has used that.
+  bool discards = false;
+  /// The channels of a long staged message start one after the other within this time.
+  int stagger_nanoseconds = 0;
 };
 
 /// For send, receive and Redistribution, whose messages pass through pipes, a tile at a time.

@@ -13,8 +13,9 @@
 //   in the next round's buffer, from which it is unpacked after that round's handshake. So the
 //   three stages of TwoShot work on different boxes at once, and share one handshake.
 //
-// A rank writes only its own staging buffers, and keeps the rules of Irida_TeamChannel.hpp. The
-// buffers are small enough to stay in the cache.
+// A CPU packs into its own staging buffer. A GPU packs a box that has only one receiver into that
+// rank's. Both keep the rules of Irida_TeamChannel.hpp. The buffers are small enough to stay in the
+// cache.
 
 #include <impl/copy/Irida_BoxCopies.hpp>
 #include <impl/dense/boxes/Irida_BoxRoutes.hpp>
@@ -69,6 +70,7 @@ class BoxRounds {
     const bool is_direct = m_routes.is_direct();
     const int end = m_routes.rounds() + (is_direct ? 0 : lag());
     const int at_once = passes_at_once();
+    if (!is_direct) stagger();
     int pass = at_once;  // among those that have been prepared
     int number = 0;      // among all
     IRIDA_IMPL_UNROLL(1)
@@ -90,7 +92,11 @@ class BoxRounds {
       }
       // A loop, so that a kernel holds the code of the copies only once.
       IRIDA_IMPL_UNROLL(1)
-      for (int list = 0; list < lists(); ++list) copy(round, pass, list);
+      for (int list = 0; list < lists(); ++list) {
+        // A reduction has used the slots by now, and other calls have after unpacking.
+        if (meets && list == (m_routes.reduces ? 0 : 1)) discard_slots();
+        copy(round, pass, list);
+      }
     }
     return !is_direct || m_channel.handshake();
   }
@@ -103,6 +109,19 @@ class BoxRounds {
   }
   /// From the round that a pass unpacks to the one that it packs.
   KOKKOS_FORCEINLINE_FUNCTION int lag() const { return (m_routes.reduces ? 2 : 1) * channels(); }
+
+  /// Channels that start together stay in step. Then all read the memory at once, all write it, and
+  /// all leave it idle in their handshakes. So for a long message they start one after the other,
+  /// within about the time of a pass. The last ones have the fewest rounds.
+  KOKKOS_FORCEINLINE_FUNCTION void stagger() const {
+    constexpr int min_rounds = 6;
+    constexpr std::uint64_t usual_clock_khz = 100'000;  // the delay need not be exact
+    const int spread = m_channel.workspace().tuning.stagger_nanoseconds;
+    if (spread == 0 || m_routes.rounds() < min_rounds * channels()) return;
+    const auto delay = static_cast<std::uint64_t>(spread / channels()) * m_channel.index();
+    const std::uint64_t start = Arch::nanoseconds(usual_clock_khz);
+    while (Arch::nanoseconds(usual_clock_khz) - start < delay) Arch::pause(0);
+  }
 
   /// Unpacking comes first, while what the others have packed is still in the cache.
   KOKKOS_FORCEINLINE_FUNCTION BoxHalf half_of(int list) const {
@@ -171,14 +190,27 @@ class BoxRounds {
     }
   }
 
-  /// Ends a handshake. A reduction then combines this rank's slot of all ranks' staging buffers.
+  /// Otherwise the cache would write the used slots back to memory, to make room for the views.
+  KOKKOS_FORCEINLINE_FUNCTION void discard_slots() const {
+    static_assert(Workspace::margin % discarded_line_bytes == 0, "slots are whole lines");
+    if (!m_channel.workspace().tuning.discards || !m_routes.pushes_to_slots() ||
+        !m_routes.is_streamed())
+      return;
+    m_channel.team().team_barrier();
+    std::byte* slots = m_channel.staging(0);
+    for_each(m_channel.workers(), m_routes.result_offset() / discarded_line_bytes,
+             [&](std::int64_t line) { Arch::discard_line(slots + line * discarded_line_bytes); });
+  }
+
+  /// Ends a handshake. A reduction then combines the boxes that all ranks have packed for this one.
   KOKKOS_FORCEINLINE_FUNCTION bool wait_and_combine(int number, [[maybe_unused]] const Step& step) {
     const int me = m_channel.rank();
     const OwnBox& own = m_tables.own[(number - 1) % BoxTables::own_boxes];
     // The result goes to the `out` of this rank's entry and, if it has two places, of the next one.
     const auto point_at_my_slot = [&](int other, RankBuffers& theirs) {
       if (!m_routes.reduces) return;
-      theirs.in += m_routes.slot_offset(me);
+      theirs.in = m_routes.pushes_to_slots() ? m_channel.staging(0) + m_routes.slot_offset(other)
+                                             : theirs.in + m_routes.slot_offset(me);
       theirs.out = m_channel.staging(1) + m_routes.result_offset();
       if (other == me && own.in != nullptr) theirs.in = own.in;
       if (other == me && own.out != nullptr) theirs.out = own.out;

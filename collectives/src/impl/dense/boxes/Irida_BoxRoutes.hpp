@@ -43,10 +43,21 @@ struct BoxRoutes {
 
   /// A staging buffer has a slot for each rank, or one for all. A reduction's result comes after.
   KOKKOS_FORCEINLINE_FUNCTION int slots() const { return has_slot_for_each() ? size() : 1; }
+  KOKKOS_FORCEINLINE_FUNCTION int result_offset() const { return slots() * pitch(); }
+
+  /// Whether the senders write into the slots of a receiver's buffer. Otherwise the receivers read
+  /// from those of a sender's.
+  KOKKOS_FORCEINLINE_FUNCTION bool pushes_to_slots() const {
+    return has_slot_for_each() && channel.workspace().tuning.push;
+  }
   KOKKOS_FORCEINLINE_FUNCTION int slot_offset(int rank) const {
     return has_slot_for_each() ? rank * pitch() : 0;
   }
-  KOKKOS_FORCEINLINE_FUNCTION int result_offset() const { return slots() * pitch(); }
+
+  /// Whether the message is too long to stay in the cache.
+  KOKKOS_FORCEINLINE_FUNCTION bool is_streamed() const {
+    return message_bytes(plan, size()) >= channel.workspace().tuning.streaming_bytes;
+  }
 
   /// The most elements in a box. Direct boxes are so large that a channel needs no more than
   /// `direct_rounds`, even if they come out a little smaller.
@@ -79,7 +90,8 @@ struct BoxRoutes {
     const bool unpacks = half == BoxHalf::Unpack;
     if (reduces && unpacks) return plan.out.present && (is_own ? !is_flat(mine.out) : shares());
     if (reduces) {
-      const bool is_only_for_me = has_slot_for_each() || (plan.traits.to_root && plan.out.present);
+      const bool is_only_for_me =
+          has_slot_for_each() || plan.traits.keeps_input_to_itself(me(), plan.root, size());
       return is_own ? !is_only_for_me || !is_flat(mine.in) : has_slot_for_each();
     }
     if (is_own) return !unpacks && plan.in.present && plan.out.present && !plan.in_place;
@@ -99,10 +111,11 @@ struct BoxRoutes {
     const bool unpacks = half == BoxHalf::Unpack;
     const bool packs = !unpacks && !is_direct() && (other != me() || reduces);
     const bool is_remote = is_direct() && other != me();
-    std::byte* slot = channel.staging(ahead + 1) + (packs ? slot_offset(other) : 0);
-    if (unpacks)
-      slot = channel.on(other, channel.staging(ahead)) +
-             (reduces ? result_offset() : slot_offset(me()));
+    const bool is_result = unpacks && reduces;
+    const bool is_in_theirs = is_result || unpacks != pushes_to_slots();
+    std::byte* slot =
+        channel.on(is_in_theirs ? other : me(), channel.staging(unpacks ? ahead : ahead + 1)) +
+        (is_result ? result_offset() : slot_offset(is_in_theirs ? me() : other));
     const CellLayout staged = box.packed(slot, plan.element_bytes);
     return {packs ? staged : in_view(box, false, other, is_remote && pushes()),
             unpacks ? staged : in_view(box, true, other, is_remote && !pushes()),
@@ -150,7 +163,7 @@ struct BoxRoutes {
         static_cast<std::ptrdiff_t>(address_of(view.data) - address_of(owner.workspace_base));
     std::byte* base = channel.on(is_theirs ? other : me(), channel.workspace().base);
     CellLayout layout = grid.place(box, view, add_bytes(base, from_base), is_theirs ? me() : other);
-    layout.is_used_once = message_bytes(plan, size()) >= channel.workspace().tuning.streaming_bytes;
+    layout.is_used_once = is_streamed();
     return layout;
   }
 };
