@@ -2,6 +2,7 @@ irida_add_headers(collectives src)
 target_sources(
   irida
   PRIVATE src/impl/dense/Irida_Uneven.cpp
+          src/impl/dense/Irida_UnevenSingleCopy.cpp
           src/impl/dense/Irida_Call.cpp
           src/impl/dense/Irida_Dispatch.cpp
           src/impl/dense/Irida_HostAllToAll.cpp

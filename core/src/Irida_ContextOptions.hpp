@@ -40,7 +40,7 @@ struct ContextOptions {
   /// nothing, true makes that an error, and unset a warning. IRIDA_USES_FLOAT_ATOMICS; unset.
   std::optional<bool> uses_float_atomics = std::nullopt;
   /// Whether collectives on a CPU have Linux copy long messages straight between the ranks'
-  /// ordinary memory, where it allows that. IRIDA_SINGLE_COPY; unless the peers share a cache.
+  /// ordinary memory, where it allows that. IRIDA_SINGLE_COPY; by default, as is faster.
   std::optional<bool> single_copy = std::nullopt;
 };
 

@@ -4,6 +4,8 @@
 
 #include <impl/dense/Irida_Call.hpp>
 
+#include <catch2/generators/catch_generators.hpp>
+
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -29,6 +31,15 @@ Context context_with_small_boxes(std::int64_t box_bytes, bool single_copy) {
   tuning.bytes_per_channel = 4 << 10;
   tuning.streaming_bytes = 8 << 10;
   return ctx;
+}
+
+/// Into the receivers' buffers, which they spoil after use.
+void pack_as_a_gpu_does(const Context& ctx) {
+  if (on_gpu) return;
+  auto& tuning = Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace.tuning;
+  tuning.push = tuning.discards = true;
+  tuning.streaming_bytes = 1;
+  tuning.stagger_nanoseconds = 10'000;
 }
 
 /// Boxes are only for the default tile and ownership.
@@ -142,6 +153,7 @@ bool forbid_single_copy() {
 TEST_CASE("collectives in boxes agree with MPI in random calls") {
   for (const std::int64_t box_bytes : {sized(600, 3000), 16 << 10}) {
     const Context ctx = context_with_small_boxes(box_bytes, box_bytes > 4096);
+    if (box_bytes <= 4096) pack_as_a_gpu_does(ctx);
     Checker<float> checker(ctx, case_capacity());
     CaseMaker cases(static_cast<std::uint64_t>(box_bytes));
     for_each_algorithm([&](Collective collective, Algorithm algorithm) {
@@ -160,10 +172,29 @@ TEST_CASE("boxes take any order of six dimensions, with gaps, on each rank") {
   check_permuted_all_to_all<Kokkos::complex<double>>(ctx);
 }
 
-TEST_CASE("a call goes on in boxes if Linux refuses one rank the single copy", "[sets_max_peers]") {
+TEST_CASE("blocks of megabytes arrive whole, wherever they start") {
+  if (small_sizes) SKIP("needs long messages");
+  const Context ctx = make_context(mebibyte);
+  constexpr int block = 600'001;
+  const Kokkos::View<float*> in("in", block), out("out", block * ctx.size());
+  std::vector<std::size_t> counts(static_cast<std::size_t>(ctx.size()));
+  for (const int round : {0, 1}) {
+    fill(in, ctx.rank(), round);
+    if (round == 0) Irida::all_gather(Exec(), ctx, out, in);
+    if (round == 1) Irida::all_gather_v(Exec(), ctx, out, counts, in);
+    ctx.fence(Exec());
+    for (int r = 0; r < ctx.size(); ++r)
+      CHECK(wrong_samples(Kokkos::subview(out, Kokkos::pair(block * r, block * (r + 1))), r,
+                          round) == 0);
+  }
+}
+
+TEST_CASE("a call goes on staged if Linux refuses one rank the single copy", "[sets_max_peers]") {
   require_ranks(2);
   if (on_gpu) SKIP("a GPU's views are not copied by Linux");
+  const bool is_uneven = GENERATE(false, true);
   const Context ctx = context_with_small_boxes(4 << 10, true);
+  std::vector<std::size_t> counts(static_cast<std::size_t>(ctx.size()));
   const Kokkos::View<float*> in("in", 3000), out("out", 3000 * ctx.size());
   const auto gathers_right = [&](int round) {
     fill(in, ctx.rank(), round);
@@ -171,6 +202,7 @@ TEST_CASE("a call goes on in boxes if Linux refuses one rank the single copy", "
     // The filter ends with this thread.
     std::thread([&] {
       if (round == 1 && ctx.rank() == 1) is_forbidden = forbid_single_copy();
+      if (is_uneven) return Irida::all_gather_v(Exec(), ctx, out, counts, in);
       Irida::all_gather(Exec(), ctx, out, in);
     }).join();
     for (int r = 0; r < ctx.size(); ++r)
@@ -179,9 +211,9 @@ TEST_CASE("a call goes on in boxes if Linux refuses one rank the single copy", "
     return Irida::all_reduce(ctx, is_forbidden ? 1 : 0, Irida::Min{}) == 1;
   };
   gathers_right(0);
-  if (!Irida::Impl::single_copy_may_work(ctx.impl_state()))
+  if (!Irida::Impl::single_copy_may_work(ctx.impl_state(), 1))
     SKIP("Linux refuses the single copy here anyway");
   if (!gathers_right(1)) SKIP("needs seccomp");
-  CHECK(!Irida::Impl::single_copy_may_work(ctx.impl_state()));
+  CHECK(!Irida::Impl::single_copy_may_work(ctx.impl_state(), 1));
   gathers_right(2);
 }

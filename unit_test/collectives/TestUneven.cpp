@@ -2,6 +2,8 @@
 
 #include <support/Cases.hpp>
 
+#include <impl/runtime/Irida_OperationScope.hpp>
+
 #include <numeric>
 
 using namespace Test;
@@ -30,7 +32,10 @@ void call_uneven(const Context& ctx, Collective collective, const View& out, Cou
       Exec(), ctx, out, is_root ? in : View(), is_root ? send : Counts(), root, config);
 }
 
-void check_uneven_calls(const Context& ctx, Collective collective, int rounds) {
+/// With `all_ordinary`, half of the calls have no symmetric views and no gaps.
+void check_uneven_calls(const Context& ctx, Collective collective, int rounds,
+                        bool all_ordinary = false) {
+  const Placement plain{.symmetric = !all_ordinary};
   const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
   const auto size = static_cast<std::size_t>(ctx.size());
   Arena<double> in(ctx, 130'000 * size), out(ctx, 130'000 * size);
@@ -68,12 +73,12 @@ void check_uneven_calls(const Context& ctx, Collective collective, int rounds) {
     MPI_Alltoallv(input.data(), sent.data(), sent_at.data(), MPI_DOUBLE, result.data(),
                   received.data(), received_at.data(), MPI_DOUBLE, MPI_COMM_WORLD);
 
-    const bool zero_copy = pick(shared, 2) == 0;
+    const bool is_plain = pick(shared, 2) == 0;
     const int spare = pick(own, 3);
     const Geometry from =
-        in.place({rows, row[1], row[2]}, zero_copy ? Placement{} : random_placement(own));
+        in.place({rows, row[1], row[2]}, is_plain ? plain : random_placement(own));
     Geometry to = out.place({received_at.back() / width + spare, row[1], row[2]},
-                            zero_copy ? Placement{} : random_placement(own));
+                            is_plain ? plain : random_placement(own));
     in.expect(from, input.data());
     in.upload();
     out.upload();
@@ -99,6 +104,17 @@ TEST_CASE("the collectives with uneven blocks agree with MPI in random calls") {
     check_uneven_calls(usual, collective, sized(32, 8));
     check_uneven_calls(through_mpi, collective, sized(8, 4));
   }
+}
+
+TEST_CASE("uneven blocks that Linux copies agree with MPI in random calls") {
+  if (on_gpu) SKIP("a GPU's views are not copied by Linux");
+  const Context ctx(MPI_COMM_WORLD, {.heap_bytes = 32 * mebibyte, .single_copy = true});
+  if (!ctx.all_are_peers()) SKIP("needs all ranks to be peers");
+  auto& tuning = Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace.tuning;
+  tuning.single_copy_bytes = 1;
+  tuning.bytes_per_channel = 4 << 10;
+  for (const Collective collective : uneven_collectives)
+    check_uneven_calls(ctx, collective, sized(32, 8), true);
 }
 
 TEST_CASE("an output that is too short is an error on all ranks, which can then try again",

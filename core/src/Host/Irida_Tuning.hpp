@@ -8,7 +8,7 @@ namespace Irida::Impl {
 /// cache lines that those of the opposite face have just loaded.
 inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
                                                     .one_shot_bytes = 512,
-                                                    .two_rank_one_shot_bytes = 1 << 10,
+                                                    .two_rank_one_shot_bytes = 4 << 10,
                                                     .bytes_per_channel = 128 << 10,
                                                     .tile_bytes = 128 << 10,
                                                     .root_tile_bytes = 16 << 10,
@@ -44,6 +44,13 @@ inline constexpr std::int64_t max_prefetch_bytes = 512;
 /// An operation that moves up to this much runs on the calling thread, since waking the other
 /// threads would cost more than they gain.
 inline constexpr std::int64_t calling_thread_bytes = 128 << 10;
+
+/// Between ranks that share a cache, two copies of a shorter block than this are faster than
+/// Linux's single one. For longer ones they gain little, and lose much if the cache is not really
+/// shared, as in a virtual machine whose host moves its cores around.
+inline constexpr std::int64_t long_block_bytes = 1 << 20;
+/// Beside a single copy, a rank's own block bypasses the cache from this size on.
+inline constexpr std::int64_t non_temporal_block_bytes = 2 << 20;
 
 /// Through MPI, a longer broadcast among three or more groups is a scatter and an all-gather.
 inline constexpr std::int64_t mpi_broadcast_bytes = 64 << 10;

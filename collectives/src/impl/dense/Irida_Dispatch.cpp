@@ -13,9 +13,10 @@ void run_collective(ContextState& state, const Instance& instance, const CallReq
                     const CallNames& names, const StepRef& step, const CombinerRef& combiner) {
   Call call(state, instance, request, names);
   if (state.all_are_peers()) {
-    plan_boxes(call.plan(), request.config, call.runtime().workspace,
-               !instance.is_gpu && single_copy_may_work(state));
-    call.run(call.runtime().workspace, call.plan(), step);
+    CallPlan& plan = call.plan();
+    plan_boxes(plan, request.config, call.runtime().workspace,
+               !instance.is_gpu && single_copy_may_work(state, plan.count * plan.element_bytes));
+    call.run(call.runtime().workspace, plan, step);
   } else {
     run_pipeline(call, agree_through_mpi(call), step, combiner);
   }

@@ -30,16 +30,20 @@ struct HostRecords : ContextExtension {
                         {reinterpret_cast<std::int64_t*>(sent.data()), count});
   }
 
+  /// Sends `mine` to all ranks, and returns what each rank has sent.
+  std::span<const Record> all_gather(const OperationScope& scope, CallId call, Record mine) {
+    sent.assign(sent.size(), mine);
+    run(scope, call);
+    return received;
+  }
+
   std::vector<Record> sent, received;
 };
 
-/// Sends `mine` to all ranks' hosts, and returns what each rank has sent.
+/// all_gather() of the context's HostRecords.
 template <class Record>
 std::span<const Record> all_gather_on_hosts(const OperationScope& scope, CallId call, Record mine) {
-  auto& records = scope.state().extension<HostRecords<Record>>();
-  records.sent.assign(records.sent.size(), mine);
-  records.run(scope, call);
-  return records.received;
+  return scope.state().extension<HostRecords<Record>>().all_gather(scope, call, mine);
 }
 
 }  // namespace Irida::Impl

@@ -1,10 +1,11 @@
 // The collectives with uneven blocks, whose names end in _v. The hosts first tell each other their
-// counts, then whether their outputs are long enough, and only then launch. Neither round waits for
-// the instance.
+// counts, then, unless that has shown it, whether their outputs are long enough, and only then
+// launch. Neither round waits for the instance.
 
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/dense/Irida_UnevenPlan.hpp>
+#include <impl/dense/Irida_UnevenSingleCopy.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/pipeline/Irida_Pipeline.hpp>
 #include <impl/util/Irida_Text.hpp>
@@ -20,6 +21,7 @@ struct BlockOffer {
   std::int64_t rows;     ///< for that rank
   std::int64_t start;    ///< where they begin in this rank's input, in elements
   std::int64_t longest;  ///< the most rows that this rank sends to any rank
+  std::int64_t room;     ///< the rows of its output, or INT64_MAX if it needs none
 };
 
 /// And in the second.
@@ -30,7 +32,8 @@ struct Room {
 
 /// Kept between calls, so that a call allocates nothing.
 struct Tables : HostRecords<BlockOffer> {
-  using HostRecords::HostRecords;
+  explicit Tables(const ContextState& state) : HostRecords(state), rooms(state) {}
+  HostRecords<Room> rooms;
   std::vector<std::int64_t> in_starts = std::vector<std::int64_t>(sent.size() + 1);
   std::vector<std::int64_t> out_starts = in_starts, their_starts = in_starts;
 };
@@ -63,20 +66,33 @@ void describe_input(Tables& tables, const Call& call, std::span<const std::size_
   const CallRequest& request = call.request();
   const bool is_split = traits_of(request.collective).split_in;
   const bool has_in = request.has_in(call.state().rank());
+  const std::int64_t room =
+      request.has_out(call.state().rank()) ? request.out.extent[0] : INT64_MAX;
   std::int64_t longest = 0;
   for (std::size_t r = 0; r < tables.sent.size(); ++r) {
     std::int64_t rows = 0;
     if (has_in) rows = is_split ? static_cast<std::int64_t>(sent[r]) : request.in.extent[0];
-    tables.sent[r] = {rows, is_split ? tables.in_starts[r] : 0, 0};
+    tables.sent[r] = {rows, is_split ? tables.in_starts[r] : 0, 0, room};
     tables.in_starts[r + 1] = tables.sent[r].start + rows * row;
     longest = std::max(longest, rows);
   }
   for (BlockOffer& offer : tables.sent) offer.longest = longest;
 }
 
+/// Whether every output would hold each sender's longest block. All ranks find the same. In a
+/// gather, where a sender has only one block, that is no more than the call needs.
+bool all_surely_have_room(const Tables& tables) {
+  std::int64_t left = std::ranges::min(tables.received, {}, &BlockOffer::room).room;
+  for (const BlockOffer& offer : tables.received) {
+    if (offer.longest > left) return false;
+    left -= offer.longest;
+  }
+  return true;
+}
+
 /// Collective. Throws on all ranks if any rank's output has fewer rows than it needs.
-void check_room(const Call& call, CallId id, const CallNames& names, Room mine) {
-  const std::span rooms = all_gather_on_hosts(call, id, mine);
+void check_room(Tables& tables, Call& call, const CallNames& names, Room mine) {
+  const std::span rooms = tables.rooms.all_gather(call, call.plan().call, mine);
   for (int r = 0; r < std::ssize(rooms); ++r) {
     const Room& room = rooms[r];
     if (room.needed <= room.available) continue;
@@ -136,12 +152,14 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
   }
   if (!call.plan().traits.split_out) tables.out_starts[1] = needed * row;
   if (!call.plan().out.present) needed = 0;
-  check_room(call, call.plan().call, names, {needed, request.out.extent[0]});
+  if (!all_surely_have_room(tables))
+    check_room(tables, call, names, {needed, request.out.extent[0]});
 
   use_whole_views(call, longest * row);
   const HostUnevenPlan plan{call.plan(), tables.in_starts.data(), tables.out_starts.data(),
                             tables.their_starts.data()};
   if (state.all_are_peers()) {
+    if (try_single_copy(call, plan)) return static_cast<std::size_t>(needed);
     call.launch(
         plan,
         [&](const std::string& label, int teams) { launch_with_tables(call, plan, label, teams); },

@@ -1,7 +1,9 @@
+#include <Host/Irida_NonTemporalCopy.hpp>
 #include <impl/Irida_ContextState.hpp>
 #include <impl/dense/boxes/Irida_SingleCopy.hpp>
 
 #include <cstring>
+#include <utility>
 
 namespace Irida::Impl {
 namespace {
@@ -16,10 +18,23 @@ std::int64_t end_of_senders_part(const CollectiveTraits& traits, Range range, in
 
 }  // namespace
 
-bool single_copy_may_work(const ContextState& state) {
-  // Two copies through a cache that both ranks use are faster than one by Linux.
-  return state.settings().single_copy.value_or(!state.peers().share_a_cache) &&
+bool single_copy_may_work(const ContextState& state, std::int64_t block_bytes) {
+  const bool is_faster = !state.peers().share_a_cache || block_bytes >= long_block_bytes;
+  return state.settings().single_copy.value_or(is_faster) &&
          load_relaxed(state.status_page().header.host->single_copy_was_refused) == 0;
+}
+
+void note_refusal_of_single_copy(const Workspace& workspace) {
+  store_release(workspace.status_page.header.host->single_copy_was_refused, 1);
+}
+
+void copy_own_block(std::byte* to, const std::byte* from, std::size_t bytes) {
+  if (to == from || bytes == 0) return;
+  if (std::cmp_less(bytes, non_temporal_block_bytes)) {
+    std::memcpy(to, from, bytes);
+  } else {
+    copy_non_temporal(to, 0, from, 0, 1, static_cast<std::int64_t>(bytes));
+  }
 }
 
 bool copy_once(TeamChannel<SingleThread>& channel, const CollectiveTraits& traits, int root,
@@ -47,13 +62,10 @@ bool copy_once(TeamChannel<SingleThread>& channel, const CollectiveTraits& trait
                                   written) &&
              theirs.process.read(at(mine.out, other, middle), at(theirs.in, me, middle), read));
   }
-  std::byte* own_target = at(mine.out, me, range.first);
-  const std::byte* own_source = at(mine.in, me, range.first);
-  if (traits.sends(me, me, root) && own_target != own_source)
-    std::memcpy(own_target, own_source, bytes_in(range));
+  if (traits.sends(me, me, root))
+    copy_own_block(at(mine.out, me, range.first), at(mine.in, me, range.first), bytes_in(range));
 
-  if (!works)
-    store_release(channel.workspace().status_page.header.host->single_copy_was_refused, 1);
+  if (!works) note_refusal_of_single_copy(channel.workspace());
   return channel.handshake(works ? 0 : HandshakeFlag::wants_boxes) && channel.flags() == 0;
 }
 
