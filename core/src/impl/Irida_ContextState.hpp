@@ -197,7 +197,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   bool m_runs_one_program = true;
   int m_exceptions_at_birth = std::uncaught_exceptions();
   std::atomic<bool> m_fatal_reported = false;   ///< check() has been called on the broken context
-  std::array<ExtensionEntry, 16> m_extensions;  ///< last, so that they are destroyed first
+  std::array<ExtensionEntry, 32> m_extensions;  ///< last, so that they are destroyed first
   inline static std::atomic<std::size_t> s_extension_types = 0;
 };
 
