@@ -11,10 +11,9 @@ add_library(irida_perf_mpi OBJECT support/MpiMigration.cpp support/MpiTranspose.
 target_link_libraries(irida_perf_mpi PRIVATE irida_perf_support)
 irida_set_warnings(irida_perf_mpi)
 
-irida_add_program(
-  irida_perf_collectives collectives/main.cpp collectives/CallsOnIntegers.cpp
-  collectives/CallsOnReals.cpp collectives/CopyBaseline.cpp collectives/Data.cpp
-  collectives/MpiBaseline.cpp)
+file(GLOB calls CONFIGURE_DEPENDS collectives/calls/*.cpp)
+irida_add_program(irida_perf_collectives collectives/main.cpp ${calls} collectives/CopyBaseline.cpp
+                  collectives/Data.cpp collectives/MpiBaseline.cpp)
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
 irida_add_program(irida_perf_gemm gemm/main.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)

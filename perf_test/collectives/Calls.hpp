@@ -6,7 +6,7 @@
 
 #include <Irida.hpp>
 
-#include <vector>
+#include <functional>
 
 namespace Perf {
 
@@ -35,76 +35,37 @@ KOKKOS_INLINE_FUNCTION void with_type(Type type, const Visit& visit) {
   }
 }
 
-/// These return a function that starts the job's call once, or an empty one if its type is of the
-/// other group. The groups are in two source files, so that they compile in parallel.
-std::function<void()> prepare_on_integers(const Context& ctx, const Job& job,
+/// Returns a function that starts the job's call once.
+using PrepareCall = std::function<void()>(const Context& ctx, const Job& job,
                                           const Irida::CollectiveConfig& config);
-std::function<void()> prepare_on_reals(const Context& ctx, const Job& job,
-                                       const Irida::CollectiveConfig& config);
 
-/// Returns a function that starts the job's call once, on elements of type T.
-template <class T>
-std::function<void()> prepare_call(const Context& ctx, const Job& job,
-                                   const Irida::CollectiveConfig& config) {
-  using enum Irida::Collective;
-  using View = Kokkos::View<T*, Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
-  const Exec exec;
-  const View in(reinterpret_cast<T*>(job.in),
-                job.collective == Broadcast ? job.count : job.in_bytes / sizeof(T));
-  const View out(reinterpret_cast<T*>(job.out), job.out_bytes / sizeof(T));
-  const std::vector<std::size_t> send(static_cast<std::size_t>(ctx.size()), job.count);
+// The kernels for one type take nvcc about a minute, so each of these has a source file in `calls`.
+PrepareCall prepare_on_int8;
+PrepareCall prepare_on_int32;
+PrepareCall prepare_on_int64;
+PrepareCall prepare_on_half;
+PrepareCall prepare_on_bfloat16;
+PrepareCall prepare_on_float;
+PrepareCall prepare_on_double;
 
-  return [=, receive = send]() mutable {
-    const auto with_operation = [&](const auto& call) {
-      switch (job.operation) {
-        case Operation::Sum:
-          return call(Irida::Sum{});
-        case Operation::Prod:
-          return call(Irida::Prod{});
-        case Operation::Min:
-          return call(Irida::Min{});
-        case Operation::Max:
-          return call(Irida::Max{});
-      }
-    };
-    switch (job.collective) {
-      case AllReduce:
-        return with_operation([&](auto op) { Irida::all_reduce(exec, ctx, out, in, op, config); });
-      case Reduce:
-        return with_operation(
-            [&](auto op) { Irida::reduce(exec, ctx, out, in, op, job.root, config); });
-      case ReduceScatter:
-        return with_operation(
-            [&](auto op) { Irida::reduce_scatter(exec, ctx, out, in, op, 0, config); });
-      case InclusiveScan:
-        return with_operation(
-            [&](auto op) { Irida::inclusive_scan(exec, ctx, out, in, op, config); });
-      case ExclusiveScan:
-        return Irida::exclusive_scan(exec, ctx, out, in, static_cast<T>(scan_init), Irida::Sum{},
-                                     config);
-      case AllGatherV:
-        return Irida::all_gather_v(exec, ctx, out, receive, in, config);
-      case GatherV:
-        return Irida::gather_v(exec, ctx, out, receive, in, job.root, config);
-      case ScatterV:
-        Irida::scatter_v(exec, ctx, out, in, send, job.root, config);
-        return;
-      case Barrier:
-        return Irida::barrier(exec, ctx, config);
-      case AllGather:
-        return Irida::all_gather(exec, ctx, out, in, 0, config);
-      case AllToAll:
-        return Irida::all_to_all(exec, ctx, out, in, 0, config);
-      case AllToAllV:
-        return Irida::all_to_all_v(exec, ctx, out, receive, in, send, config);
-      case Broadcast:
-        return Irida::broadcast(exec, ctx, in, job.root, config);
-      case Gather:
-        return Irida::gather(exec, ctx, out, in, job.root, config);
-      case Scatter:
-        return Irida::scatter(exec, ctx, out, in, job.root, config);
-    }
-  };
+inline PrepareCall* prepare_for(Type type) {
+  switch (type) {
+    case Type::Int8:
+      return prepare_on_int8;
+    case Type::Int32:
+      return prepare_on_int32;
+    case Type::Int64:
+      return prepare_on_int64;
+    case Type::Half:
+      return prepare_on_half;
+    case Type::BFloat16:
+      return prepare_on_bfloat16;
+    case Type::Float:
+      return prepare_on_float;
+    case Type::Double:
+      return prepare_on_double;
+  }
+  return nullptr;
 }
 
 }  // namespace Perf

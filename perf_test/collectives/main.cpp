@@ -233,10 +233,7 @@ class Benchmark {
       if (m_options.rewrite || m_options.fresh) fill(pristine, m_ctx.rank(), 0);
     }
 
-    const Prepare irida = [&](const Job& job) {
-      if (auto call = prepare_on_integers(m_ctx, job, config)) return call;
-      return prepare_on_reals(m_ctx, job, config);
-    };
+    const Prepare irida = [&](const Job& job) { return prepare_for(job.type)(m_ctx, job, config); };
     std::vector<Contestant> contestants{contestant("irida", jobs, irida)};
     for (const auto& [name, baseline] : m_baselines)
       contestants.push_back(

@@ -1,0 +1,10 @@
+#include <collectives/calls/PrepareCall.hpp>
+
+namespace Perf {
+
+std::function<void()> prepare_on_int64(const Context& ctx, const Job& job,
+                                       const Irida::CollectiveConfig& config) {
+  return prepare_call<std::int64_t>(ctx, job, config);
+}
+
+}  // namespace Perf
