@@ -1,9 +1,7 @@
 irida_add_headers(collectives src)
 target_sources(
   irida
-  PRIVATE src/impl/dense/Irida_Uneven.cpp
-          src/impl/dense/Irida_UnevenSingleCopy.cpp
-          src/impl/dense/Irida_Call.cpp
+  PRIVATE src/impl/dense/Irida_Call.cpp
           src/impl/dense/Irida_Dispatch.cpp
           src/impl/dense/Irida_HostAllToAll.cpp
           src/impl/dense/Irida_Validation.cpp
@@ -13,6 +11,9 @@ target_sources(
           src/impl/dense/pipeline/Irida_PipelineTiles.cpp
           src/impl/dense/scalars/Irida_HostValues.cpp
           src/impl/dense/scalars/Irida_ParallelReduce.cpp
+          src/impl/dense/uneven/Irida_CarriedBlocks.cpp
+          src/impl/dense/uneven/Irida_Uneven.cpp
+          src/impl/dense/uneven/Irida_UnevenSingleCopy.cpp
           src/impl/internode/Irida_Network.cpp
           src/impl/internode/Irida_Transport.cpp
           src/impl/neighbour/Irida_FieldShape.cpp

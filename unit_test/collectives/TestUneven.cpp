@@ -117,6 +117,47 @@ TEST_CASE("uneven blocks that Linux copies agree with MPI in random calls") {
     check_uneven_calls(ctx, collective, sized(32, 8), true);
 }
 
+TEST_CASE("a CPU sends short uneven blocks with their counts, if every rank's are short") {
+  if (on_gpu) SKIP("the hosts do not touch a GPU's blocks");
+  const Context ctx = make_context();
+  if (!ctx.all_are_peers()) SKIP("needs all ranks to be peers");
+  const Irida::Impl::Workspace& workspace =
+      Irida::Impl::RuntimeState::of(ctx.impl_state()).workspace;
+  const Irida::Impl::Channel channel(workspace, 0, {});
+  const auto size = static_cast<std::size_t>(ctx.size());
+  const int last = ctx.size() - 1;
+  constexpr std::size_t limit = Irida::Impl::max_carried_bytes / sizeof(int);
+
+  for (const Collective collective : uneven_collectives) {
+    const Irida::Impl::CollectiveTraits traits = Irida::Impl::traits_of(collective);
+    for (const std::size_t rows_of_last : {limit, limit + 1}) {
+      // A block has one row, except the last rank's for itself, which ends its input.
+      const auto rows = [&](int from, int to) -> std::size_t {
+        if (!traits.sends(from, to, last)) return 0;
+        if (from != last || (traits.split_in && to != last)) return 1;
+        return traits.split_in ? rows_of_last - (size - 1) : rows_of_last;
+      };
+      Counts send(size), receive(size);
+      std::vector<int> expected;
+      for (int r = 0; r < ctx.size(); ++r) {
+        send[static_cast<std::size_t>(r)] = rows(ctx.rank(), r);
+        for (std::size_t row = 0; row < rows(r, ctx.rank()); ++row)
+          expected.push_back(sample(r, (traits.split_in ? ctx.rank() : 0) + static_cast<int>(row)));
+      }
+      const Kokkos::View<int*> out("out", expected.size());
+      const Kokkos::View<int*> in("in", traits.split_in ? rows_of_last : rows(ctx.rank(), last));
+      fill(in, ctx.rank());
+      const std::uint64_t before = channel.head().handshakes;
+      call_uneven(ctx, collective, out, receive, in, send, last);
+
+      CAPTURE(traits.name, rows_of_last);
+      CHECK((channel.head().handshakes == before + 1) == (rows_of_last == limit));
+      const auto result = on_host(out);
+      CHECK(std::equal(expected.begin(), expected.end(), result.data()));
+    }
+  }
+}
+
 TEST_CASE("an output that is too short is an error on all ranks, which can then try again",
           "[sets_max_peers]") {
   for (const int max_peers : {0, 1}) {

@@ -41,6 +41,10 @@ inline constexpr Tuning host_tuning{.collectives = {.eager_bytes = 1 << 10,
 /// A wait for a header prefetches the staged data too, if there is no more than this.
 inline constexpr std::int64_t max_prefetch_bytes = 512;
 
+/// In a collective with uneven blocks, an ordinary input of up to this size travels with the
+/// counts.
+inline constexpr std::int64_t max_carried_bytes = 16 << 10;
+
 /// An operation that moves up to this much runs on the calling thread, since waking the other
 /// threads would cost more than they gain.
 inline constexpr std::int64_t calling_thread_bytes = 128 << 10;

@@ -34,6 +34,12 @@ const Workspace& workspace_of_hosts(const OperationScope& scope) {
                               : scope.runtime().workspace;
 }
 
+void throw_the_cause_of_failure(ContextState& state) {
+  // Another thread, or a kernel, may be in the middle of posting the cause.
+  idle_until([&] { return state.is_broken(); });
+  state.check();
+}
+
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send) {
   ContextState& state = scope.state();

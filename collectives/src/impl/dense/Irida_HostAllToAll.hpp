@@ -11,6 +11,9 @@ namespace Irida::Impl {
 /// The workspace on whose first channel the hosts make handshakes, if all ranks are peers.
 const Workspace& workspace_of_hosts(const OperationScope& scope);
 
+/// For a host whose handshake has failed.
+void throw_the_cause_of_failure(ContextState& state);
+
 /// An all-to-all of a few integers between the ranks' hosts, for operations that must learn
 /// something from the other ranks before they launch. It waits for those hosts, but not for the
 /// scope's instance. Among peers, it throws unless all of them are in `call`.

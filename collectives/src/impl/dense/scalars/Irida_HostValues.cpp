@@ -30,18 +30,13 @@ const std::byte* share_among_peers(const ValueScope& scope, std::span<const std:
 
   const SingleThread thread;
   TeamChannel<SingleThread> channel(thread, workspace, 0, scope.call());
-  const auto throw_the_cause = [&] {
-    // Another thread, or a kernel, may be in the middle of posting the cause.
-    idle_until([&] { return scope.state().is_broken(); });
-    scope.state().check();
-  };
-  if (!channel.ok()) throw_the_cause();
+  if (!channel.ok()) throw_the_cause_of_failure(scope.state());
   std::int64_t first = 0;
   do {
     const std::int64_t length = min(bytes - first, workspace.staging_bytes);
     std::byte* outbox = channel.outbox(length);
     std::copy_n(mine.begin() + first, length, outbox);
-    if (!channel.handshake({outbox, outbox, 0}, length)) throw_the_cause();
+    if (!channel.handshake({outbox, outbox, 0}, length)) throw_the_cause_of_failure(scope.state());
     for (int s = 0; s < senders; ++s)
       std::copy_n(channel.buffers()[root < 0 ? s : root].in, length,
                   all.begin() + s * bytes + first);

@@ -1,13 +1,14 @@
 // The collectives with uneven blocks, whose names end in _v. The hosts first tell each other their
 // counts, then, unless that has shown it, whether their outputs are long enough, and only then
-// launch. Neither round waits for the instance.
+// launch. Neither round waits for a GPU.
 
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/dense/Irida_UnevenPlan.hpp>
-#include <impl/dense/Irida_UnevenSingleCopy.hpp>
 #include <impl/dense/algorithms/Irida_MoveStep.hpp>
 #include <impl/dense/pipeline/Irida_Pipeline.hpp>
+#include <impl/dense/uneven/Irida_CarriedBlocks.hpp>
+#include <impl/dense/uneven/Irida_UnevenSingleCopy.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <algorithm>
@@ -16,15 +17,7 @@
 namespace Irida::Impl {
 namespace {
 
-/// What a rank tells each other rank in the first round.
-struct BlockOffer {
-  std::int64_t rows;     ///< for that rank
-  std::int64_t start;    ///< where they begin in this rank's input, in elements
-  std::int64_t longest;  ///< the most rows that this rank sends to any rank
-  std::int64_t room;     ///< the rows of its output, or INT64_MAX if it needs none
-};
-
-/// And in the second.
+/// What a rank tells the others in the second round.
 struct Room {
   std::int64_t needed;  ///< rows
   std::int64_t available;
@@ -32,8 +25,10 @@ struct Room {
 
 /// Kept between calls, so that a call allocates nothing.
 struct Tables : HostRecords<BlockOffer> {
-  explicit Tables(const ContextState& state) : HostRecords(state), rooms(state) {}
+  explicit Tables(const ContextState& state)
+      : HostRecords(state), rooms(state), single_copy(state) {}
   HostRecords<Room> rooms;
+  SingleCopyRecords single_copy;
   std::vector<std::int64_t> in_starts = std::vector<std::int64_t>(sent.size() + 1);
   std::vector<std::int64_t> out_starts = in_starts, their_starts = in_starts;
 };
@@ -138,7 +133,7 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
   Tables& tables = state.extension<Tables>();
   const std::int64_t row = call.plan().count;  // the elements at one index of dimension 0
   describe_input(tables, call, counts.sent, row);
-  tables.run(call, call.plan().call);
+  const RankBuffers* carried = exchange_offers(call, tables, tables.in_starts.back());
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
@@ -152,14 +147,18 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
   }
   if (!call.plan().traits.split_out) tables.out_starts[1] = needed * row;
   if (!call.plan().out.present) needed = 0;
-  if (!all_surely_have_room(tables))
-    check_room(tables, call, names, {needed, request.out.extent[0]});
+  const bool surely_fits = all_surely_have_room(tables);
+  if (carried != nullptr && (surely_fits || carried_blocks_fit(tables, carried))) {
+    unpack_carried_blocks(call, tables, carried, row);
+    return static_cast<std::size_t>(needed);
+  }
+  if (!surely_fits) check_room(tables, call, names, {needed, request.out.extent[0]});
 
   use_whole_views(call, longest * row);
   const HostUnevenPlan plan{call.plan(), tables.in_starts.data(), tables.out_starts.data(),
                             tables.their_starts.data()};
   if (state.all_are_peers()) {
-    if (try_single_copy(call, plan)) return static_cast<std::size_t>(needed);
+    if (try_single_copy(call, plan, tables.single_copy)) return static_cast<std::size_t>(needed);
     call.launch(
         plan,
         [&](const std::string& label, int teams) { launch_with_tables(call, plan, label, teams); },

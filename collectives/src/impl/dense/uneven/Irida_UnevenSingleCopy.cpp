@@ -1,6 +1,5 @@
-#include <impl/dense/Irida_UnevenSingleCopy.hpp>
+#include <impl/dense/uneven/Irida_UnevenSingleCopy.hpp>
 
-#include <impl/dense/Irida_HostAllToAll.hpp>
 #include <impl/dense/boxes/Irida_SingleCopy.hpp>
 
 #include <algorithm>
@@ -9,18 +8,8 @@
 namespace Irida::Impl {
 namespace {
 
-/// What a rank tells another about the blocks between the two, in its own addresses.
-struct Places {
-  Process process;
-  std::byte* source;  ///< of the block for the other
-  std::int64_t source_bytes;
-  std::byte* target;     ///< of the block from the other
-  std::int64_t is_able;  ///< to use the single copy
-};
-
-struct CopyResult {
-  std::int64_t has_worked;
-};
+using Places = SingleCopyRecords::Places;
+using CopyResult = SingleCopyRecords::Result;
 
 Places places_for(int other, const Call& call, const HostUnevenPlan& plan, bool is_able) {
   const int me = call.state().rank();
@@ -63,12 +52,10 @@ bool copy_shares(Workers<false> workers, const HostRecords<Places>& places, int 
 
 }  // namespace
 
-bool try_single_copy(const Call& call, const HostUnevenPlan& plan) {
-  ContextState& state = call.state();
+bool try_single_copy(const Call& call, const HostUnevenPlan& plan, SingleCopyRecords& records) {
+  const ContextState& state = call.state();
   const Workspace& workspace = call.runtime().workspace;
-  // Even a short call makes these, so that no later one allocates.
-  auto& places = state.extension<HostRecords<Places>>();
-  auto& results = state.extension<HostRecords<CopyResult>>();
+  auto& places = records.places;
   // This much is the same on all ranks.
   const std::int64_t longest = plan.count * plan.element_bytes;
   if (state.platform().gpu || longest < workspace.tuning.single_copy_bytes ||
@@ -100,9 +87,9 @@ bool try_single_copy(const Call& call, const HostUnevenPlan& plan) {
         });
     if (!has_worked) note_refusal_of_single_copy(workspace);
     // This also says that the peers have finished with this rank's views.
-    is_done =
-        std::ranges::all_of(results.all_gather(call, plan.call, CopyResult{has_worked ? 1 : 0}),
-                            &CopyResult::has_worked);
+    is_done = std::ranges::all_of(
+        records.results.all_gather(call, plan.call, CopyResult{has_worked ? 1 : 0}),
+        &CopyResult::has_worked);
   });
   return is_done;
 }
