@@ -195,7 +195,9 @@ TEST_CASE("a call goes on staged if Linux refuses one rank the single copy", "[s
   const bool is_uneven = GENERATE(false, true);
   const Context ctx = context_with_small_boxes(4 << 10, true);
   std::vector<std::size_t> counts(static_cast<std::size_t>(ctx.size()));
-  const Kokkos::View<float*> in("in", 3000), out("out", 3000 * ctx.size());
+  constexpr int n = 5000;
+  static_assert(n * sizeof(float) > Irida::Impl::max_carried_bytes);
+  const Kokkos::View<float*> in("in", n), out("out", n * ctx.size());
   const auto gathers_right = [&](int round) {
     fill(in, ctx.rank(), round);
     bool is_forbidden = true;
@@ -206,8 +208,7 @@ TEST_CASE("a call goes on staged if Linux refuses one rank the single copy", "[s
       Irida::all_gather(Exec(), ctx, out, in);
     }).join();
     for (int r = 0; r < ctx.size(); ++r)
-      CHECK(wrong_samples(Kokkos::subview(out, Kokkos::pair(3000 * r, 3000 * (r + 1))), r, round) ==
-            0);
+      CHECK(wrong_samples(Kokkos::subview(out, Kokkos::pair(n * r, n * (r + 1))), r, round) == 0);
     return Irida::all_reduce(ctx, is_forbidden ? 1 : 0, Irida::Min{}) == 1;
   };
   gathers_right(0);
