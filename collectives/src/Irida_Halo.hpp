@@ -109,9 +109,8 @@ class Halo {
   /// blocks until their messages have arrived.
   /// \param exec the execution space instance, which must be able to access the fields
   /// \param fields Views, results of Irida::field, or std::vectors of either. They need not be
-  /// those
-  ///   that the plan was made with, but must fit its cells, be staggered only along axes where one
-  ///   of those was, and together have no more bytes in a cell.
+  ///   those that the plan was made with, but must fit its cells, be staggered only along axes
+  ///   where one of those was, and together have no more bytes in a cell.
   /// \throws InvalidArgument if there is no plan, a field does not fit it, or a call on it has
   ///   begun and not ended. Unless there is no plan, the neighbours are told.
   /// \throws Disagreement, Timeout if a neighbour makes another call, or none. A GPU's kernel

@@ -142,8 +142,7 @@ void all_gather_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, c
 /// \param counts as for all_gather_v(); on the other ranks it may also be empty
 /// \param root the rank that gets the result
 /// \throws InvalidArgument, OutputTooSmall as all_gather_v() does; the first also if `root` is not
-/// a
-///   rank
+///   a rank
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 void gather_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
               std::span<std::size_t> counts, const In& in, int root,
@@ -164,8 +163,7 @@ void gather_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const
 /// \throws InvalidArgument on this rank if the counts do not fit `in`, the views overlap, or `root`
 ///   is not a rank
 /// \throws OutputTooSmall on all ranks if any `out` is too short. Then nothing has been sent, and
-/// the
-///   ranks may call again.
+///   the ranks may call again.
 template <class ExecutionSpace, class MemorySpace, class Out, class In>
 std::size_t scatter_v(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Out& out,
                       const In& in, std::span<const std::size_t> counts, int root,

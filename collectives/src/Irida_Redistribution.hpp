@@ -67,8 +67,7 @@ class Redistribution {
   /// \param out,in fields that hold `want` and `have`, or two std::vectors of as many. Only their
   ///   types, extents and layouts are used.
   /// \throws InvalidArgument if a box ends before it begins, the boxes that ranks have overlap or
-  /// do
-  ///   not cover one that is wanted, or a field does not fit its box
+  ///   do not cover one that is wanted, or a field does not fit its box
   /// \throws Disagreement if the ranks' element types or components differ
   /// \throws OutOfMemory if there is no room for the buffers
   /// \throws Timeout if a rank does not arrive

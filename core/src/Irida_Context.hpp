@@ -77,8 +77,7 @@ class Context {
   bool all_are_peers() const { return impl_state().all_are_peers(); }
 
   /// \return A communicator of the context's ranks, in the same order, for your own MPI calls.
-  /// Irida
-  ///   sends nothing on it. It is valid while this context lives; do not free it.
+  ///   Irida sends nothing on it. It is valid while this context lives; do not free it.
   MPI_Comm comm() const { return impl_state().communicator().handle_for_user(); }
 
   /// \return The size of each rank's heap, used or not: ContextOptions::heap_bytes, rounded up to a

@@ -81,8 +81,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   /// Waits for a GPU's stream, or for the work that Segments::wait_for_gpu() knows of, and lets MPI
   /// make progress meanwhile. They do nothing without a GPU. The first returns whether the work is
-  /// known to
-  /// have succeeded; if not, a fence must follow.
+  /// known to have succeeded; if not, a fence must follow.
   bool wait_for_stream(void* stream) const;
   void wait_for_gpu() const { m_segments->wait_for_gpu(); }
 
