@@ -10,11 +10,12 @@
 namespace Irida::Impl {
 
 /// Calls run(channel, range) for channels `first`, `first + teams` and so on, until it returns
-/// false. Returns the channel at which it did, or else a number beyond the last.
+/// false. Returns the channel at which it did, or else a number beyond the last. That channel's
+/// span in the trace stays open, so that another loop can take it over with `resumes`.
 template <class Team, class PlanType, class Run>
 KOKKOS_FORCEINLINE_FUNCTION int for_each_channel(const Team& team, int team_index, int teams,
                                                  const Workspace& workspace, const PlanType& plan,
-                                                 int first, const Run& run) {
+                                                 int first, bool resumes, const Run& run) {
   const Schedule& schedule = plan.schedule;
   int index = first;
   for (; index < schedule.channels; index += teams) {
@@ -23,11 +24,11 @@ KOKKOS_FORCEINLINE_FUNCTION int for_each_channel(const Team& team, int team_inde
     TeamChannel<Team> channel(team, workspace, index, plan.call);
     const Range range{start, min(start + schedule.per_channel, plan.count)};
     channel.trace_as(team_index);
-    begin_span(workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
-               (range.last - start) * plan.element_bytes);
-    const bool done = channel.ok() && run(channel, range);
+    if (!resumes || index != first)
+      begin_span(workspace.status_page, team, team_index, SpanName::Transfer, TraceMark::no_peer,
+                 (range.last - start) * plan.element_bytes);
+    if (!channel.ok() || !run(channel, range)) break;
     end_span(workspace.status_page, team, team_index, SpanName::Transfer);
-    if (!done) break;
   }
   return index;
 }
@@ -42,19 +43,22 @@ KOKKOS_FORCEINLINE_FUNCTION void run_channels(const Team& team, int team_index, 
   constexpr bool has_boxes = Step::box_form != BoxForm::None && PlanType::has_even_blocks;
   int next = team_index;
   if (!has_boxes || !plan.wants_boxes) {
-    next = for_each_channel(team, team_index, teams, workspace, plan, next,
+    next = for_each_channel(team, team_index, teams, workspace, plan, next, false,
                             [&](TeamChannel<Team>& channel, Range range) {
                               return run_tiles(channel, plan, range, step);
                             });
   }
   if constexpr (has_boxes) {
     // After a failure the workspace is poisoned, so this stops at once.
-    if (!plan.may_use_boxes) return;
-    for_each_channel(team, team_index, teams, workspace, plan, next,
-                     [&](TeamChannel<Team>& channel, Range range) {
-                       return run_boxes(channel, plan, range, step);
-                     });
+    if (plan.may_use_boxes) {
+      next = for_each_channel(team, team_index, teams, workspace, plan, next, !plan.wants_boxes,
+                              [&](TeamChannel<Team>& channel, Range range) {
+                                return run_boxes(channel, plan, range, step);
+                              });
+    }
   }
+  const bool has_failed = next < plan.schedule.channels;
+  if (has_failed) end_span(workspace.status_page, team, team_index, SpanName::Transfer);
 }
 
 }  // namespace Irida::Impl

@@ -1,6 +1,7 @@
 #include <impl/dense/uneven/Irida_CarriedBlocks.hpp>
 
 #include <impl/copy/Irida_StridedCopy.hpp>
+#include <impl/trace/Irida_TraceMarks.hpp>
 
 #include <algorithm>
 
@@ -17,11 +18,15 @@ const BlockOffer& offer_in(const RankBuffers& message, int receiver) {
 }
 
 /// Packs `length` elements of a view, from number `first` on, or unpacks them.
-void copy_rows_of(const StridedArray<max_view_rank>& view, std::int64_t first, std::int64_t length,
-                  std::byte* packed, bool packs) {
+void copy_rows_of(const Call& call, const StridedArray<max_view_rank>& view, std::int64_t first,
+                  std::int64_t length, std::byte* packed, bool packs) {
   if (length == 0) return;
+  const StatusPageHandle& status_page = call.runtime().workspace.status_page;
+  begin_span(status_page, SingleThread{}, 0, SpanName::Transfer, TraceMark::no_peer,
+             length * view.element_bytes);
   copy_piece(Workers<false>{0, 1}, view, view.is_dense(Order::LastFastest), Order::LastFastest,
              {view.data, first, length}, packed, packs);
+  end_span(status_page, SingleThread{}, 0, SpanName::Transfer);
 }
 
 }  // namespace
@@ -54,7 +59,7 @@ const RankBuffers* exchange_offers(Call& call, HostRecords<BlockOffer>& offers,
     std::byte* input = message + bytes_of_offers(offers);
     if (carries) {
       call.fence();
-      copy_rows_of(call.request().in, 0, elements, input, true);
+      copy_rows_of(call, call.request().in, 0, elements, input, true);
     }
     if (!channel.handshake({message, input, carries ? 0 : HandshakeFlag::tiled},
                            std::min(bytes_of_offers(offers) + bytes, max_prefetch_bytes)))
@@ -87,8 +92,8 @@ void unpack_carried_blocks(const Call& call, const HostRecords<BlockOffer>& offe
   std::int64_t first = 0;
   for (int r = 0; r < call.state().size(); ++r) {
     const BlockOffer& offer = offers.received[r];
-    copy_rows_of(out, first, offer.rows * row, inputs[r].out + offer.start * out.element_bytes,
-                 false);
+    copy_rows_of(call, out, first, offer.rows * row,
+                 inputs[r].out + offer.start * out.element_bytes, false);
     first += offer.rows * row;
   }
 }

@@ -1,6 +1,7 @@
 #include <impl/dense/uneven/Irida_UnevenSingleCopy.hpp>
 
 #include <impl/dense/boxes/Irida_SingleCopy.hpp>
+#include <impl/trace/Irida_TraceMarks.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -26,7 +27,7 @@ Places places_for(int other, const Call& call, const HostUnevenPlan& plan, bool 
 /// Copies this worker's share of each block. The receivers read, except in a gather, where the root
 /// would then do all the work. False if Linux refuses.
 bool copy_shares(Workers<false> workers, const HostRecords<Places>& places, int me,
-                 bool senders_write) {
+                 bool senders_write, const StatusPageHandle& status_page) {
   constexpr std::int64_t page_bytes = 4 << 10;
   const auto size = static_cast<int>(places.sent.size());
   for (int step = 1; step <= size; ++step) {
@@ -40,12 +41,17 @@ bool copy_shares(Workers<false> workers, const HostRecords<Places>& places, int 
     const std::byte* from = add_bytes(sender.source, share.first);
     std::byte* to = add_bytes((senders_write ? theirs : mine).target, share.first);
     const Process& process = theirs.process;
+    begin_span(status_page, SingleThread{}, workers.index, SpanName::Transfer, other,
+               share.last - share.first);
+    bool works = true;
     if (other == me) {
       copy_own_block(to, from, bytes);
-    } else if (!process.is_reachable() ||
-               !(senders_write ? process.write(to, from, bytes) : process.read(to, from, bytes))) {
-      return false;
+    } else {
+      works = process.is_reachable() &&
+              (senders_write ? process.write(to, from, bytes) : process.read(to, from, bytes));
     }
+    end_span(status_page, SingleThread{}, workers.index, SpanName::Transfer);
+    if (!works) return false;
   }
   return true;
 }
@@ -82,7 +88,8 @@ bool try_single_copy(const Call& call, const HostUnevenPlan& plan, SingleCopyRec
         call.function(),
         teams_for(call.resident_teams(), plan.schedule.channels, call.request().config), longest,
         [&](int team, int teams) {
-          if (!copy_shares({team, teams}, places, state.rank(), plan.traits.to_root))
+          if (!copy_shares({team, teams}, places, state.rank(), plan.traits.to_root,
+                           workspace.status_page))
             has_worked = false;
         });
     if (!has_worked) note_refusal_of_single_copy(workspace);
