@@ -97,8 +97,6 @@ def main() -> None:
         folder = Path(name)
         if arguments.backend is None:
             compiler.precompile_kokkos(folder)
-        elif arguments.backend == "HIP":  # one pass in place of two halves the time
-            compiler.command.append("--offload-device-only")
 
         faulty = folder / "faulty.cpp"
         faulty.write_text("Kokkos::View<int*> view;\n")

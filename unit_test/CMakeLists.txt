@@ -58,6 +58,10 @@ if(CMAKE_CXX_FLAGS MATCHES sanitize)
   irida_add_program(irida_test_errors core/TestContext.cpp core/TestHeap.cpp halo/TestHaloCalls.cpp
                     collectives/TestErrors.cpp gemm/TestGemmErrors.cpp)
   target_link_libraries(irida_test_errors PRIVATE irida_test_main)
+
+  # One target for all that it runs, since make builds the targets on its command line one by one.
+  add_custom_target(irida_sanitized_programs)
+  add_dependencies(irida_sanitized_programs irida_soak irida_test_faults irida_test_robustness irida_test_errors)
 endif()
 
 irida_add_test(gemm RANKS 5 COMMAND irida_test_gemm)

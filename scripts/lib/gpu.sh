@@ -23,11 +23,13 @@ configure_hip() {
   configure_gpu "$1" clang++-22 "$3" "$flags;$4" "${@:5}"
 }
 
-# This build compiles the host's side too. Its device code stays unoptimised bitcode, which needs no
-# linker; the instructions would be those of gfx942.
+# configure_mi300a host|device [CMAKE_ARGUMENT...]: one of the compiler's two passes, in
+# build/gpu/mi300a_host or mi300a_device. The device code stays unoptimised LLVM IR, since the
+# instructions would be those of gfx942.
 configure_mi300a() {
-  configure_hip mi300a gfx942 AMD_GFX942_APU \
-    "-fgpu-rdc;-DDESUL_ATOMICS_ENABLE_HIP_SEPARABLE_COMPILATION" "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG"
+  configure_hip "mi300a_$1" gfx942 AMD_GFX942_APU \
+    "--offload-$1-only;-S;-fgpu-rdc;-DDESUL_ATOMICS_ENABLE_HIP_SEPARABLE_COMPILATION" \
+    "-DCMAKE_CXX_FLAGS_RELEASE=-O0 -DNDEBUG" "${@:2}"
 }
 
 # configure_cuda TARGET KOKKOS_ARCH MORE_FLAGS [CMAKE_ARGUMENT...], for a TARGET such as sm_90.
