@@ -4,17 +4,27 @@ target_sources(
   PRIVATE src/impl/dense/Irida_Call.cpp
           src/impl/dense/Irida_Dispatch.cpp
           src/impl/dense/Irida_HostAllToAll.cpp
+          src/impl/dense/Irida_PendingReduction.cpp
           src/impl/dense/Irida_Validation.cpp
           src/impl/dense/boxes/Irida_SingleCopy.cpp
+          src/impl/dense/pipeline/Irida_Combining.cpp
           src/impl/dense/pipeline/Irida_LeaderExchange.cpp
+          src/impl/dense/pipeline/Irida_Packing.cpp
           src/impl/dense/pipeline/Irida_Pipeline.cpp
+          src/impl/dense/pipeline/Irida_PipelineMemory.cpp
+          src/impl/dense/pipeline/Irida_PipelineShape.cpp
           src/impl/dense/pipeline/Irida_PipelineTiles.cpp
+          src/impl/dense/pipeline/Irida_ShortCall.cpp
           src/impl/dense/scalars/Irida_HostValues.cpp
           src/impl/dense/scalars/Irida_ParallelReduce.cpp
           src/impl/dense/uneven/Irida_CarriedBlocks.cpp
           src/impl/dense/uneven/Irida_Uneven.cpp
           src/impl/dense/uneven/Irida_UnevenSingleCopy.cpp
+          src/impl/internode/Irida_CollectiveTask.cpp
           src/impl/internode/Irida_Network.cpp
+          src/impl/internode/Irida_OrderedTask.cpp
+          src/impl/internode/Irida_Patterns.cpp
+          src/impl/internode/Irida_StreamTasks.cpp
           src/impl/internode/Irida_Transport.cpp
           src/impl/neighbour/Irida_FieldShape.cpp
           src/impl/neighbour/Irida_NeighbourMessages.cpp

@@ -13,15 +13,21 @@ target_sources(
           src/impl/heap/Irida_Heap.cpp
           src/impl/heap/Irida_PeerFiles.cpp
           src/impl/heap/Irida_Segments.cpp
+          src/impl/mpi/Irida_Agreement.cpp
           src/impl/mpi/Irida_Communicator.cpp
           src/impl/mpi/Irida_Connection.cpp
           src/impl/mpi/Irida_Environment.cpp
           src/impl/mpi/Irida_PeerGroup.cpp
+          src/impl/mpi/Irida_Progress.cpp
           src/impl/os/Irida_Descriptor.cpp
           src/impl/os/Irida_ProcessMemory.cpp
           src/impl/os/Irida_Program.cpp
           src/impl/os/Irida_SharedMemory.cpp
           src/impl/os/Irida_Ticker.cpp
+          src/impl/remote/Irida_AccessClient.cpp
+          src/impl/remote/Irida_AccessServer.cpp
+          src/impl/remote/Irida_InboxFeeder.cpp
+          src/impl/remote/Irida_RemoteAccess.cpp
           src/impl/sync/Irida_StatusPage.cpp
           src/impl/trace/Irida_Trace.cpp
           src/impl/trace/Irida_TraceFile.cpp

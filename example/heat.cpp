@@ -146,7 +146,8 @@ bool run(const char* picture) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int thread_level = 0;  // a progress thread needs MPI_THREAD_MULTIPLE
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &thread_level);
   Kokkos::initialize(argc, argv);
   const bool usable = argc == 1 || (argc == 2 && argv[1][0] != '-');
   if (!usable) std::fputs("Usage: irida_example_heat [PICTURE.ppm]\n", stderr);

@@ -221,7 +221,8 @@ bool run() {
 }  // namespace
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int thread_level = 0;  // a progress thread needs MPI_THREAD_MULTIPLE
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &thread_level);
   Kokkos::initialize(argc, argv);
   const bool right = run();
   Kokkos::finalize();

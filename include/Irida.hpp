@@ -3,6 +3,7 @@
 #include <Irida_Context.hpp>
 #include <Irida_DeviceContext.hpp>
 #include <Irida_Error.hpp>
+#include <Irida_GlobalView.hpp>
 #include <Irida_SymmetricView.hpp>
 #include <Irida_TraceSpan.hpp>
 #include <Irida_Version.hpp>
@@ -18,6 +19,7 @@
 #include <Irida_Movements.hpp>
 #include <Irida_Operations.hpp>
 #include <Irida_ParallelReduce.hpp>
+#include <Irida_PendingReduction.hpp>
 #include <Irida_Redistribution.hpp>
 #include <Irida_Reductions.hpp>
 #include <Irida_ReproducibleSum.hpp>

@@ -23,7 +23,7 @@ void run_reduction(ContextState& state, const Instance& instance, CallRequest& r
   const Applied op{operation, static_cast<Accumulator<T, Op>>(init)...};
   const auto run = [&](const auto& step) {
     run_collective(state, instance, request, names, step_ref<OnGpu>(step),
-                   reduction_kernel_ref<OnGpu, CombineKernel<T, Applied>, GroupRows>(op));
+                   combiner_ref<OnGpu, OnGpu, T, Op>(op));
   };
   if constexpr (traits_of(Kind).has_partial_results) {
     if (traits_of(request.config.algorithm).passes_partial_results && state.all_are_peers())

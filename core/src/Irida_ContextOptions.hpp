@@ -9,8 +9,8 @@ namespace Irida {
 /// A member that is left unset comes from its environment variable, or else has its default. Each
 /// comment below ends with those two.
 ///
-/// All ranks must end up with the same heap_bytes, max_peers, workspace_bytes and
-/// coarse_grained_heap.
+/// All ranks must end up with the same heap_bytes, max_peers, workspace_bytes,
+/// coarse_grained_heap and progress_thread.
 struct ContextOptions {
   /// Room for SymmetricViews on each rank. IRIDA_HEAP_SIZE; 1 GiB.
   std::optional<std::size_t> heap_bytes = std::nullopt;
@@ -42,6 +42,10 @@ struct ContextOptions {
   /// Whether collectives on a CPU have Linux copy long messages straight between the ranks'
   /// ordinary memory, where it allows that. IRIDA_SINGLE_COPY; by default, as is faster.
   std::optional<bool> single_copy = std::nullopt;
+  /// Starts a thread that calls MPI for this rank. Calls that involve other nodes are then ordered
+  /// on a GPU's instance without a fence, and DeviceContext reaches all ranks. It needs
+  /// MPI_THREAD_MULTIPLE. IRIDA_PROGRESS_THREAD; false.
+  std::optional<bool> progress_thread = std::nullopt;
 };
 
 }  // namespace Irida

@@ -5,6 +5,7 @@
 #include <impl/copy/Irida_StridedCopy.hpp>
 #include <impl/copy/Irida_Workers.hpp>
 #include <impl/heap/Irida_Translate.hpp>
+#include <impl/remote/Irida_RemoteCopy.hpp>
 #include <impl/sync/Irida_Atomic.hpp>
 #include <impl/sync/Irida_Wait.hpp>
 #include <impl/trace/Irida_TraceMarks.hpp>
@@ -21,13 +22,17 @@ namespace Irida {
 /// An address or a symmetric view that is passed in always names this rank's own copy, and `rank`
 /// says whose copy to use instead.
 ///
-/// Only wait_until() waits for another rank. A call that takes a team may also wait for that team's
-/// threads.
+/// Among peers, only wait_until() waits for another rank. A call that takes a team may also wait
+/// for that team's threads.
+///
+/// With ContextOptions::progress_thread, every rank can stand where a peer is asked for below. A
+/// call on a rank that is no peer returns once that rank's progress thread has carried it out. If
+/// that rank has died, stopped or destroyed its context, the call breaks the context.
 ///
 /// No member throws. A call that *fails* touches no memory and returns zero or false, and this
 /// rank's next Context::fence or collective throws the first such failure. Every call that takes an
 /// address or a symmetric view fails with InvalidArgument if:
-/// - the rank is out of range or is not a peer;
+/// - the rank is out of range, or is not a peer and there is no progress thread;
 /// - the memory is not in this context's heap;
 /// - host code makes the call, and the heap is in device memory.
 class DeviceContext {
@@ -36,6 +41,7 @@ class DeviceContext {
   using Activity = Impl::Activity;
   using AtomicOp = Impl::AtomicOp;
   using Fault = Impl::Fault;
+  using Kind = Impl::Access::Kind;
 
  public:
   /// A placeholder to assign to. Reaching memory through it ends the program.
@@ -46,6 +52,7 @@ class DeviceContext {
       : m_heap(state.view_region()),
         m_peers(state.view_table()),
         m_status_page(state.status_page()),
+        m_port(state.access_port()),
         m_rank(state.rank()),
         m_has_atomics(state.peers().has_atomics),
         m_is_coarse_grained(state.views_are_coarse_grained()),
@@ -72,8 +79,11 @@ class DeviceContext {
   /// \return The value, or zero if the call fails.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION T load(const T* at, int rank) const {
-    const T* there = reach(at, rank, Activity::Load);
-    return there != nullptr ? *there : zero<T>();
+    const auto [there, is_far] = reach(at, rank, Activity::Load);
+    if (there != nullptr) return *there;
+    T value = zero<T>();
+    if (is_far) Impl::move_element<false>(port(), at, offset_of(at), rank, value);
+    return value;
   }
 
   /// Writes an element on a peer.
@@ -82,7 +92,13 @@ class DeviceContext {
   /// \param rank The peer whose copy is used.
   template <class T>
   KOKKOS_FORCEINLINE_FUNCTION void store(T* at, const Value<T>& value, int rank) const {
-    if (T* there = reach(at, rank, Activity::Store)) *there = value;
+    const auto [there, is_far] = reach(at, rank, Activity::Store);
+    if (there != nullptr) {
+      *there = value;
+    } else if (is_far) {
+      T copy = value;
+      Impl::move_element<true>(port(), at, offset_of(at), rank, copy);
+    }
   }
 
   // Atomics, on types of 4 and 8 bytes that are aligned to their size. `order` is as in C++, among
@@ -101,8 +117,9 @@ class DeviceContext {
   KOKKOS_FORCEINLINE_FUNCTION T atomic_load(const T* at, int rank,
                                             MemoryOrder order = MemoryOrder::Acquire,
                                             MemoryScope scope = MemoryScope::System) const {
-    const T* there = reach_to_synchronize(at, rank, scope, Activity::Atomic);
-    return there != nullptr ? Impl::atomic_load(there, order, scope) : zero<T>();
+    const auto [there, is_far] = reach_to_synchronize(at, rank, scope, Activity::Atomic);
+    if (there != nullptr) return Impl::atomic_load(there, order, scope);
+    return is_far ? request<Kind::AtomicLoad>(at, rank, zero<T>()) : zero<T>();
   }
 
   /// Writes an element on a peer atomically. The acquire half of `order` is ignored.
@@ -114,8 +131,9 @@ class DeviceContext {
   KOKKOS_FORCEINLINE_FUNCTION void atomic_store(T* at, Value<T> value, int rank,
                                                 MemoryOrder order = MemoryOrder::Release,
                                                 MemoryScope scope = MemoryScope::System) const {
-    if (T* there = reach_to_synchronize(at, rank, scope, Activity::Atomic))
-      Impl::atomic_store(there, value, order, scope);
+    const auto [there, is_far] = reach_to_synchronize(at, rank, scope, Activity::Atomic);
+    if (there != nullptr) return Impl::atomic_store(there, value, order, scope);
+    if (is_far) request<Kind::Fetch>(at, rank, value);
   }
 
   /// Adds to an element on a peer atomically.
@@ -242,9 +260,10 @@ class DeviceContext {
   KOKKOS_FORCEINLINE_FUNCTION T atomic_compare_exchange(
       T* at, Value<T> expected, Value<T> desired, int rank, MemoryOrder order = MemoryOrder::AcqRel,
       MemoryScope scope = MemoryScope::System) const {
-    T* there = reach_to_modify(at, rank, scope);
-    if (there == nullptr) return zero<T>();
-    return Impl::atomic_compare_exchange(there, expected, desired, order, scope);
+    const auto [there, is_far] = reach_to_modify(at, rank, scope);
+    if (there != nullptr)
+      return Impl::atomic_compare_exchange(there, expected, desired, order, scope);
+    return is_far ? request<Kind::CompareExchange>(at, rank, desired, expected) : zero<T>();
   }
 
   /// Orders the calling thread's accesses, as std::atomic_thread_fence does. It waits for no other
@@ -345,8 +364,10 @@ class DeviceContext {
   /// \param rank The peer whose flag is set.
   KOKKOS_FORCEINLINE_FUNCTION void signal(std::uint64_t* flag, std::uint64_t value,
                                           int rank) const {
-    if (auto* there = reach_to_synchronize(flag, rank, MemoryScope::System, Activity::Signal))
-      Impl::store_release(*there, value);
+    const auto [there, is_far] =
+        reach_to_synchronize(flag, rank, MemoryScope::System, Activity::Signal);
+    if (there != nullptr) return Impl::store_release(*there, value);
+    if (is_far) request<Kind::Fetch>(flag, rank, value);
   }
 
   /// Sets a flag on a peer, for a team. All of its threads make the call. After a team barrier one
@@ -411,15 +432,19 @@ class DeviceContext {
   /// \return True if the condition was met; false if the call failed or gave up.
   KOKKOS_FUNCTION bool wait_until(const std::uint64_t* flag, Compare compare,
                                   std::uint64_t value) const {
-    if (reach_to_synchronize(flag, m_rank, MemoryScope::System, Activity::Wait) == nullptr)
+    if (reach_to_synchronize(flag, m_rank, MemoryScope::System, Activity::Wait).there == nullptr)
       return false;
     std::uint64_t seen = 0;
+    std::uint64_t polls = 0;
     const auto has_arrived = [&] {
+      Impl::help_other_nodes(port(), ++polls);
       seen = Impl::poll_flag(flag);
       return satisfies(seen, compare, value);
     };
     const auto is_deserted = [&] {
-      return Impl::load_relaxed(Impl::pointer_here(m_status_page.header)->deserted) != 0;
+      // With a port, the signal may come from another node.
+      return port() == nullptr &&
+             Impl::load_relaxed(Impl::pointer_here(m_status_page.header)->deserted) != 0;
     };
     const auto is_in_vain = [&] {
       const Impl::RankStatus& status = Impl::status_of(m_status_page, m_status_page.index);
@@ -457,7 +482,20 @@ class DeviceContext {
     return arrived != 0;
   }
 
+  /// For Irida's own use: fails as GlobalView does for a `row` that is not below `rows`.
+  KOKKOS_FUNCTION void impl_fail_for_row(std::int64_t row, std::int64_t rows) const {
+    fail(Activity::GlobalView, Fault::NoRow, m_rank, static_cast<std::uint64_t>(rows),
+         static_cast<std::uint64_t>(row));
+  }
+
  private:
+  /// Where an access goes: to an address here, through the progress thread, or nowhere.
+  template <class T>
+  struct Place {
+    T* there = nullptr;
+    bool is_far = false;
+  };
+
   /// A T whose bytes are all zero, even if it has no default constructor.
   template <class T>
   KOKKOS_FUNCTION static T zero() {
@@ -498,21 +536,37 @@ class DeviceContext {
                                               .signature = 0});
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION const Impl::AccessPort* port() const {
+    return Impl::pointer_here(m_port);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION std::uint64_t offset_of(const void* at) const {
+    return Impl::address_of(at) - Impl::address_of(m_heap.data);
+  }
+
+  /// An atomic on a rank that is not a peer.
+  template <Kind What, AtomicOp Op = AtomicOp::Exchange, class T>
+  KOKKOS_FORCEINLINE_FUNCTION T request(const T* at, int rank, T operand,
+                                        T expected = zero<T>()) const {
+    return Impl::request_atomic(port(), offset_of(at), rank, What, Op, operand, expected);
+  }
+
   /// Translates `at` into the heap of `rank`. If the `bytes` that start there cannot be reached, it
-  /// posts the reason and returns null.
+  /// posts the reason.
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION T* reach(T* at, int rank, Activity activity,
-                                       std::size_t bytes = sizeof(T)) const {
+  KOKKOS_FORCEINLINE_FUNCTION Place<T> reach(T* at, int rank, Activity activity,
+                                             std::size_t bytes = sizeof(T)) const {
     const std::ptrdiff_t offset = Impl::offset_to(m_peers, rank);
     const bool accessible = Impl::Arch::on_device || m_host_can_access;
-    if (offset != Impl::PeerTable::unmapped && accessible && Impl::contains(m_heap, at, bytes))
-        [[likely]] {
-      return Impl::add_bytes(at, offset);
-    }
-    Fault fault = accessible ? Fault::NotSymmetric : Fault::NotOnHost;
-    if (offset == Impl::PeerTable::unmapped) fault = Fault::Unreachable;
-    fail(activity, fault, rank);
-    return nullptr;
+    const bool is_valid = accessible && Impl::contains(m_heap, at, bytes);
+    if (offset != Impl::PeerTable::unmapped && is_valid) [[likely]]
+      return {.there = Impl::add_bytes(at, offset)};
+    const bool has_route =
+        offset != Impl::PeerTable::unmapped || (port() != nullptr && rank >= 0 && rank < size());
+    if (has_route && is_valid) return {.is_far = true};
+    const Fault fault = accessible ? Fault::NotSymmetric : Fault::NotOnHost;
+    fail(activity, has_route ? fault : Fault::Unreachable, rank);
+    return {};
   }
 
   /// Posts a failure and returns false if this would synchronise ranks through a coarse-grained
@@ -527,17 +581,17 @@ class DeviceContext {
 
   /// reach() for a signal, a wait or an atomic.
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION T* reach_to_synchronize(T* at, int rank, MemoryScope scope,
-                                                      Activity activity) const {
-    return can_synchronize(rank, scope, activity) ? reach(at, rank, activity) : nullptr;
+  KOKKOS_FORCEINLINE_FUNCTION Place<T> reach_to_synchronize(T* at, int rank, MemoryScope scope,
+                                                            Activity activity) const {
+    return can_synchronize(rank, scope, activity) ? reach(at, rank, activity) : Place<T>{};
   }
 
   /// reach() for an atomic that reads and writes, which the links between the peers must carry.
   template <class T>
-  KOKKOS_FORCEINLINE_FUNCTION T* reach_to_modify(T* at, int rank, MemoryScope scope) const {
+  KOKKOS_FORCEINLINE_FUNCTION Place<T> reach_to_modify(T* at, int rank, MemoryScope scope) const {
     if (Impl::Arch::on_device && !m_has_atomics && scope == MemoryScope::System) {
       fail(Activity::Atomic, Fault::NoAtomics, rank);
-      return nullptr;
+      return {};
     }
     return reach_to_synchronize(at, rank, scope, Activity::Atomic);
   }
@@ -545,8 +599,9 @@ class DeviceContext {
   template <AtomicOp Op, class T>
   KOKKOS_FORCEINLINE_FUNCTION T fetch(T* at, T value, int rank, MemoryOrder order,
                                       MemoryScope scope) const {
-    T* there = reach_to_modify(at, rank, scope);
-    return there != nullptr ? Impl::atomic_fetch<Op>(there, value, order, scope) : zero<T>();
+    const auto [there, is_far] = reach_to_modify(at, rank, scope);
+    if (there != nullptr) return Impl::atomic_fetch<Op>(there, value, order, scope);
+    return is_far ? request<Kind::Fetch, Op>(at, rank, value) : zero<T>();
   }
 
   /// Makes a put, a get or a copy, and returns false if it fails. RemoteDst and RemoteSrc say which
@@ -578,11 +633,20 @@ class DeviceContext {
       fail(activity, Fault::Unallocated, dst_rank);
       return false;
     }
-    if constexpr (RemoteDst) to.data = reach(to.data, dst_rank, activity, to.span_bytes());
-    if constexpr (RemoteSrc) from.data = reach(from.data, src_rank, activity, from.span_bytes());
+    using End = Impl::CopyEnd<dimensions>;
+    End to_end{to, End::here};
+    End from_end{from, End::here};
+    const auto translate = [&](auto& array, End& end, int rank) {
+      const auto [there, is_far] = reach(array.data, rank, activity, array.span_bytes());
+      if (is_far) end.rank = rank;
+      if (!is_far) array.data = there;
+    };
+    if constexpr (RemoteDst) translate(to, to_end, dst_rank);
+    if constexpr (RemoteSrc) translate(from, from_end, src_rank);
     if (to.data == nullptr || from.data == nullptr) return false;
-    if (to.data == from.data && Impl::same_strides(to, from)) return true;
-    if (Impl::plainly_overlap(to, from)) {
+    const bool can_meet = to_end.rank == from_end.rank;
+    if (can_meet && to.data == from.data && Impl::same_strides(to, from)) return true;
+    if (can_meet && Impl::plainly_overlap(to, from)) {
       fail(activity, Fault::Overlap, dst_rank);
       return false;
     }
@@ -590,16 +654,22 @@ class DeviceContext {
       Impl::begin_span(m_status_page, team, team.league_rank(), Impl::SpanName::Transfer,
                        RemoteDst ? dst_rank : src_rank, to.size() * to.element_bytes);
     }
-    Impl::copy_strided(Impl::workers_of(team), to, from);
+    bool has_copied = true;
+    if (to_end.is_here() && from_end.is_here()) [[likely]] {
+      Impl::copy_strided(Impl::workers_of(team), to, from);
+    } else {
+      has_copied = Impl::RemoteCopy<dimensions>(port(), to_end, from_end).run(team);
+    }
     Impl::barrier_before_release(team);
     if constexpr (Impl::TeamHandle<Team>)
       Impl::end_span(m_status_page, team, team.league_rank(), Impl::SpanName::Transfer);
-    return true;
+    return has_copied;
   }
 
   Impl::Region m_heap;
   Impl::PeerTable m_peers;
   Impl::StatusPageHandle m_status_page;
+  Impl::HostDevicePointer<const Impl::AccessPort> m_port;
   int m_rank = 0;
   bool m_has_atomics = true;
   bool m_is_coarse_grained = false;

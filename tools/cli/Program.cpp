@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 
 namespace Cli {
 
@@ -19,10 +20,17 @@ std::string mpi_version() {
   return whole.substr(0, whole.find_first_of(",\n"));
 }
 
+void start_mpi() {
+  const bool may_need_threads = std::getenv("IRIDA_PROGRESS_THREAD") != nullptr;
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, may_need_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                  &provided);
+}
+
 int run_program(int argc, char** argv, Flags& flags, const std::string& usage,
                 const std::function<void(const std::vector<std::string>&)>& prepare,
                 const std::function<bool()>& run) {
-  MPI_Init(nullptr, nullptr);
+  start_mpi();
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   int status = 0;

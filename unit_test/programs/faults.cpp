@@ -82,7 +82,8 @@ void lose_a_rank(std::string_view how, const Soak::Operation& operation, MPI_Com
 }  // namespace
 
 int main(int argc, char** argv) {
-  MPI_Init(&argc, &argv);
+  int provided = 0;
+  MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
   Kokkos::initialize(argc, argv);
   const std::string_view how = argc > 1 ? argv[1] : "list";
   const bool has_peers = std::getenv("IRIDA_MAX_PEERS") == nullptr;

@@ -5,7 +5,9 @@
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/mpi/Irida_Environment.hpp>
 #include <impl/os/Irida_SharedMemory.hpp>
+#include <impl/remote/Irida_Inbox.hpp>
 
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <functional>
@@ -38,6 +40,7 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
   std::map<std::byte*, SharedMemory> opened;
   std::set<std::byte*> fine_grained;
   bool has_events = false;
+  std::atomic<bool> is_full = false;  ///< the inbox's kernel never starts
   std::function<void()> on_synchronize = [] {};
 
   Irida::Impl::GpuInfo info() override {
@@ -108,6 +111,11 @@ class FakeGpu final : public Irida::Impl::GpuRuntime {
     stream_calls.push_back("order " + name_of(leader) + " " + name_of(follower));
   }
   void destroy_events() noexcept override { has_events = false; }
+
+  void serve_inbox(const Irida::Impl::Inbox& inbox, std::uint64_t launch) override {
+    if (!is_full) inbox.serve(Irida::Impl::SingleThread{}, 0, launch);
+  }
+  void close_inbox() noexcept override {}
 
  private:
   static const std::string& name_of(void* stream) {

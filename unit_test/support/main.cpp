@@ -10,6 +10,7 @@
 
 #include <mpi.h>
 
+#include <cstdlib>
 #include <iostream>
 #include <sstream>
 
@@ -50,7 +51,9 @@ CATCH_REGISTER_LISTENER(RankListener)
 
 int main(int argc, char** argv) {
   int provided = 0;
-  MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &provided);
+  const bool may_need_threads = std::getenv("IRIDA_PROGRESS_THREAD") != nullptr;
+  MPI_Init_thread(&argc, &argv, may_need_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED,
+                  &provided);
   int status = 0;
   {
     const Kokkos::ScopeGuard kokkos(argc, argv);

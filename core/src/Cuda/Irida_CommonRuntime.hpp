@@ -3,12 +3,14 @@
 // The calls that CUDA and HIP have in common. HIP copies CUDA's run-time API with another prefix,
 // so they are written once, here. The Irida_Runtime.cpp of each back end adds those that differ.
 
+#include <Cuda/Irida_InboxKernel.hpp>
 #include <Irida_Error.hpp>
 #include <impl/backend/Irida_Platform.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <Kokkos_Macros.hpp>
 
+#include <array>
 #include <bit>
 #include <utility>
 
@@ -148,6 +150,29 @@ class CommonRuntime : public GpuRuntime {
     }
   }
 
+  void serve_inbox(const Inbox& inbox, std::uint64_t launch) override {
+    select_device();
+    if (m_inbox_stream == nullptr) {
+      // With a priority of its own, it is also unlikely to share a hardware queue with the user's.
+      int lowest = 0;
+      int highest = 0;
+      IRIDA_GPU_CHECKED(DeviceGetStreamPriorityRange, &lowest, &highest);
+      IRIDA_GPU_CHECKED(StreamCreateWithPriority, &m_inbox_stream, IRIDA_GPU(StreamNonBlocking),
+                        highest);
+    }
+    Inbox jobs = inbox;
+    std::array<void*, 2> arguments{&jobs, &launch};
+    IRIDA_GPU_CHECKED(LaunchKernel, reinterpret_cast<const void*>(&inbox_kernel<Inbox>),
+                      dim3(Inbox::teams), dim3(Inbox::team_size), arguments.data(), 0,
+                      m_inbox_stream);
+  }
+
+  void close_inbox() noexcept override {
+    if (m_inbox_stream == nullptr) return;
+    failed(IRIDA_GPU(StreamSynchronize)(m_inbox_stream));
+    failed(IRIDA_GPU(StreamDestroy)(std::exchange(m_inbox_stream, nullptr)));
+  }
+
  protected:
   using Status = IRIDA_GPU(Error_t);
 
@@ -202,6 +227,7 @@ class CommonRuntime : public GpuRuntime {
   const char* m_ipc_advice;
   Event m_event = nullptr;           ///< of record_event() and wait_event()
   Event m_ordering_event = nullptr;  ///< of order_streams()
+  Stream m_inbox_stream = nullptr;
 };
 
 }  // namespace Irida::Impl

@@ -58,6 +58,27 @@ inline constexpr std::int64_t non_temporal_block_bytes = 2 << 20;
 
 /// Through MPI, a longer broadcast among three or more groups is a scatter and an all-gather.
 inline constexpr std::int64_t mpi_broadcast_bytes = 64 << 10;
+/// The data of all ranks rides with their agreement if it has at most the larger of these sizes.
+inline constexpr std::size_t mpi_cargo_bytes = 16 << 10;
+inline constexpr std::size_t mpi_cargo_bytes_per_rank = 128;
+
+/// Up to this many groups always send each other their parts of a collective directly. More do so
+/// only if a part has `mpi_direct_bytes`. Otherwise they relay the parts, in messages of about
+/// `mpi_relay_bytes` or in the fewest rounds.
+inline constexpr int mpi_direct_groups = 4;
+inline constexpr std::int64_t mpi_direct_bytes = 16 << 10;
+inline constexpr std::int64_t mpi_relay_bytes = 32 << 10;
+
+/// A collective starts no more sends and receives once it has this many in flight for one tile.
+inline constexpr int mpi_window = 32;
+
+/// A GPU's messages of up to this size go through host memory, even if MPI is GPU-aware.
+inline constexpr std::int64_t mpi_host_message_bytes = 16 << 10;
+
+/// The progress thread polls for this long after its last work, and then naps for up to this long.
+inline constexpr std::uint64_t progress_spin_nanoseconds = 500'000;
+inline constexpr std::uint64_t max_progress_nap_nanoseconds = 1'000'000;
+
 /// Through MPI, an all-reduce gathers every group's whole input if those add up to at most this.
 inline constexpr std::int64_t mpi_gather_bytes = 16 << 10;
 

@@ -3,7 +3,9 @@
 #include <Host/Irida_Runtime.hpp>
 #include <Host/Irida_Threads.hpp>
 #include <Irida_Error.hpp>
+#include <impl/mpi/Irida_Environment.hpp>
 #include <impl/os/Irida_Program.hpp>
+#include <impl/remote/Irida_RemoteAccess.hpp>
 #include <impl/sync/Irida_StatusPage.hpp>
 #include <impl/sync/Irida_Wait.hpp>
 #include <impl/trace/Irida_Trace.hpp>
@@ -59,8 +61,12 @@ ContextState::ContextState(MPI_Comm comm, const ContextOptions& options, Platfor
     m_common_teams = static_cast<int>(teams);
     create_memory();
     m_trace = Trace::start(*m_comm, *m_peers, m_platform, m_settings);
+    if (m_trace) m_status_page.trace = m_trace->logs();
+    if (!m_settings.progress_thread) return;
+    if (!all_are_peers()) m_remote_access = std::make_unique<RemoteAccess>(*this);
+    m_comm->progress().start_thread();
   });
-  if (m_trace) m_status_page.trace = m_trace->logs();
+  if (m_remote_access) m_comm->progress().leave_in_background(*m_remote_access);
   if (m_platform.gpu) ++live_gpu_contexts;
 }
 
@@ -76,6 +82,7 @@ int ContextState::gpu_contexts() {
 
 void ContextState::agree_on_settings(const ContextOptions& options) {
   m_settings = resolve(options);
+  if (m_settings.progress_thread) require_thread_multiple();
   if (m_platform.kind != HeapKind::Device) m_settings.coarse_grained_heap = false;
   const char* memory = "host";
   if (m_platform.kind == HeapKind::Pinned) memory = "pinned";
@@ -83,7 +90,8 @@ void ContextState::agree_on_settings(const ContextOptions& options) {
   if (m_settings.coarse_grained_heap) memory = "coarse-grained device";
   const std::string description =
       text("heap_bytes ", m_settings.heap_bytes, " of ", memory, " memory, max_peers ",
-           m_settings.max_peers, " and workspace_bytes ", m_settings.workspace_bytes);
+           m_settings.max_peers, " and workspace_bytes ", m_settings.workspace_bytes,
+           m_settings.progress_thread ? ", with a progress thread" : "");
   const Ballot all = m_comm->agree(
       hash_of(description), context_constructor, [&](std::string& call) { call += description; },
       Ballot{.maxima = {steady_nanoseconds()}});
@@ -144,6 +152,9 @@ ContextState::~ContextState() {
   if (m_platform.gpu) {
     wait_for_gpu();
     m_platform.gpu->synchronize();
+  }
+  m_comm->progress().stop();
+  if (m_platform.gpu) {
     m_platform.gpu->destroy_events();
     --live_gpu_contexts;
   }
@@ -198,13 +209,35 @@ void ContextState::abandon_if_broken() {
 }
 
 void ContextState::break_for_exception(std::uint64_t signature) {
+  m_fatal_reported = true;
+  post_exception(signature, Fault::GaveUp);
+}
+
+void ContextState::break_in_background(std::uint64_t signature) {
+  post_exception(signature, Fault::InBackground);
+  m_comm->abandon(encode_error());
+}
+
+bool ContextState::spread_failure() const {
+  if (!is_broken()) return m_comm->is_abandoned();
+  try {
+    if (!m_comm->is_abandoned()) throw_fatal_failure({});
+  } catch (const Error&) {
+    m_comm->abandon(encode_error());
+  }
+  return true;
+}
+
+void ContextState::post_exception(std::uint64_t signature, Fault fault) const {
   static std::mutex mutex;  // several teams may fail at once
   const std::scoped_lock lock(mutex);
-  m_fatal_reported = true;
   if (is_broken()) return;
   post_reason(*m_status, encode_error());
-  post_fatal_failure(m_status_page,
-                     {Activity::Collective, Fault::GaveUp, m_peers->index, 0, 0, signature});
+  post_fatal_failure(m_status_page, {Activity::Collective, fault, m_peers->index, 0, 0, signature});
+}
+
+HostDevicePointer<const AccessPort> ContextState::access_port() const {
+  return m_remote_access ? m_remote_access->port() : HostDevicePointer<const AccessPort>{};
 }
 
 Buffer ContextState::buffer_for_mpi(std::size_t bytes) const {
@@ -225,6 +258,22 @@ Block* ContextState::allocate_view(const AllocationRequest& request, bool may_ho
   const std::string caller = text("Irida::SymmetricView \"", request.label, '"');
   if (may_hold_floats) m_float_atomics.warn_about(caller);
   return allocate_in(*m_view_heap, caller, [&](Allocate take) { take(request); });
+}
+
+std::vector<std::int64_t> ContextState::first_rows(std::int64_t rows_here,
+                                                   const std::string& caller) {
+  abandon_if_broken();
+  std::vector<std::int64_t> firsts{0};
+  m_comm->fail_together(caller, [&] {
+    if (rows_here < 0) reject("the number of rows is ", rows_here, ", but must not be negative");
+    m_comm->agree(hash_of("rows"), caller, [](std::string& call) { call += "a GlobalView"; });
+    for (std::int64_t end : m_comm->all_gather(rows_here, caller)) {
+      if (__builtin_add_overflow(firsts.back(), end, &end))
+        reject("the number of all ranks' rows overflows 64 bits");
+      firsts.push_back(end);
+    }
+  });
+  return firsts;
 }
 
 Block* ContextState::allocate_in(Heap& heap, const std::string& caller,

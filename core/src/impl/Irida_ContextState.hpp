@@ -21,6 +21,8 @@
 
 namespace Irida::Impl {
 
+struct AccessPort;
+class RemoteAccess;
 class Trace;
 
 /// The base of any state that lives as long as a context; see ContextState::extension().
@@ -47,6 +49,9 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   }
   /// Collective. Allocates in view_region(), for a SymmetricView.
   Block* allocate_view(const AllocationRequest& request, bool may_hold_floats);
+
+  /// Collective. For a GlobalView: the first row of each rank, and then the number of all rows.
+  std::vector<std::int64_t> first_rows(std::int64_t rows_here, const std::string& caller);
 
   /// Changes the time-out of this rank's waits. No kernel may be running.
   void set_timeout(double seconds);
@@ -78,6 +83,12 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// Breaks the context, because the exception that is being handled has left the call with this
   /// `signature` half done. It cuts the peers' waits short.
   void break_for_exception(std::uint64_t signature);
+  /// The same for an exception that no call of the user's will throw. The next one that checks
+  /// does.
+  void break_in_background(std::uint64_t signature);
+  /// For tasks in the background: whether they must stop, since the context is broken or the
+  /// communicator has been abandoned. If so, the ranks that are not peers have been told.
+  bool spread_failure() const;
 
   /// Waits for a GPU's stream, or for the work that Segments::wait_for_gpu() knows of, and lets MPI
   /// make progress meanwhile. They do nothing without a GPU. The first returns whether the work is
@@ -105,9 +116,17 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   int usable_teams() const;
   int common_teams() const { return m_common_teams; }
 
-  /// Whether MPI may be given addresses in GPU memory.
+  /// Whether the progress thread sends and receives for a GPU's instances. The same on all ranks.
+  bool defers_messages() const { return m_platform.gpu && m_settings.progress_thread; }
+  /// How kernels reach the ranks that are not peers; null if they cannot, or there are none.
+  HostDevicePointer<const AccessPort> access_port() const;
+
+  /// Whether MPI may be given addresses in GPU memory. Never with the progress thread: MPI would
+  /// then call the GPU's run time while a kernel waits for MPI. If another thread frees memory or
+  /// loads a kernel meanwhile, CUDA holds that call up until the waiting kernel has ended.
   bool mpi_reaches_gpu() const {
-    return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
+    return m_platform.gpu && !m_settings.progress_thread &&
+           m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
   }
 
   /// Memory that both MPI and the context's kernels can use.
@@ -133,6 +152,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// peer_table(). If so, operations find the views outside heap_region(), and stage them.
   bool views_are_coarse_grained() const { return m_view_heap != m_heap; }
   Region view_region() const { return m_view_heap->region(); }
+  const std::shared_ptr<Heap>& view_heap() const { return m_view_heap; }
   const PeerTable& view_table() const { return m_view_heap->segments().peer_table(); }
   const FloatAtomics& float_atomics() const { return m_float_atomics; }
 
@@ -174,6 +194,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   void agree_on_settings(const ContextOptions& options);
   void create_memory();
   void announce_departure() const;
+  void post_exception(std::uint64_t signature, Fault fault) const;
   /// Throws the fatal failure that best explains why the context is broken.
   [[noreturn]] void throw_fatal_failure(std::string_view detail) const;
   Block* allocate_in(Heap& heap, const std::string& caller, FunctionRef<void(Allocate)> step);
@@ -187,6 +208,7 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   std::shared_ptr<Heap> m_view_heap;  ///< m_heap, unless the views are coarse-grained
   FloatAtomics m_float_atomics;
   std::unique_ptr<Trace> m_trace;
+  std::unique_ptr<RemoteAccess> m_remote_access;
   StatusPageHandle m_status_page;
   RankStatus* m_status = nullptr;
   Region m_workspace;

@@ -126,6 +126,8 @@ Settings resolve(const ContextOptions& options) {
   resolve_one(settings.ranks_per_gpu, options.ranks_per_gpu, "IRIDA_RANKS_PER_GPU", parse_count);
   resolve_one(settings.peer_atomics, options.peer_atomics, "IRIDA_PEER_ATOMICS", parse_switch);
   resolve_one(settings.single_copy, options.single_copy, "IRIDA_SINGLE_COPY", parse_switch);
+  resolve_one(settings.progress_thread, options.progress_thread, "IRIDA_PROGRESS_THREAD",
+              parse_switch);
   resolve_one(settings.coarse_grained_heap, options.coarse_grained_heap,
               "IRIDA_COARSE_GRAINED_HEAP", parse_switch);
   resolve_one(settings.uses_float_atomics, options.uses_float_atomics, "IRIDA_USES_FLOAT_ATOMICS",

@@ -23,6 +23,7 @@ struct Settings {
   bool coarse_grained_heap = false;
   std::optional<bool> uses_float_atomics;
   std::optional<bool> single_copy;
+  bool progress_thread = false;
 };
 
 /// Throws InvalidArgument for an option or an environment variable that cannot be accepted.

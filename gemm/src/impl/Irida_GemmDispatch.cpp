@@ -1,5 +1,6 @@
 // The life of one fused GEMM. The ranks' hosts exchange messages twice, without waiting for their
 // instances: to learn where each other's matrices lie, and whether all got their scratch memory.
+// If the progress thread sends for their GPUs, they do without both.
 
 #include <Host/Irida_Blas.hpp>
 #include <impl/Irida_GemmChoices.hpp>
@@ -62,10 +63,10 @@ class GemmCall {
   GemmConfig run() {
     check_and_describe();
     choose_kernel();
-    const GemmConsensus consensus = reach_consensus();
+    m_consensus = hosts_talk() ? reach_consensus() : own_view();
     // A rank without columns must still give the others its shard of A.
     if (m_shape.rows == 0 || (m_shape.columns == 0 && !m_traits.gathers_a)) return m_request.config;
-    m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, consensus, state());
+    m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, m_consensus, state());
     m_scope.order_after_earlier_operations();  // they may still use the scratch memory
     reserve_scratch();
     m_scope.post_launch();
@@ -89,6 +90,12 @@ class GemmCall {
   bool in_bulk() const { return m_plan.task == KernelTask::MultiplyOnly; }
   /// Whether the main loop reads a gathered A. A single rank in bulk has nothing to gather.
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
+  /// If not, the call runs in bulk, and its collective checks that the ranks agree.
+  bool hosts_talk() const { return state().all_are_peers() || !state().defers_messages(); }
+  /// Whether the progress thread sends a strip of C while the next is multiplied.
+  bool multiplies_in_strips() const {
+    return state().settings().progress_thread && !state().all_are_peers() && !gathers();
+  }
 
   void check_and_describe() {
     m_plan.workspace = m_scope.runtime().workspace;
@@ -102,10 +109,8 @@ class GemmCall {
       return hash_combine(m_scope.hash_contents(widened(m_request.a)),
                           m_scope.hash_contents(widened(m_request.b)));
     });
-    const auto describe_call = [&](std::string& description) { describe(description, m_request); };
-    m_scope.calls().post_description(m_plan.call, describe_call);
-    if (!state().all_are_peers())
-      state().communicator().agree(m_plan.call.signature, m_scope.function(), describe_call);
+    m_scope.calls().post_description(m_plan.call,
+                                     [&](std::string& to) { describe(to, m_request); });
   }
 
   void choose_kernel() {
@@ -117,8 +122,14 @@ class GemmCall {
     if (m_request.config.teams > 0) m_teams = std::min(m_teams, m_request.config.teams);
   }
 
+  const Matrix& communicated() const { return m_traits.gathers_a ? m_shape.a : m_shape.c; }
+
+  GemmConsensus own_view() const {
+    return {.teams = m_teams, .order = communicated().natural_order()};
+  }
+
   GemmConsensus reach_consensus() {
-    const Matrix& matrix = m_traits.gathers_a ? m_shape.a : m_shape.c;
+    const Matrix& matrix = communicated();
     const Region heap = state().heap_region();
     const GemmAnnouncement mine{
         .heap_offset =
@@ -150,10 +161,14 @@ class GemmCall {
       m_a = scratch.take_unless_aligned(m_shape.a);
     }
     m_b = scratch.take_unless_aligned(m_shape.b);
-    m_plan.product = {m_a, m_b, m_request.alpha};
-    if (m_plan.swapped) std::swap(m_plan.product.a, m_plan.product.b);
+    set_product(m_plan, m_a, m_b);
+  }
+
+  void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b) const {
+    plan.product = {a, b, m_request.alpha};
+    if (plan.swapped) std::swap(plan.product.a, plan.product.b);
     // As in BLAS, an alpha of zero leaves A and B unread.
-    if (m_request.alpha == 0) m_plan.product.a.extent[1] = m_plan.product.b.extent[1] = 0;
+    if (m_request.alpha == 0) plan.product.a.extent[1] = plan.product.b.extent[1] = 0;
   }
 
   void place_results(ScratchAllocator& scratch) {
@@ -193,9 +208,10 @@ class GemmCall {
     return std::int64_t{sizeof(std::uint64_t)} * GemmPlan::words_per_flag * flags;
   }
 
-  /// If any rank cannot get its scratch memory, all throw OutOfMemory.
+  /// If any rank cannot get its scratch memory, all throw OutOfMemory, or it refuses the call.
   void reserve_scratch() {
     const std::size_t bytes = lay_out(nullptr);
+    if (!hosts_talk()) return m_scope.validate([&] { lay_out(m_scratch.reserve(m_scope, bytes)); });
     std::string reason;
     try {
       lay_out(m_scratch.reserve(m_scope, bytes));
@@ -252,13 +268,50 @@ class GemmCall {
 
   void run_in_bulk() {
     if (gathers()) run_collective_on(m_a, m_shape.a, m_request.dim, m_request.a.label);
-    const Kokkos::DefaultHostExecutionSpace* host = instance().default_host;
-    const bool multiplied =
-        host != nullptr && m_plan.c.size() > 0 && openmp_gives_all_threads(host->concurrency()) &&
-        multiply_with_kokkos_kernels(*host, m_request.precision, m_plan.product, m_plan.c);
-    if (!multiplied) launch(instance(), 0, m_plan.compute_teams);
+    if (!multiplies_in_strips()) multiply(m_plan);
     if (!gathers() && state().size() > 1)
       run_collective_on(m_shape.c, m_plan.c, 0, m_request.c.label);
+  }
+
+  void multiply(GemmPlan& plan) const {
+    const Kokkos::DefaultHostExecutionSpace* host = instance().default_host;
+    const bool multiplied =
+        host != nullptr && plan.c.size() > 0 && openmp_gives_all_threads(host->concurrency()) &&
+        multiply_with_kokkos_kernels(*host, m_request.precision, plan.product, plan.c);
+    if (multiplied || plan.compute_teams == 0) return;
+    m_kernel.launch(instance(), gemm_label(m_request.fusion, m_chosen.overlap), plan.compute_teams,
+                    plan);
+  }
+
+  /// Multiplies whole strips of lines, until the first `elements` of each block of C are there.
+  void multiply_up_to(Order order, std::int64_t elements) {
+    // A strip is made of whole tiles, and starts where the main loop can read A and B.
+    constexpr std::int64_t strips = 8, line_multiple = 256;
+    const std::int64_t block_rows = m_shape.rows / m_shape.row_blocks;
+    const bool by_columns = order == Order::FirstFastest;
+    const std::int64_t lines = by_columns ? m_shape.columns : block_rows;
+    const std::int64_t needed = divide_up(elements, by_columns ? block_rows : m_shape.columns);
+    const std::int64_t end =
+        std::min(lines, round_up(needed, round_up(divide_up(lines, strips), line_multiple)));
+    const std::int64_t first = std::exchange(m_multiplied_lines, end);
+    if (first == end) return;
+    if (by_columns) return multiply_part({0, first, m_shape.rows, end - first});
+    for (std::int64_t top = first; top < m_shape.rows; top += block_rows)
+      multiply_part({top, 0, end - first, m_shape.columns});
+  }
+
+  void multiply_part(const Rectangle& part) const {
+    GemmShape shape = m_shape;
+    shape.rows = part.rows;
+    shape.columns = part.columns;
+    shape.c = part_of(m_plan.c, part);
+    shape.a = part_of(m_a, {part.top, 0, part.rows, m_a.extent[1]});
+    shape.b = part_of(m_b, {part.left, 0, part.columns, m_b.extent[1]});
+    GemmPlan plan = m_plan;
+    choose_plan(plan, shape, m_request.config, m_kernel, m_consensus, state());
+    plan.c = shape.c;
+    set_product(plan, shape.a, shape.b);
+    multiply(plan);
   }
 
   void run_collective_on(const Matrix& out, const Matrix& in, int dim, LazyLabel label) {
@@ -269,6 +322,10 @@ class GemmCall {
                         .config = {m_request.config.algorithm},
                         .types = m_plan.call.signature};
     CallNames names{.type = m_request.type, .out = label, .in = label};
+    const auto produce = [&](Order order, std::int64_t elements) {
+      multiply_up_to(order, elements);
+    };
+    if (multiplies_in_strips()) names.producer = produce;
     m_scope.run_nested([&] {
       if (m_traits.sums) return m_request.reduce(state(), instance(), request, names, {});
       run_movement(state(), instance(), request, names);
@@ -282,6 +339,8 @@ class GemmCall {
   int m_teams = 0;  ///< how many this rank can run at once
   GemmKernel m_kernel;
   GemmShape m_shape{};
+  GemmConsensus m_consensus{};
+  std::int64_t m_multiplied_lines = 0;  ///< see multiply_up_to()
   GemmConfig m_chosen;
   GemmPlan m_plan{};
   Matrix m_a{};  ///< m_shape.a as the main loop reads it: in place, copied or gathered

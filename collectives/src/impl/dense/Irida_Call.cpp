@@ -53,6 +53,11 @@ bool is_same(const CallRequest& a, const CallRequest& b) {
 
 constexpr auto& label_of_call = label_for<all_collectives, all_algorithms, Collective, Algorithm>;
 
+const std::string& function_of(const CallRequest& request, const CallNames& names) {
+  static const std::string begin = "Irida::all_reduce_begin";
+  return names.only_begins ? begin : label_of_call(request.collective, Algorithm::Auto);
+}
+
 }  // namespace
 
 int teams_for(int resident_teams, int channels, const CollectiveConfig& config) {
@@ -72,7 +77,7 @@ StepRef move_step(bool on_gpu) {
 
 Call::Call(ContextState& state, const Instance& instance, const CallRequest& request,
            const CallNames& names)
-    : OperationScope(state, instance, label_of_call(request.collective, Algorithm::Auto)),
+    : OperationScope(state, instance, function_of(request, names)),
       m_request(request),
       m_names(names) {
   validate([&] {

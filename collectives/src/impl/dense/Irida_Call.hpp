@@ -54,6 +54,7 @@ class Call : public OperationScope {
   }
 
   const CallRequest& request() const { return m_request; }
+  const CallNames& names() const { return m_names; }
   CallPlan& plan() { return m_plan; }
   /// Appends the call in words, for another rank's error message.
   void describe(std::string& description) const;

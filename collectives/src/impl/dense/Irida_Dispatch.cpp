@@ -12,14 +12,11 @@ namespace Irida::Impl {
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,
                     const CallNames& names, const StepRef& step, const CombinerRef& combiner) {
   Call call(state, instance, request, names);
-  if (state.all_are_peers()) {
-    CallPlan& plan = call.plan();
-    plan_boxes(plan, request.config, call.runtime().workspace,
-               !instance.is_gpu && single_copy_may_work(state, plan.count * plan.element_bytes));
-    call.run(call.runtime().workspace, plan, step);
-  } else {
-    run_pipeline(call, agree_through_mpi(call), step, combiner);
-  }
+  if (!state.all_are_peers()) return run_through_mpi(call, step, combiner);
+  CallPlan& plan = call.plan();
+  plan_boxes(plan, request.config, call.runtime().workspace,
+             !instance.is_gpu && single_copy_may_work(state, plan.count * plan.element_bytes));
+  call.run(call.runtime().workspace, plan, step);
 }
 
 void run_movement(ContextState& state, const Instance& instance, const CallRequest& request,

@@ -12,12 +12,16 @@
 
 namespace Irida::Impl {
 
-/// For error messages and descriptions of the call.
+/// What a call has besides its request. Most is for error messages and descriptions of the call.
 struct CallNames {
   std::string_view type = {};
   std::string_view operation = {};
   LazyLabel out = {};
   LazyLabel in = {};
+  bool only_begins = false;  ///< it is an all_reduce_begin
+  /// If set, the input does not exist yet. This makes the first `elements` of each block, numbered
+  /// in `order`, on the call's instance. Only a call through MPI may have one.
+  FunctionRef<void(Order order, std::int64_t elements)> producer = {};
 };
 
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,

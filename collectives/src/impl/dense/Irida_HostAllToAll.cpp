@@ -1,7 +1,10 @@
 #include <impl/dense/Irida_HostAllToAll.hpp>
 
 #include <impl/dense/Irida_Call.hpp>
+#include <impl/internode/Irida_Patterns.hpp>
+#include <impl/mpi/Irida_Tags.hpp>
 
+#include <algorithm>
 #include <vector>
 
 namespace Irida::Impl {
@@ -26,7 +29,44 @@ struct HostWorkspace : ContextExtension {
   Workspace workspace;
 };
 
+/// The memory for all_to_all_on_hosts() through MPI, which MPI may still use after a time-out.
+struct HostMessages : ContextExtension {
+  explicit HostMessages(ContextState& state)
+      : transport(state, Transport::Traffic::Collective, Tags::counts, 0, memory) {}
+
+  std::shared_ptr<std::vector<std::byte>> memory = std::make_shared<std::vector<std::byte>>();
+  Transport transport;
+};
+
+void all_to_all_through_mpi(const OperationScope& scope, Bytes receive, Bytes send) {
+  ContextState& state = scope.state();
+  auto& [memory, transport] = state.extension<HostMessages>();
+  transport.clear(scope.function());
+  const std::size_t part = send.size() / static_cast<std::size_t>(state.size());
+  const auto part_bytes = static_cast<std::int64_t>(part);
+  memory->resize(2 * send.size() + Patterns::scratch_bytes(state.size(), part_bytes));
+  std::byte* outgoing = memory->data();
+  std::byte* incoming = std::ranges::copy(send, outgoing).out;
+  std::byte* scratch = std::ranges::copy(send, incoming).out;
+  Patterns(transport, state.extension<Network>().singles, part_bytes,
+           Patterns::are_short(state.size(), part_bytes) ? scratch : nullptr)
+      .all_to_all([&](int to) { return Bytes(outgoing + to * part, part); },
+                  [&](int from) { return Bytes(incoming + from * part, part); });
+  Progress::start(transport);
+  state.communicator().progress().finish(transport);
+  std::copy_n(incoming, receive.size(), receive.begin());
+}
+
 }  // namespace
+
+const std::byte* all_gather_through_mpi(const OperationScope& scope, CallId call,
+                                        std::span<const std::byte> mine) {
+  Communicator& comm = scope.state().communicator();
+  comm.agree(
+      call.signature, scope.function(), [&](std::string& to) { scope.calls().quote(call, to); },
+      Ballot{}, Cargo{mine.data(), mine.size()});
+  return comm.cargo();
+}
 
 const Workspace& workspace_of_hosts(const OperationScope& scope) {
   ContextState& state = scope.state();
@@ -43,8 +83,11 @@ void throw_the_cause_of_failure(ContextState& state) {
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send) {
   ContextState& state = scope.state();
-  if (!state.all_are_peers())
-    return state.communicator().all_to_all(receive, send, scope.function());
+  if (!state.all_are_peers()) {
+    return scope.run_in_step(call, [&] {
+      all_to_all_through_mpi(scope, std::as_writable_bytes(receive), std::as_writable_bytes(send));
+    });
+  }
   const auto array_of = [](std::span<std::int64_t> values) {
     return flat_array<max_view_rank>(reinterpret_cast<std::byte*>(values.data()),
                                      sizeof(std::int64_t), std::ssize(values));

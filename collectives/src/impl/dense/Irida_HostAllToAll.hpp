@@ -3,6 +3,7 @@
 #include <impl/runtime/Irida_OperationScope.hpp>
 
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -16,12 +17,18 @@ void throw_the_cause_of_failure(ContextState& state);
 
 /// An all-to-all of a few integers between the ranks' hosts, for operations that must learn
 /// something from the other ranks before they launch. It waits for those hosts, but not for the
-/// scope's instance. Among peers, it throws unless all of them are in `call`.
+/// scope's instance. Among peers, it throws unless all of them are in `call`. Other ranks must
+/// have agreed on that before.
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send);
 
-/// The same with one Record for each rank: fill `sent`, call run(), and read `received`. The
-/// context keeps one of these for each Record, so that a call allocates nothing.
+/// For ranks that are not all peers: throws unless all are in `call`, and returns each one's bytes,
+/// which hold until the context's next operation.
+const std::byte* all_gather_through_mpi(const OperationScope& scope, CallId call,
+                                        std::span<const std::byte> mine);
+
+/// all_to_all_on_hosts() with one Record for each rank: fill `sent`, call run(), and read
+/// `received`. The context keeps one of these for each Record, so that a call allocates nothing.
 template <class Record>
 struct HostRecords : ContextExtension {
   static_assert(alignof(Record) == sizeof(std::int64_t), "a Record travels as whole integers");
@@ -35,8 +42,15 @@ struct HostRecords : ContextExtension {
 
   /// Sends `mine` to all ranks, and returns what each rank has sent.
   std::span<const Record> all_gather(const OperationScope& scope, CallId call, Record mine) {
-    sent.assign(sent.size(), mine);
-    run(scope, call);
+    static_assert(sizeof(Record) <= mpi_cargo_bytes_per_rank);
+    if (scope.state().all_are_peers()) {
+      sent.assign(sent.size(), mine);
+      run(scope, call);
+    } else {
+      std::memcpy(received.data(),
+                  all_gather_through_mpi(scope, call, std::as_bytes(std::span(&mine, 1))),
+                  received.size() * sizeof(Record));
+    }
     return received;
   }
 

@@ -7,10 +7,12 @@
 #include <impl/dense/algorithms/Irida_LowLatency.hpp>
 #include <impl/runtime/Irida_Combine.hpp>
 #include <impl/runtime/Irida_Instance.hpp>
+#include <impl/runtime/Irida_OperationIdentity.hpp>
 
 #include <Kokkos_Core.hpp>
 
 #include <bit>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -121,6 +123,7 @@ struct GroupRows {
   int own_index;
   int count;
   std::int64_t length;
+  std::int64_t row_bytes;
 
   KOKKOS_FORCEINLINE_FUNCTION RankBuffers operator[](int group) const {
     return {group == own_index ? own : received + group * pitch, result, 0};
@@ -143,7 +146,27 @@ struct CombineKernel {
   }
 };
 
+/// Combines rows on the calling thread. It owns its operation.
+using HostCombiner = std::function<void(const GroupRows&)>;
+
 /// A GPU's call may use its host side too, since MPI may have left the rows in host memory.
-using CombinerRef = ReductionKernelRef<GroupRows>;
+struct CombinerRef : ReductionKernelRef<GroupRows> {
+  FunctionRef<HostCombiner()> copy = {};  ///< empty unless the work may outlast the call
+  bool may_hold_addresses = false;  ///< the operation has members, and they are not all values
+};
+
+/// `Op` is the user's operation, and `Applied` the same or a WithInit.
+template <bool OnGpu, bool Outlasts, class T, class Op, class Applied>
+CombinerRef combiner_ref(const Applied& applied) {
+  using Kernel = CombineKernel<T, Applied>;
+  CombinerRef combiner{reduction_kernel_ref<OnGpu, Kernel, GroupRows>(applied)};
+  combiner.may_hold_addresses = !std::is_empty_v<Op> && value_bytes<Op> == 0;
+  if constexpr (Outlasts) {
+    combiner.copy = {applied, [](const Applied& op) -> HostCombiner {
+                       return [op](const GroupRows& rows) { Kernel::run({0, 1}, rows, op); };
+                     }};
+  }
+  return combiner;
+}
 
 }  // namespace Irida::Impl

@@ -22,11 +22,11 @@ enum class Scan : std::uint8_t { No, Inclusive, Exclusive };
 
 /// How the groups of peers exchange a tile through MPI. Reductions combine in the groups' order.
 enum class LeaderScheme : std::uint8_t {
-  Move,               ///< each part goes straight to the group that needs it
-  Broadcast,          ///< MPI_Ibcast; a long message switches to BroadcastInShares
+  Move,               ///< each part goes to the group that needs it
+  Broadcast,          ///< down a tree; this replaces the next for a short message
   BroadcastInShares,  ///< the root sends each group a share, which that group sends to the others
-  Reduce,             ///< each group receives the others' inputs for its output, and combines them
-  ReduceGathered,     ///< Reduce by MPI_Iallgather; a long message switches to ReduceInShares
+  Reduce,             ///< each group receives the others' inputs for its output, and combines them;
+                      ///< this replaces the next for a short message
   ReduceInShares      ///< each group combines one share, and sends it to the groups that need it
 };
 
@@ -81,7 +81,7 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr CollectiveTraits traits_of(Collective coll
     case Collective::AllReduce:
       return {.name = "all_reduce", .reduces = true, .overwrites_input = true,
               .has_two_shot = true, .has_partial_results = true,
-              .pools_peers = true, .leader_scheme = LeaderScheme::ReduceGathered};
+              .pools_peers = true, .leader_scheme = LeaderScheme::ReduceInShares};
     case Collective::Reduce:
       return {.name = "reduce", .to_root = true, .reduces = true, .has_two_shot = true,
               .pools_peers = true, .leader_scheme = LeaderScheme::ReduceInShares};
@@ -97,7 +97,7 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr CollectiveTraits traits_of(Collective coll
       return {.name = "all_to_all_v", .split_in = true, .split_out = true, .uneven = true};
     case Collective::Broadcast:
       return {.name = "broadcast", .from_root = true, .one_view = true, .has_two_shot = true,
-              .pools_peers = true, .leader_scheme = LeaderScheme::Broadcast};
+              .pools_peers = true, .leader_scheme = LeaderScheme::BroadcastInShares};
     case Collective::Gather:  // without a push, the root would do all of the copying
       return {.name = "gather", .split_out = true, .to_root = true, .push = Push::Always};
     case Collective::Scatter:

@@ -77,6 +77,7 @@ void describe(std::string& description, const CallRequest& request, const CallNa
   const CollectiveTraits traits = traits_of(request.collective);
   const CollectiveConfig& config = request.config;
   description += to_string(request.collective);
+  if (names.only_begins) description += "_begin";
   if (traits.uneven) {
     append(description, " of rows ", (request.has_in(rank) ? request.in : request.out).extents(1),
            ' ', names.type);

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <impl/Irida_ContextState.hpp>
+#include <impl/internode/Irida_OrderedTask.hpp>
 #include <impl/internode/Irida_Transport.hpp>
 #include <impl/runtime/Irida_Channel.hpp>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -24,6 +26,14 @@ struct Routes {
   bool empty() const { return outgoing.empty() && incoming.empty(); }
 };
 
+/// What a call sends, as its kernels have left that in pinned memory.
+struct MessageSizes {
+  virtual ~MessageSizes() = default;
+  /// Whether the call takes place.
+  virtual bool are_sent() const = 0;
+  virtual std::int64_t used_bytes(std::size_t message) const = 0;
+};
+
 /// A plan's traffic with the neighbours that are not peers. Kernels pack and unpack its messages as
 /// they do a peer's inbox, and check the signature with which each neighbour's first one starts.
 class NeighbourMessages {
@@ -31,17 +41,20 @@ class NeighbourMessages {
   /// Each call uses `all` the routes, or some of them. They must join the same ranks both ways.
   NeighbourMessages(ContextState& state, int tag, Routes all);
 
-  const Routes& all() const { return m_all; }
+  const Routes& all() const { return *m_all; }
   std::byte* buffer(bool for_gpu) const { return m_buffer.data(for_gpu); }
 
-  /// Starts receiving, and sends the first used_bytes(n) of each outgoing message n. No kernel may
-  /// be using the buffer.
-  void start(const Routes& routes, const std::string& what,
-             FunctionRef<std::int64_t(std::size_t)> used_bytes);
+  /// Once the scope's instance gets there, starts receiving, and sends the first used_bytes(n) of
+  /// each outgoing message n. With `finishes`, finish() follows at once.
+  void start(const OperationScope& scope, CallId call, const Routes& routes,
+             FunctionRef<std::int64_t(std::size_t)> used_bytes, bool finishes = false);
+  /// The same for all routes, where kernels decide what is sent. So the progress thread may ask
+  /// `sizes`, even after the plan is gone.
+  void start(const OperationScope& scope, CallId call, std::shared_ptr<const MessageSizes> sizes);
   /// Whether finish() would return at once.
-  bool have_arrived(const std::string& what) const { return m_transport.is_finished(what); }
-  /// Waits for the messages. An empty one is a refusal, and breaks the context.
-  void finish(const Routes& routes, CallId call, const std::string& what);
+  bool have_arrived();
+  /// Makes the instance wait for the messages. An empty one is a refusal, and breaks the context.
+  void finish(const OperationScope& scope);
   /// Refuses a call: sends empty messages, and discards the neighbours'. It waits for nothing, and
   /// leaves a call that has begun alone.
   void refuse(const std::string& what);
@@ -50,11 +63,15 @@ class NeighbourMessages {
   void add_partners() const noexcept;
 
  private:
+  std::shared_ptr<Transport> make_transport(const Buffer& buffer) const;
+  std::shared_ptr<Transport> empty_transport(const OperationScope& scope, CallId call) const;
+
   ContextState& m_state;
   int m_tag;
-  Routes m_all;
+  std::shared_ptr<const Routes> m_all;
   Buffer m_buffer;
-  Transport m_transport;
+  std::shared_ptr<Transport> m_transport;  ///< for the calls that are not deferred
+  OrderedTask m_task;
 };
 
 }  // namespace Irida::Impl

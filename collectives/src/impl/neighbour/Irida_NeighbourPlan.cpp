@@ -1,5 +1,6 @@
 #include <impl/neighbour/Irida_NeighbourPlan.hpp>
 
+#include <impl/mpi/Irida_Tags.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
 #include <impl/util/Irida_Text.hpp>
 
@@ -61,9 +62,7 @@ NeighbourPlan::NeighbourPlan(const PlanSetup& setup)
     : m_state(setup.state().shared_from_this()), m_number(m_state->extension<PlanCounter>().made) {}
 
 void NeighbourPlan::open_routes(Routes all) {
-  constexpr int first_tag = payload_tag + 1;
-  const int tag = first_tag + static_cast<int>(m_number % (Connection::farewell_tag - first_tag));
-  m_messages = std::make_unique<NeighbourMessages>(*m_state, tag, std::move(all));
+  m_messages = std::make_unique<NeighbourMessages>(*m_state, Tags::plans[m_number], std::move(all));
   CallSequence::RefuseByMpi refuse;
   if (!m_messages->all().empty())
     refuse = [this](const std::string& function, const std::string&) {
@@ -96,7 +95,7 @@ bool NeighbourPlan::is_ready(const std::string& function,
       pending->is_on_gpu || peers_are_ready(Channel(runtime.among_peers, 0, pending->call));
   if (m_calls->uses_mpi()) {
     const MpiUse use(function);
-    ready = m_messages->have_arrived(function) && ready;
+    ready = m_messages->have_arrived() && ready;
   } else if (!ready) {
     make_mpi_progress();
   }

@@ -95,9 +95,6 @@ int code_of(const ContextState& state, int rank);
 /// The place in a peer's heap that corresponds to `local` in this rank's.
 std::byte* on_peer(const ContextState& state, int rank, std::byte* local);
 
-/// The MPI tags of send and receive. The collectives have 0, and plans those above these.
-inline constexpr int envelope_tag = 1, payload_tag = 2;
-
 class NeighbourPlan {
  public:
   NeighbourPlan(const NeighbourPlan&) = delete;

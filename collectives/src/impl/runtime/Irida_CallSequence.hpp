@@ -38,6 +38,8 @@ class CallSequence {
   }
 
   bool uses_mpi() const { return static_cast<bool>(m_refuse_by_mpi); }
+  /// How many refusals have gone to the status page.
+  std::uint64_t refusals() const { return m_refusals; }
 
   /// Counts a call, given a hash of the arguments on which all ranks must agree. The count of
   /// refusals is part of its signature. So if one rank skipped a call that the others made, its
@@ -76,6 +78,11 @@ class CallSequence {
     describe(m_description);
     posted.words[m_description.copy(posted.words.data(), posted.words.size() - 1)] = '\0';
     posted.signature = call.signature;
+  }
+
+  /// Appends what has been posted for the last call.
+  void quote(CallId call, std::string& description) const {
+    description += m_status.notes[call.signature % m_status.notes.size()].words.data();
   }
 
  private:

@@ -6,20 +6,22 @@
 
 namespace Irida::Impl {
 
+void refuse_agreement(Communicator& comm, const std::string& function, const std::string& reason) {
+  try {
+    comm.agree(0, function, [&](std::string& description) {
+      append(description, "a call that it refused (", reason, ')');
+    });
+  } catch (const Disagreement&) {
+    return;  // the caller throws the reason, which says more
+  }
+}
+
 namespace {
 
-/// Ranks that are not all peers begin each collective by comparing signatures through MPI. A rank
-/// that refuses joins that with a signature that no call has, so the others throw Disagreement.
 CallSequence::RefuseByMpi refusal_of_collectives(const ContextState& state) {
   if (state.all_are_peers()) return {};
   return [&comm = state.communicator()](const std::string& function, const std::string& reason) {
-    try {
-      comm.agree(0, function, [&](std::string& description) {
-        append(description, "a call that it refused (", reason, ')');
-      });
-    } catch (const Disagreement&) {
-      return;  // the caller throws the reason, which says more
-    }
+    refuse_agreement(comm, function, reason);
   };
 }
 

@@ -42,6 +42,10 @@ struct RuntimeState : ContextExtension {
   bool is_nested = false;          ///< see OperationScope::run_nested()
 };
 
+/// Collectives through MPI begin by comparing the ranks' signatures. A rank that refuses one joins
+/// that with a signature that no call has, so the others throw Disagreement.
+void refuse_agreement(Communicator& comm, const std::string& function, const std::string& reason);
+
 /// The frame around one host-level operation. An operation makes one, calls validate() and begin(),
 /// and then launches its kernels between before_launches() and after_launches().
 class OperationScope {
@@ -108,6 +112,9 @@ class OperationScope {
     order_after_earlier_operations();
   }
   void after_launches() const { m_runtime.stream_order.after_launches(m_instance); }
+
+  /// Whether the operation leaves its messages to the progress thread, and so never fences.
+  bool defers() const { return m_instance.is_gpu && m_state.defers_messages(); }
 
   /// Waits for the instance.
   void fence() const {

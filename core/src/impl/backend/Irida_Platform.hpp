@@ -32,6 +32,8 @@ struct GpuInfo {
   bool host_atomics = false;  ///< its atomics on host memory are atomic for other processors too
 };
 
+struct Inbox;
+
 enum class WorkState { Running, Finished, Failed };
 
 /// The vendor calls, for one GPU. Those that can fail throw Irida::Error.
@@ -84,6 +86,12 @@ class GpuRuntime {
   /// Destroys both events. This is not left to the destructor, since the run time can outlast its
   /// context.
   virtual void destroy_events() noexcept = 0;
+
+  /// Launches Inbox::serve() in a stream that waits for no other. Another thread may be calling the
+  /// other members meanwhile.
+  virtual void serve_inbox(const Inbox& inbox, std::uint64_t launch) = 0;
+  /// Waits for that stream, and destroys it.
+  virtual void close_inbox() noexcept = 0;
 };
 
 /// The run time for the GPU with this number. Defined by the GPU back end, if the build has one.

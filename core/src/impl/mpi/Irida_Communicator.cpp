@@ -4,6 +4,7 @@
 #include <Host/Irida_Tuning.hpp>
 #include <Irida_Error.hpp>
 #include <impl/mpi/Irida_Environment.hpp>
+#include <impl/mpi/Irida_Tags.hpp>
 #include <impl/sync/Irida_TimeOut.hpp>
 #include <impl/util/Irida_Arithmetic.hpp>
 #include <impl/util/Irida_EncodedError.hpp>
@@ -61,12 +62,13 @@ Communicator::Communicator(MPI_Comm parent, double timeout_seconds, std::string_
   MPI_Comm_size(parent, &m_size);
   m_connection = std::make_shared<Connection>(m_size);
   set_timeout(timeout_seconds);
+  m_agreement = std::make_unique<Agreement>(*this);
 
   meet(parent, caller);
   MPI_Comm copy = MPI_COMM_NULL;
   check_mpi(MPI_Comm_dup(parent, &copy), caller);
   check_mpi(MPI_Comm_dup(parent, &m_connection->for_user), caller);
-  // The partners are the ranks that count_votes() deals with.
+  // The partners are the ranks that an Agreement deals with.
   for (std::int64_t step = 1; step < m_size; step *= 2) {
     for (const std::int64_t ahead : {step, m_size - step})
       m_connection->add_partner(static_cast<int>((m_rank + ahead) % m_size));
@@ -80,6 +82,8 @@ Communicator::Communicator(Communicator* parent)
 }
 
 Communicator::~Communicator() {
+  m_progress.stop();
+  m_agreement.reset();
   if (mpi_is_running()) m_connection->close();
 }
 
@@ -127,6 +131,7 @@ std::unique_ptr<Communicator> Communicator::split(int color, int key, std::strin
 }
 
 void Communicator::abandon(const std::string& cause) {
+  const std::scoped_lock lock(m_abandoning);
   if (is_abandoned()) return;
   m_cause = cause;
   m_connection->say_farewell(cause);
@@ -156,52 +161,67 @@ void Communicator::require_usable(std::string_view caller) const {
                    "); create a new context"));
 }
 
-MPI_Status Communicator::await(MPI_Request& request, std::string_view caller, Awaited awaited) {
+bool Communicator::test(MPI_Request& request, Watch& watch, std::string_view caller,
+                        const Awaited& awaited, MPI_Status* status) {
+  if (request == MPI_REQUEST_NULL) return true;
+  int done = 0;
+  MPI_Status found{};
+  check_mpi(MPI_Test(&request, &done, &found), caller);
+  if (done != 0) {
+    int cancelled = 0;
+    if (watch.is_cancelling) MPI_Test_cancelled(&found, &cancelled);
+    watch = {};
+    if (cancelled != 0) give_up_for(awaited.rank, caller);
+    if (status != nullptr) *status = found;
+    return true;
+  }
+  // Thrown only after one more test, since this thread may have been descheduled meanwhile.
+  if (watch.has_timed_out) {
+    give_up(text("Trank ", m_rank, " waited ", m_connection->timeout_seconds.load(), " s for ",
+                 awaited.rank < 0 ? "the other ranks" : text("rank ", awaited.rank),
+                 ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow"),
+            caller);
+  }
+  if (watch.failed_rank >= 0) give_up_for(watch.failed_rank, caller);
+  if (awaited.counts_time && ++watch.tests % mpi_tests_per_yield == 0)
+    look_around(request, watch, awaited);
+  return false;
+}
+
+void Communicator::look_around(MPI_Request& request, Watch& watch, const Awaited& awaited) {
   constexpr double seconds_before_listening = 1e-3;
   // A rank that has given up may have done its part in this operation before.
   constexpr double seconds_of_grace = 1;
-  const std::uint64_t began = steady_nanoseconds();
-  const double timeout = m_connection->timeout_seconds;
-  TimeOut time_out;
-  std::string error;
-  int failed_rank = -1;
-  bool is_cancelling = false;
-  for (std::uint64_t round = 1;; ++round) {
-    int done = 0;
-    MPI_Status status{};
-    check_mpi(MPI_Test(&request, &done, &status), caller);
-    if (done != 0) {
-      int cancelled = 0;
-      if (is_cancelling) MPI_Test_cancelled(&status, &cancelled);
-      if (cancelled == 0) return status;
-      give_up_for(awaited.rank, caller);
-    }
-    // Thrown only after one more poll, since this thread may have been descheduled meanwhile.
-    if (!error.empty()) give_up(error, caller);
-    if (failed_rank >= 0) give_up_for(failed_rank, caller);
-    if (round % mpi_tests_per_yield != 0) continue;
-
-    const std::uint64_t now = steady_nanoseconds();
-    const double waited = 1e-9 * static_cast<double>(now - began);
-    // Round 1 only yields. Adding 1 skips the rounds that probe MPI, as MPI_Test does that already.
-    idle(waited < mpi_seconds_before_sleeping ? 1 : round + 1);
-    if (time_out.has_passed(now, timeout_in_nanoseconds(timeout))) {
-      error = text("Trank ", m_rank, " waited ", timeout, " s for ",
-                   awaited.rank < 0 ? "the other ranks" : text("rank ", awaited.rank),
-                   ". Every rank must make this call; raise IRIDA_TIMEOUT if they are only slow");
-    }
-    if (waited < seconds_before_listening) continue;
-    for (const auto& [rank, cause] : m_connection->farewells()) {
-      if (rank == awaited.rank && awaited.is_partners_message) {
-        // MPI matches a rank's messages in order. So if the receive can still be cancelled now that
-        // the farewell is here, its message was never sent.
-        if (!std::exchange(is_cancelling, true)) MPI_Cancel(&request);
-      } else if (waited > seconds_of_grace && ((!cause.empty() && awaited.needs_all_ranks) ||
-                                               (rank == awaited.rank && awaited.needs_receiver))) {
-        failed_rank = rank;
-      }
+  const std::uint64_t now = steady_nanoseconds();
+  if (watch.began == 0) watch.began = now;
+  const double waited = 1e-9 * static_cast<double>(now - watch.began);
+  watch.has_timed_out =
+      watch.time_out.has_passed(now, timeout_in_nanoseconds(m_connection->timeout_seconds));
+  if (waited < seconds_before_listening) return;
+  for (const auto& [rank, cause] : m_connection->farewells()) {
+    if (rank == awaited.rank && awaited.is_partners_message) {
+      // MPI matches a rank's messages in order. So if the receive can still be cancelled now that
+      // the farewell is here, its message was never sent.
+      if (!std::exchange(watch.is_cancelling, true)) MPI_Cancel(&request);
+    } else if (waited > seconds_of_grace && ((!cause.empty() && awaited.needs_all_ranks) ||
+                                             (rank == awaited.rank && awaited.needs_receiver))) {
+      watch.failed_rank = rank;
     }
   }
+}
+
+MPI_Status Communicator::await(MPI_Request& request, std::string_view caller, Awaited awaited) {
+  Watch watch;
+  MPI_Status status{};
+  for (MpiBackOff back_off; !test(request, watch, caller, awaited, &status);) back_off.pause();
+  return status;
+}
+
+void Communicator::leave_pending(MPI_Request& request, bool receives,
+                                 std::shared_ptr<const void> buffers) {
+  if (request == MPI_REQUEST_NULL || !mpi_is_running()) return;
+  m_connection->leave_pending(std::exchange(request, MPI_REQUEST_NULL), receives,
+                              std::move(buffers));
 }
 
 std::span<std::uint64_t> Communicator::scratch(std::size_t count, std::string_view caller) {
@@ -284,11 +304,11 @@ void Communicator::exchange(const std::shared_ptr<std::vector<Letter>>& letters,
     for (auto& [other, outgoing, incoming, requests] : *letters) {
       if (!incoming.empty())
         check_mpi(MPI_Irecv(incoming.data(), static_cast<int>(incoming.size()), MPI_INT64_T, other,
-                            0, handle(), &requests.front()),
+                            Tags::letter, handle(), &requests.front()),
                   caller);
       if (!outgoing.empty())
         check_mpi(MPI_Isend(outgoing.data(), static_cast<int>(outgoing.size()), MPI_INT64_T, other,
-                            0, handle(), &requests.back()),
+                            Tags::letter, handle(), &requests.back()),
                   caller);
     }
     for (Letter& letter : *letters) {
@@ -369,78 +389,40 @@ void Communicator::fail_together(std::string_view caller, FunctionRef<void()> st
     if (m_all_are_throwing || is_abandoned()) throw;
     own_error = encode_error();
   }
-  constexpr std::uint64_t any = ~std::uint64_t{0};
-  count_votes({any, any, static_cast<std::uint64_t>(m_rank), {}}, caller, own_error);
+  const auto describe = [&](std::string& to) { to += own_error; };
+  m_agreement->prepare_failure(caller, describe);
+  finish_agreement();
 }
 
-Communicator::Votes Communicator::count_votes(Votes mine, std::string_view caller,
-                                              const std::string& own_error) {
-  require_usable(caller);
-  m_all_are_throwing = false;
+int Communicator::next_collective_tag() {
+  constexpr auto tags = static_cast<std::uint64_t>(Tags::collectives.count);
   ++m_collective_rounds;
-  Votes& combined = m_votes->front();
-  Votes& incoming = m_votes->back();
-  combined = mine;
+  if (++m_agreements > tags && end_old_agreement) end_old_agreement(m_agreements - tags);
+  return Tags::collectives[m_agreements];
+}
 
-  // Each round doubles the number of ranks that `combined` covers. Unlike MPI_Iallreduce, this can
-  // name the rank that it is waiting for, and notice that it has left.
-  for (std::int64_t step = 1; step < m_size; step *= 2) {
-    const auto from = static_cast<int>((m_rank + m_size - step) % m_size);
-    const auto to = static_cast<int>((m_rank + step) % m_size);
-    MPI_Request receive = MPI_REQUEST_NULL;
-    MPI_Request send = MPI_REQUEST_NULL;
-    try {
-      check_mpi(MPI_Irecv(&incoming, sizeof(Votes), MPI_BYTE, from, 0, handle(), &receive), caller);
-      check_mpi(MPI_Isend(&combined, sizeof(Votes), MPI_BYTE, to, 0, handle(), &send), caller);
-      await(receive, caller, {.rank = from, .is_partners_message = true});
-      await(send, caller, {.rank = to});
-    } catch (...) {
-      abandon(encode_error());
-      m_connection->leave_pending(receive, true, m_votes);
-      m_connection->leave_pending(send, false, m_votes);
-      throw;
-    }
-    combined.hash &= incoming.hash;
-    combined.complement &= incoming.complement;
-    combined.failed_rank = std::min(combined.failed_rank, incoming.failed_rank);
-    combined.ballot.bits &= incoming.ballot.bits;
-    for (std::size_t i = 0; i < combined.ballot.maxima.size(); ++i)
-      combined.ballot.maxima[i] = std::max(combined.ballot.maxima[i], incoming.ballot.maxima[i]);
+void Communicator::finish_agreement() {
+  m_all_are_throwing = false;
+  try {
+    for (MpiBackOff back_off; m_agreement->advance(true) != Task::State::Finished;)
+      back_off.pause();
+  } catch (...) {
+    m_all_are_throwing = !is_abandoned();
+    throw;
   }
-
-  const auto failed_rank = static_cast<int>(combined.failed_rank);
-  if (failed_rank == m_size) return combined;
-  m_all_are_throwing = true;
-  throw_encoded(text(caller, ": on rank ", failed_rank, ", "),
-                broadcast(own_error, failed_rank, caller));
 }
 
 Ballot Communicator::agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
-                           const Ballot& ballot) {
-  // A bit survives in the hash or in its complement only if it is the same on all ranks.
-  const Votes all = count_votes({hash, ~hash, static_cast<std::uint64_t>(m_size), ballot}, caller);
-  if (all.hash == ~all.complement) return all.ballot;
-  m_all_are_throwing = true;
-  throw_disagreement(hash, describe, caller);
+                           const Ballot& ballot, const Cargo& cargo) {
+  m_agreement->prepare(hash, caller, describe, ballot, cargo);
+  finish_agreement();
+  return m_agreement->ballot();
 }
 
 bool Communicator::is_same_on_all_ranks(std::uint64_t value, std::string_view caller) {
   std::array both{value, ~value};
   all_reduce(both, MPI_BAND, caller);
   return both[0] == ~both[1];
-}
-
-void Communicator::throw_disagreement(std::uint64_t hash, DescribeCall describe,
-                                      std::string_view caller) {
-  std::string call;
-  describe(call);
-  std::uint64_t first_hash = m_rank == 0 ? hash : 0;
-  all_reduce({&first_hash, 1}, MPI_BOR, caller);
-  const int other = lowest_rank_with(hash != first_hash, caller);
-  const std::string first_call = broadcast(call, 0, caller);
-  const std::string other_call = broadcast(call, other, caller);
-  throw Disagreement(text(caller, ": rank 0 asked for ", first_call, ", but rank ", other,
-                          " asked for ", other_call, ". All ranks must make the same call"));
 }
 
 }  // namespace Irida::Impl

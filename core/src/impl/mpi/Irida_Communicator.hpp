@@ -1,13 +1,18 @@
 #pragma once
 
+#include <impl/mpi/Irida_Agreement.hpp>
 #include <impl/mpi/Irida_Connection.hpp>
+#include <impl/mpi/Irida_Progress.hpp>
+#include <impl/mpi/Irida_Watch.hpp>
 #include <impl/util/Irida_FunctionRef.hpp>
 
 #include <mpi.h>
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
@@ -22,20 +27,6 @@ inline constexpr const char* context_constructor = "Irida::Context";
 /// Throws Error unless `status` is MPI_SUCCESS.
 void check_mpi(int status, std::string_view caller);
 
-/// What a request waits for.
-struct Awaited {
-  int rank = -1;                     ///< the other end; negative in a collective
-  bool is_partners_message = false;  ///< it receives from a partner, on the communicator itself
-  bool needs_all_ranks = true;       ///< the operation cannot succeed once any rank has given up
-  bool needs_receiver = false;       ///< it is a send that cannot end once `rank` has left
-};
-
-/// What the ranks can combine while they check that they agree.
-struct Ballot {
-  std::uint64_t bits = 0;                 ///< combined by AND
-  std::array<std::uint64_t, 3> maxima{};  ///< each by taking the largest
-};
-
 /// Words that this rank and `rank` send each other. Each must know how many the other sends.
 struct Letter {
   int rank;
@@ -48,6 +39,8 @@ struct Letter {
 /// cannot cancel an operation that has timed out, so the communicator is then abandoned, and every
 /// later operation throws. The same happens if a rank that is needed has left or given up. `caller`
 /// names the user's call in error messages.
+///
+/// Only one thread may start operations. Tasks in the background may test and abandon from another.
 class Communicator {
  public:
   /// Collective over `parent`, which it duplicates. A time-out of 0 means none.
@@ -62,6 +55,7 @@ class Communicator {
   /// A second duplicate of the parent, with its error handler. One that was split has none.
   MPI_Comm handle_for_user() const { return m_connection->for_user; }
   Connection& connection() const { return *m_connection; }
+  Progress& progress() { return m_progress; }
   void set_timeout(double seconds) { m_connection->timeout_seconds = seconds; }
 
   /// The `color` that selects the ranks which can share memory with this one.
@@ -75,12 +69,19 @@ class Communicator {
   void abandon(const std::string& cause);
   bool is_abandoned() const { return m_connection->has_said_farewell(); }
   /// The encoded error that abandon() was given; empty if there is none.
-  const std::string& cause() const { return m_cause; }
+  std::string cause() const { return is_abandoned() ? m_cause : ""; }
   /// Throws Error if the communicator has been abandoned.
   void require_usable(std::string_view caller) const;
 
-  /// Waits for `request`. If this throws, the caller must see to a request that is still pending.
+  /// Returns whether `request` has finished, and then its `status`. If this throws, the caller must
+  /// see to a request that is still pending.
+  bool test(MPI_Request& request, Watch& watch, std::string_view caller, const Awaited& awaited,
+            MPI_Status* status = nullptr);
+  /// Tests `request` until it has finished.
   MPI_Status await(MPI_Request& request, std::string_view caller, Awaited awaited = {});
+
+  /// Hands `request` to Connection::leave_pending(), unless it is null or MPI has ended.
+  void leave_pending(MPI_Request& request, bool receives, std::shared_ptr<const void> buffers);
 
   /// In place. For MPI_MIN and MPI_MAX, values must be below 2^63: MPICH 4.0 compares them as
   /// signed.
@@ -122,8 +123,6 @@ class Communicator {
   /// failed joins the others' next check.
   void fail_together(std::string_view caller, FunctionRef<void()> step);
 
-  /// Appends a description of this rank's call to a string.
-  using DescribeCall = FunctionRef<void(std::string&)>;
   /// Throws Disagreement on all ranks unless they gave the same `hash`. The message describes the
   /// calls of two ranks that differ. Otherwise it returns the AND of all ranks' `bits`.
   std::uint64_t agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
@@ -131,7 +130,18 @@ class Communicator {
     return agree(hash, caller, describe, Ballot{.bits = bits}).bits;
   }
   Ballot agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
-               const Ballot& ballot);
+               const Ballot& ballot, const Cargo& cargo = {});
+  /// The ranks' cargo in the last agree(). It is valid until the next operation.
+  std::byte* cargo() const { return m_agreement->cargo(); }
+
+  /// Counts an Agreement, and returns its tag. All ranks count them alike, so several can be under
+  /// way at once.
+  int next_collective_tag();
+  /// How many have been counted.
+  std::uint64_t agreements() const { return m_agreements; }
+  /// If set, it is called with n before the tag of the n-th is used again, and must return only
+  /// once that one has ended.
+  std::function<void(std::uint64_t)> end_old_agreement;
 
   /// agree() and then all_to_all(), in two rounds where the two calls would take three.
   Ballot agree_then_all_to_all(std::uint64_t hash, std::string_view caller, DescribeCall describe,
@@ -147,13 +157,6 @@ class Communicator {
   std::uint64_t collective_rounds() const { return m_collective_rounds; }
 
  private:
-  /// What the ranks combine in agree(), and in each check of fail_together().
-  struct Votes {
-    std::uint64_t hash, complement;  ///< these are combined by AND
-    std::uint64_t failed_rank;       ///< and this by taking the lowest
-    Ballot ballot;
-  };
-
   /// For split(), which goes on to open it.
   explicit Communicator(Communicator* parent);
 
@@ -163,12 +166,14 @@ class Communicator {
   /// a time-out can follow.
   void meet(MPI_Comm comm, std::string_view caller);
 
-  /// Combines all ranks' votes. Throws on all if one has failed; `own_error` is then this rank's
-  /// encoded error, if any.
-  Votes count_votes(Votes mine, std::string_view caller, const std::string& own_error = {});
+  /// Runs m_agreement, which has been prepared, to its end.
+  void finish_agreement();
 
   /// Inside fail_together(), throws if a rank has failed.
   void check_for_failures(std::string_view caller);
+
+  /// The part of test() that looks for a reason to give up.
+  void look_around(MPI_Request& request, Watch& watch, const Awaited& awaited);
 
   /// Abandons the communicator, and throws the encoded `error`.
   [[noreturn]] void give_up(const std::string& error, std::string_view caller);
@@ -185,9 +190,6 @@ class Communicator {
                       std::string_view caller);
   /// Resizes m_scratch. Throws if an abandoned operation may still be using it.
   std::span<std::uint64_t> scratch(std::size_t count, std::string_view caller);
-  /// Quotes the calls of rank 0 and of the lowest rank whose `hash` differs from rank 0's.
-  [[noreturn]] void throw_disagreement(std::uint64_t hash, DescribeCall describe,
-                                       std::string_view caller);
 
   std::shared_ptr<Connection> m_connection;
   Communicator* m_parent = nullptr;  ///< the one that this was split from
@@ -196,8 +198,11 @@ class Communicator {
   int m_open_steps = 0;             ///< of fail_together(), which may be nested
   bool m_all_are_throwing = false;  ///< every rank knows of the error that is on its way
   std::uint64_t m_collective_rounds = 0;
-  std::string m_cause;
-  std::shared_ptr<std::array<Votes, 2>> m_votes = std::make_shared<std::array<Votes, 2>>();
+  std::uint64_t m_agreements = 0;
+  std::mutex m_abandoning;
+  std::string m_cause;  ///< never changes once is_abandoned()
+  Progress m_progress;
+  std::unique_ptr<Agreement> m_agreement;  ///< null in one that was split
   /// What MPI reads and writes in short operations, and may still use after a time-out.
   std::shared_ptr<std::vector<std::uint64_t>> m_scratch =
       std::make_shared<std::vector<std::uint64_t>>();

@@ -1,6 +1,8 @@
 #include <impl/mpi/Irida_Connection.hpp>
 
 #include <Host/Irida_Runtime.hpp>
+#include <impl/mpi/Irida_Progress.hpp>
+#include <impl/mpi/Irida_Tags.hpp>
 #include <impl/sync/Irida_TimeOut.hpp>
 
 #include <algorithm>
@@ -60,35 +62,39 @@ void Connection::close() {
 }
 
 void Connection::add_partner(int rank) noexcept {
+  const std::scoped_lock lock(m_mutex);
   if (!m_is_partner[rank]) ++m_partners;
   m_is_partner[rank] = true;
 }
 
 void Connection::say_farewell(const std::string& cause) {
+  const std::scoped_lock lock(m_mutex);
   if (has_said_farewell()) return;
   // MPI sends a short message at once, even if this rank then stays out of MPI for long.
   constexpr std::size_t max_bytes = 1000;
   m_cause = std::make_shared<std::string>(cause.substr(0, max_bytes));
+  m_has_said_farewell = true;
   for (int rank = 0; rank < std::ssize(m_is_partner); ++rank) {
     if (!m_is_partner[rank]) continue;
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Isend(m_cause->data(), static_cast<int>(m_cause->size()), MPI_CHAR, rank, farewell_tag,
+    MPI_Isend(m_cause->data(), static_cast<int>(m_cause->size()), MPI_CHAR, rank, Tags::farewell,
               m_comm, &request);
     leave_pending(request, false, m_cause);
   }
 }
 
-const std::map<int, std::string>& Connection::farewells() {
+std::map<int, std::string> Connection::farewells() {
+  const std::scoped_lock lock(m_mutex);
   while (m_farewells.size() < m_partners) {
     int arrived = 0;
     MPI_Status status{};
-    MPI_Iprobe(MPI_ANY_SOURCE, farewell_tag, m_comm, &arrived, &status);
+    MPI_Iprobe(MPI_ANY_SOURCE, Tags::farewell, m_comm, &arrived, &status);
     if (arrived == 0) break;
     int bytes = 0;
     MPI_Get_count(&status, MPI_CHAR, &bytes);
     std::string& cause = m_farewells[status.MPI_SOURCE];
     cause.resize(static_cast<std::size_t>(bytes));
-    MPI_Recv(cause.data(), bytes, MPI_CHAR, status.MPI_SOURCE, farewell_tag, m_comm,
+    MPI_Recv(cause.data(), bytes, MPI_CHAR, status.MPI_SOURCE, Tags::farewell, m_comm,
              MPI_STATUS_IGNORE);
   }
   return m_farewells;
@@ -97,6 +103,7 @@ const std::map<int, std::string>& Connection::farewells() {
 void Connection::leave_pending(MPI_Request request, bool receives,
                                std::shared_ptr<const void> buffers) {
   if (request == MPI_REQUEST_NULL) return;
+  const std::scoped_lock lock(m_mutex);
   m_pending.push_back({request, receives, std::move(buffers)});
   test_pending(2);  // more than were added, so that finished ones cannot pile up
 }
@@ -113,6 +120,7 @@ void Connection::test_pending(std::size_t patience) {
 }
 
 bool Connection::try_to_end() {
+  const std::scoped_lock lock(m_mutex);
   test_pending(m_pending.size());
   if (farewells().size() < m_partners) return false;
 
@@ -146,6 +154,7 @@ bool Connection::try_to_end() {
 }
 
 int Connection::end_all_in_finalize(MPI_Comm, int, void*, void*) {
+  Progress::stop_all();
   Connections& all = all_connections();
   while (!all.open.empty()) std::shared_ptr(*all.open.begin())->close();
   std::uint64_t timeout = 1;

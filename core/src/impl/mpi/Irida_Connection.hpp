@@ -13,9 +13,11 @@
 
 #include <mpi.h>
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,11 +26,9 @@ namespace Irida::Impl {
 /// Keeps `buffers` alive until the process ends, since MPI or a kernel may still use them.
 void never_free(const std::shared_ptr<const void>& buffers);
 
+/// Several threads may use one at once.
 class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  /// The largest tag that MPI promises. No other message may have it.
-  static constexpr int farewell_tag = 32767;
-
   /// For a communicator of `ranks` ranks that does not exist yet.
   explicit Connection(int ranks) : m_is_partner(static_cast<std::size_t>(ranks)) {}
 
@@ -45,10 +45,10 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// Only the first call has an effect. `cause` is an encoded error, or empty if nothing went
   /// wrong.
   void say_farewell(const std::string& cause);
-  bool has_said_farewell() const { return m_cause != nullptr; }
+  bool has_said_farewell() const { return m_has_said_farewell; }
 
   /// Takes in the farewells that have arrived, and returns the causes of all so far, by rank.
-  const std::map<int, std::string>& farewells();
+  std::map<int, std::string> farewells();
 
   /// Takes over a send or a receive that nobody will wait for, and frees `buffers` once it is done.
   void leave_pending(MPI_Request request, bool receives, std::shared_ptr<const void> buffers);
@@ -58,7 +58,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void keep_handle() { m_keeps_handle = true; }
 
   /// The longest that MPI_Finalize waits for the partners' farewells; 0 for no limit.
-  double timeout_seconds = 0;
+  std::atomic<double> timeout_seconds = 0;
   /// The user's own communicator of the same ranks, which is freed along with the handle.
   MPI_Comm for_user = MPI_COMM_NULL;
 
@@ -75,13 +75,15 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool try_to_end();
   static int end_all_in_finalize(MPI_Comm, int, void*, void*);
 
+  std::recursive_mutex m_mutex;
   MPI_Comm m_comm = MPI_COMM_NULL;
+  std::atomic<bool> m_has_said_farewell = false;
   std::vector<bool> m_is_partner;
   std::size_t m_partners = 0;
   std::shared_ptr<const std::string> m_cause;  ///< of this rank's farewell, once that is sent
   std::map<int, std::string> m_farewells;
   std::deque<Pending> m_pending;
-  bool m_keeps_handle = false;
+  std::atomic<bool> m_keeps_handle = false;
 };
 
 }  // namespace Irida::Impl

@@ -1,5 +1,6 @@
 #include <impl/mpi/Irida_Environment.hpp>
 
+#include <impl/mpi/Irida_Progress.hpp>
 #include <impl/util/Irida_Text.hpp>
 
 #include <dlfcn.h>
@@ -42,6 +43,15 @@ bool mpi_is_running() {
   return initialized != 0 && finalized == 0;
 }
 
+void require_thread_multiple() {
+  int level = 0;
+  MPI_Query_thread(&level);
+  if (level == MPI_THREAD_MULTIPLE) return;
+  throw Error(
+      "progress_thread (IRIDA_PROGRESS_THREAD) needs MPI_THREAD_MULTIPLE. Ask for that in "
+      "MPI_Init_thread, or do without the thread");
+}
+
 void make_mpi_progress() {
   if (!mpi_is_running()) return;
   int level = 0;
@@ -59,6 +69,7 @@ void make_mpi_progress() {
   constexpr int unusual_tag = 32767;
   int arrived = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, unusual_tag, MPI_COMM_WORLD, &arrived, MPI_STATUS_IGNORE);
+  Progress::poll_all();
 }
 
 bool mpi_reports_gpu_support(std::initializer_list<const char*> queries) {

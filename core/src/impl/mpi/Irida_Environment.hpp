@@ -23,7 +23,11 @@ class MpiUse {
   bool m_holds_lock = false;
 };
 
-/// Lets MPI advance this process's pending messages, if the calling thread is allowed to call MPI.
+/// Throws Error, as the reason why there can be no progress thread, below MPI_THREAD_MULTIPLE.
+void require_thread_multiple();
+
+/// Advances this process's pending messages and tasks, if the calling thread is allowed to call
+/// MPI.
 void make_mpi_progress();
 
 /// Whether MPI takes addresses in GPU memory: it exports one of the functions named in `queries`

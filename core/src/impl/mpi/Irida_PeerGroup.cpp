@@ -92,12 +92,18 @@ PeerGroup::PeerGroup(Communicator& comm, const Platform& platform, const Setting
     has_atomics = has_atomics && atomics_reach(platform, gpu, peer.gpu);
   }
 
+  const bool has_all_ranks = size() == comm.size();
+  if (!has_all_ranks) lowest_peer_of = comm.all_gather(ranks.front(), context_constructor);
+
   resident_teams = platform.host_threads;
   if (platform.gpu) {
     has_atomics = settings.peer_atomics.value_or(has_atomics);
     ranks_on_gpu =
         settings.ranks_per_gpu > 0 ? settings.ranks_per_gpu : count_ranks_on(gpu, placements);
     resident_teams = teams_on(gpu, ranks_on_gpu);
+    // This leaves room for the kernel that carries out other nodes' accesses.
+    if (settings.progress_thread && !has_all_ranks)
+      resident_teams = std::max(resident_teams - 1, 1);
   }
   max_channels = resident_teams;
   xcds = gpu.xcds;

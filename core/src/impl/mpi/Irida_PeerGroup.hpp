@@ -27,6 +27,7 @@ struct PeerGroup {
 
   std::unique_ptr<Communicator> node;  ///< all ranks of this node, peers or not
   std::vector<int> ranks;              ///< ascending, this rank included
+  std::vector<int> lowest_peer_of;     ///< by rank; empty if all ranks are peers
   int index = 0;                       ///< of this rank in `ranks`
   GpuInfo gpu;
   int ranks_on_gpu = 1;  ///< how many ranks of the whole job use this rank's GPU

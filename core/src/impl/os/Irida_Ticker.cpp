@@ -5,11 +5,15 @@
 
 namespace Irida::Impl {
 
+void block_all_signals() {
+  sigset_t all{};
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+}
+
 Ticker::Ticker(std::uint64_t& ticks, std::chrono::nanoseconds period)
     : m_thread([this, &ticks, period] {
-        sigset_t all{};
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr);
+        block_all_signals();
         std::unique_lock lock(m_mutex);
         while (!m_stop_requested.wait_for(lock, period, [this] { return m_stops; }))
           ++std::atomic_ref(ticks);

@@ -8,6 +8,9 @@
 
 namespace Irida::Impl {
 
+/// Irida's threads begin with this, so that the process's signals go to the user's threads.
+void block_all_signals();
+
 /// A thread that sleeps for `period`, adds 1 to `ticks`, and so on until it is destroyed. It takes
 /// no signals, and calls neither MPI nor a GPU's run time.
 class Ticker {

@@ -34,6 +34,8 @@ const char* function_name(Activity activity) {
       return "Mailbox";
     case Activity::Migration:
       return "Migration::move";
+    case Activity::GlobalView:
+      return "GlobalView";
     case Activity::Collective:
       break;
   }
@@ -70,8 +72,9 @@ void throw_unreachable(std::string_view function, int rank, int size) {
            " ranks");
   reject("Irida::", function, ": rank ", rank,
          " is not a peer, so its memory is not mapped here. It is on another "
-         "node or beyond max_peers (IRIDA_MAX_PEERS); test is_peer() first, or "
-         "use a collective");
+         "node or beyond max_peers (IRIDA_MAX_PEERS); test is_peer() first, "
+         "use a collective, or use a DeviceContext with the progress thread "
+         "(IRIDA_PROGRESS_THREAD)");
 }
 
 void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
@@ -185,6 +188,16 @@ void throw_failure(const Failure& failure, std::span<const RankStatus> statuses,
     case Fault::GaveUp:
       throw_encoded(text(prefix, "it was left half done ("), status.reason.data(),
                     text(')', suffix));
+    case Fault::InBackground:
+      throw_encoded({}, status.reason.data(),
+                    text(" (in the progress thread of rank ",
+                         ranks[static_cast<std::size_t>(index)], ')', suffix));
+    case Fault::ThreadStalled:
+      throw Timeout(text("Irida::Context on rank ", other, ": a kernel waited ", 2 * timeout,
+                         " s for the progress thread, which is stuck in MPI or gets no processor",
+                         suffix));
+    case Fault::NoRow:
+      reject(prefix, "row ", seen, " was used, but there are ", failure.expected);
     case Fault::Abandoned:
       break;
   }

@@ -25,7 +25,8 @@ enum class Activity : std::int32_t {
   Collective,
   TeamCollective,
   Mailbox,
-  Migration
+  Migration,
+  GlobalView
 };
 
 /// What went wrong. The names in backquotes are members of Failure.
@@ -53,6 +54,9 @@ enum class Fault : std::int32_t {
   FieldsFull,     ///< `seen` rows are needed, and the fields have `expected`
   OperationThrew,  ///< the user's reduction operation threw an exception
   GaveUp,          ///< the host left a call half done, for RankStatus::reason
+  InBackground,    ///< the progress thread has failed, for RankStatus::reason
+  ThreadStalled,   ///< a kernel has waited too long for the progress thread
+  NoRow,           ///< row `seen` of a GlobalView with `expected` rows
   Abandoned        ///< gave up waiting because of another failure
 };
 
@@ -94,7 +98,8 @@ struct alignas(128) RankStatus {
   std::uint64_t launched_number;
   /// For each sequence of calls, the latest run of them that it refused; see Irida_Refusals.hpp.
   std::array<std::uint64_t, refusal_slots> refusals;
-  /// The encoded error behind Fault::GaveUp, or the one after which it destroyed its context.
+  /// The encoded error behind Fault::GaveUp or InBackground, or the one after which it destroyed
+  /// its context.
   std::array<char, 512> reason;
   /// Its recent calls, each at its signature modulo the size.
   std::array<CallDescription, 127> notes;

@@ -1,140 +1,143 @@
 #include <impl/dense/pipeline/Irida_LeaderExchange.hpp>
 
 #include <algorithm>
-#include <cstring>
 
 namespace Irida::Impl {
 
-LeaderScheme LeaderExchange::choose_scheme() const {
-  const LeaderScheme preferred = m_plan.traits.leader_scheme;
-
-  const std::int64_t bytes = m_plan.count * m_plan.element_bytes;
-  const bool has_collectives = !m_network.any_gpu_aware;
-  if (preferred == LeaderScheme::Broadcast) {
-    const bool is_long = m_groups.count() > 2 && bytes > mpi_broadcast_bytes;
-    return has_collectives && !is_long ? preferred : LeaderScheme::BroadcastInShares;
-  }
-  if (preferred != LeaderScheme::ReduceGathered) return preferred;
-  if (bytes * m_groups.count() > mpi_gather_bytes) return LeaderScheme::ReduceInShares;
-  return has_collectives ? preferred : LeaderScheme::Reduce;
-}
-
 Bytes LeaderExchange::share_of(std::byte* whole, const PipelineTile& tile, int group) const {
-  const std::int64_t share =
-      divide_up<std::int64_t>(tile.length, m_groups.count()) * m_plan.element_bytes;
+  const std::int64_t share = m_shape.part_bytes(tile.length);
   return {whole + std::min(group * share, tile.bytes),
           whole + std::min((group + 1) * share, tile.bytes)};
 }
 
 Bytes LeaderExchange::contribution(const PipelineTile& tile, int group) const {
   const Bytes input = m_tiles.input_for(tile, group);
-  return m_scheme == LeaderScheme::ReduceInShares ? share_of(input.data(), tile, group) : input;
+  return m_shape.has_shares() ? share_of(input.data(), tile, group) : input;
 }
 
-Bytes LeaderExchange::broadcast_data(const PipelineTile& tile) const {
-  return m_me == m_root ? m_tiles.input_for(tile, m_me) : m_tiles.output_from(tile, m_me);
-}
-
-void LeaderExchange::send_and_receive(const PipelineTile& tile, BytesOf sent,
-                                      BytesOf received) const {
-  // Each group starts with another partner, so that none is flooded.
-  const int groups = m_groups.count();
-  for (int step = 1; step < groups; ++step) {
-    const int from = wrap(m_me + groups - step, groups);
-    if (const Bytes room = received(from); !room.empty())
-      transport(tile).receive(room, m_groups.address_of(from), m_call.function());
-  }
-  for (int step = 1; step < groups; ++step) {
-    const int to = wrap(m_me + step, groups);
-    if (const Bytes data = sent(to); !data.empty())
-      transport(tile).send(data, m_groups.address_of(to), m_call.function());
-  }
-}
-
-void LeaderExchange::move_own_part(const PipelineTile& tile) const {
-  const Bytes from = m_tiles.input_for(tile, m_me);
-  const Bytes to = m_tiles.output_from(tile, m_me);
-  if (from.data() == to.data() || from.empty()) return;
-  // MPI is slower at this than a plain copy, but it can do it in GPU memory.
-  if (m_call.state().mpi_reaches_gpu()) {
-    transport(tile).receive(to, m_groups.address_of(m_me), m_call.function());
-    transport(tile).send(from, m_groups.address_of(m_me), m_call.function());
+void LeaderExchange::move(const PipelineTile& tile, Transport& transport,
+                          const Patterns& patterns) const {
+  const CollectiveTraits& traits = m_plan.traits;
+  const auto sent = [&](int to) { return m_tiles.input_for(tile, to); };
+  const auto received = [&](int from) { return m_tiles.output_from(tile, from); };
+  if (traits.from_root) {
+    patterns.scatter(m_root, sent, received(m_root));
+  } else if (traits.to_root) {
+    patterns.gather(m_root, sent(m_root), received);
+  } else if (traits.split_in) {
+    patterns.all_to_all(sent, received);
   } else {
-    std::memcpy(to.data(), from.data(), from.size());
+    patterns.all_gather(sent(m_me), received);
   }
+
+  // The group's own part comes last, so that the others need not wait for it.
+  if (!traits.sends(m_me, m_me, m_root)) return;
+  const Bytes from = sent(m_me);
+  const Bytes to = received(m_me);
+  if (!m_tiles.are_in_gpu_memory()) return transport.copy(to, from.data());
+  // MPI is slower at this than a plain copy, but it can do it in GPU memory.
+  if (from.data() == to.data() || from.empty()) return;
+  transport.end_round();
+  transport.receive(to, m_call.state().rank());
+  transport.send(from, m_call.state().rank());
 }
 
-void LeaderExchange::start(const PipelineTile& tile) const {
-  m_call.fence_and_check();
-  switch (m_scheme) {
-    case LeaderScheme::Move:
-      send_and_receive(
-          tile, [&](int to) { return sends(m_me, to) ? m_tiles.input_for(tile, to) : Bytes{}; },
-          [&](int from) { return sends(from, m_me) ? m_tiles.output_from(tile, from) : Bytes{}; });
-      if (sends(m_me, m_me)) move_own_part(tile);  // last, so that the others need not wait for it
-      return;
-    case LeaderScheme::Broadcast:
-      return transport(tile).broadcast(broadcast_data(tile), m_root, m_groups.rail,
-                                       m_call.function());
-    case LeaderScheme::BroadcastInShares: {
-      std::byte* data = broadcast_data(tile).data();
-      return send_and_receive(
-          tile, [&](int to) { return m_me == m_root ? share_of(data, tile, to) : Bytes{}; },
-          [&](int from) { return from == m_root ? share_of(data, tile, m_me) : Bytes{}; });
-    }
-    case LeaderScheme::ReduceGathered:
-      return transport(tile).all_gather(m_tiles.receive_buffer(tile), contribution(tile, m_me),
-                                        m_groups.rail, m_call.function());
-    case LeaderScheme::Reduce:
-    case LeaderScheme::ReduceInShares: {
-      const std::size_t row_bytes = contribution(tile, m_me).size();
-      const auto contributes = [&](int from, int to) {
-        return from < m_plan.traits.contributors(to, m_groups.count());
-      };
-      return send_and_receive(
-          tile, [&](int to) { return contributes(m_me, to) ? contribution(tile, to) : Bytes{}; },
-          [&](int from) {
-            return Bytes(m_tiles.receive_buffer(tile) + from * row_bytes,
-                         contributes(from, m_me) ? row_bytes : 0);
-          });
-    }
-  }
+void LeaderExchange::broadcast(const PipelineTile& tile, Transport& transport,
+                               const Patterns& patterns) const {
+  const bool is_root = m_me == m_root;
+  const Bytes data = is_root ? m_tiles.input_for(tile, m_me) : m_tiles.output_from(tile, m_me);
+  if (!m_shape.has_shares()) return patterns.broadcast(m_root, data);
+  const auto share = [&](int group) { return share_of(data.data(), tile, group); };
+  const auto missing = [&](int from) { return is_root ? Bytes{} : share(from); };
+  patterns.scatter(m_root, share, share(m_me));
+  transport.end_round();
+  if (m_shape.relays) return patterns.all_gather(share(m_me), missing);
+  patterns.exchange_directly([&](int to) { return to == m_root ? Bytes{} : share(m_me); }, missing);
 }
 
-void LeaderExchange::advance(const PipelineTile& tile) const {
-  if (m_scheme == LeaderScheme::Move || m_scheme == LeaderScheme::Broadcast) return;
-  wait(tile);
-  if (m_scheme == LeaderScheme::BroadcastInShares) {
-    std::byte* data = broadcast_data(tile).data();
-    return send_and_receive(
-        tile, [&](int to) { return to != m_root ? share_of(data, tile, m_me) : Bytes{}; },
-        [&](int from) { return m_me != m_root ? share_of(data, tile, from) : Bytes{}; });
-  }
-  std::byte* whole = m_tiles.result(tile);
-  if (m_scheme != LeaderScheme::ReduceInShares) return combine(tile, whole);
-  const Bytes mine = share_of(whole, tile, m_me);
-  combine(tile, mine.data());
-  send_and_receive(
-      tile, [&](int to) { return sends(m_me, to) ? mine : Bytes{}; },
-      [&](int from) { return sends(from, m_me) ? share_of(whole, tile, from) : Bytes{}; });
-}
-
-void LeaderExchange::combine(const PipelineTile& tile, std::byte* result) const {
+void LeaderExchange::reduce(const PipelineTile& tile, CombiningTransport& transport,
+                            const Patterns& patterns) const {
+  const CollectiveTraits& traits = m_plan.traits;
   const Bytes own = contribution(tile, m_me);
-  GroupRows rows{.received = m_tiles.receive_buffer(tile),
-                 .pitch = std::ssize(own),
-                 .own = own.data(),
-                 .result = result,
-                 .own_index = m_me,
-                 .count = m_plan.traits.contributors(m_me, m_groups.count()),
-                 .length = std::ssize(own) / m_plan.element_bytes};
-  if (!m_call.instance().is_gpu || !m_call.state().mpi_reaches_gpu())
-    return m_combiner.on_host({0, 1}, rows);
+  const int contributors = traits.contributors(m_me, m_groups.count());
+  const auto sent = [&](int to) {
+    return m_me < traits.contributors(to, m_groups.count()) ? contribution(tile, to) : Bytes{};
+  };
+  const auto row = [&](int from) {
+    return Bytes(m_tiles.receive_buffer(tile) + from * own.size(),
+                 from < contributors ? own.size() : 0);
+  };
+  if (m_shape.has_shares() || traits.split_in) {
+    patterns.all_to_all(sent, row);
+  } else if (traits.to_root) {
+    patterns.gather(m_root, own, row);
+    if (m_me != m_root) return;
+  } else if (m_shape.relays) {
+    patterns.all_gather(own, row);
+  } else {
+    patterns.exchange_directly(sent, row);
+  }
+
+  std::byte* whole = m_tiles.result(tile);
+  const auto share = [&](int group) { return share_of(whole, tile, group); };
+  transport.rows = {.received = m_tiles.receive_buffer(tile),
+                    .pitch = std::ssize(own),
+                    .own = own.data(),
+                    .result = m_shape.has_shares() ? share(m_me).data() : whole,
+                    .own_index = m_me,
+                    .count = contributors,
+                    .length = std::ssize(own) / m_plan.element_bytes,
+                    .row_bytes = std::ssize(own)};
+  if (m_call.defers()) {
+    transport.combine = m_combiner.copy();
+  } else {
+    transport.combine = [this](const GroupRows& rows) { combine(rows); };
+  }
+  transport.work_after_round();
+  if (!m_shape.has_shares()) return;
+  if (traits.to_root) return patterns.gather(m_root, share(m_me), share);
+  patterns.all_gather(share(m_me), share);
+}
+
+void LeaderExchange::combine(GroupRows rows) const {
+  if (!m_tiles.are_in_gpu_memory()) return m_combiner.on_host({0, 1}, rows);
   for (std::byte** address : {&rows.received, &rows.own, &rows.result})
     *address = m_tiles.for_kernels(*address);
   static const std::string label = "Irida::mpi_stage::combine";
   m_combiner.on_gpu(m_call.instance(), label, m_call.state().peers().resident_teams, rows);
   m_call.fence_and_check();
+}
+
+void LeaderExchange::start(const PipelineTile& tile, bool is_last) const {
+  const std::shared_ptr<CombiningTransport> transport =
+      m_call.defers() ? m_memory.make_transport(m_call.state(), tile.buffer)
+                      : m_memory.transports[tile.buffer];
+  transport->clear(m_call.function());
+  const Patterns patterns(*transport, m_groups, m_shape.part_bytes(tile.length),
+                          m_shape.relays ? m_memory.relay_scratch(tile.buffer) : nullptr);
+  if (m_plan.traits.reduces) {
+    reduce(tile, *transport, patterns);
+  } else if (m_plan.traits.one_view) {
+    broadcast(tile, *transport, patterns);
+  } else {
+    move(tile, *transport, patterns);
+  }
+  // What a failed call among the peers has left in the buffer must not be sent.
+  if (!m_call.defers()) m_call.fence_and_check();
+  const bool overlaps = m_call.defers() ? !is_last : m_shape.has_producer;
+  m_memory.tasks[tile.buffer].start(
+      m_call, transport, m_plan.call,
+      overlaps ? OrderedTask::Meanwhile::Works : OrderedTask::Meanwhile::Nothing);
+}
+
+void LeaderExchange::finish(const PipelineTile& tile) const {
+  OrderedTask& awaited = m_memory.tasks[tile.buffer];
+  for (MpiBackOff back_off; !awaited.is_deferred() && !awaited.test(true); back_off.pause()) {
+    for (OrderedTask& other : m_memory.tasks) {
+      if (&other != &awaited) other.test(false);
+    }
+  }
+  awaited.finish(m_call);
 }
 
 }  // namespace Irida::Impl

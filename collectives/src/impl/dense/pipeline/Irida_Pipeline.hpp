@@ -17,16 +17,25 @@
 
 #include <impl/dense/Irida_Call.hpp>
 #include <impl/dense/Irida_UnevenPlan.hpp>
+#include <impl/dense/pipeline/Irida_PipelineShape.hpp>
 
 namespace Irida::Impl {
 
-/// Waits for the instance, and throws on all ranks unless they are in the same call. Sets the
-/// plan's order to one that all share. Returns whether MPI can use every rank's views zero-copy.
-bool agree_through_mpi(Call& call);
+/// Makes a call with even blocks: in the pipeline, or as in Irida_ShortCall.hpp.
+void run_through_mpi(Call& call, const StepRef& step, const CombinerRef& combiner);
 
-/// Runs the call to its end. `all_zero_copy` is what agree_through_mpi() returned, and `uneven` is
-/// null unless the blocks are uneven.
-void run_pipeline(Call& call, bool all_zero_copy, const StepRef& step, const CombinerRef& combiner,
-                  const HostUnevenPlan* uneven = nullptr);
+// The steps of a call in the pipeline, in their order.
+
+/// Refuses the call if there is no memory for it.
+void prepare_pipeline(Call& call);
+
+/// Throws on all ranks unless they are in the same call, or has the progress thread check that.
+/// Sets the plan's order to one that all share. Returns whether MPI can use every rank's views
+/// zero-copy. Only a call with uneven blocks, which always waits for the answer, may have cargo.
+bool agree_through_mpi(Call& call, const Cargo& cargo = {});
+
+/// `uneven` is null unless the blocks are uneven.
+void run_pipeline(Call& call, const PipelineShape& shape, const StepRef& step,
+                  const CombinerRef& combiner, const HostUnevenPlan* uneven = nullptr);
 
 }  // namespace Irida::Impl

@@ -1,29 +1,17 @@
 #include <impl/dense/pipeline/Irida_PipelineTiles.hpp>
 
+#include <impl/dense/pipeline/Irida_Packing.hpp>
+
 #include <algorithm>
 
 namespace Irida::Impl {
 namespace {
 
-/// Packs or unpacks the same piece of consecutive blocks.
-struct PackKernel {
-  Operand<max_view_rank> operand;
-  Order order;
-  Piece piece;
-  int blocks;
-  std::byte* packed;
-  bool pack;
-
-  template <bool Interleaved>
-  KOKKOS_FORCEINLINE_FUNCTION void operator()(Workers<Interleaved> workers) const {
-    IRIDA_IMPL_UNROLL(1)
-    for (int b = 0; b < blocks; ++b) {
-      copy_piece(workers, operand.block, operand.is_dense(order), order,
-                 {piece.data + b * operand.block_stride, piece.first, piece.length},
-                 packed + b * piece.length * operand.block.element_bytes, pack);
-    }
-  }
-};
+bool stays_in_gpu_memory(Call& call, const PipelineShape& shape) {
+  const bool is_short = call.plan().count * shape.element_bytes <= mpi_host_message_bytes;
+  return call.instance().is_gpu && call.state().mpi_reaches_gpu() && !shape.relays &&
+         (shape.avoids_host || !is_short);
+}
 
 StridedArray<max_view_rank> array_of(Region region, std::int64_t element_bytes) {
   return flat_array<max_view_rank>(region.data, element_bytes,
@@ -31,6 +19,28 @@ StridedArray<max_view_rank> array_of(Region region, std::int64_t element_bytes) 
 }
 
 }  // namespace
+
+PipelineTiles::PipelineTiles(Call& call, const HostUnevenPlan* uneven, const PipelineShape& shape)
+    : m_call(call),
+      m_uneven(uneven),
+      m_groups(shape.groups),
+      m_in_gpu_memory(stays_in_gpu_memory(call, shape)) {
+  if (uneven == nullptr) return;
+  // Empty blocks take no room, so that the tiles of a sparse call are long.
+  int sent = 0, received = 0;
+  for (int rank = 0; rank < call.state().size(); ++rank) {
+    m_memory.in_places[rank] = sent;
+    m_memory.out_places[rank] = received;
+    sent += uneven->in_starts[rank + 1] > uneven->in_starts[rank] ? 1 : 0;
+    received += uneven->out_starts[rank + 1] > uneven->out_starts[rank] ? 1 : 0;
+  }
+}
+
+int PipelineTiles::place_of(bool input, int group) const {
+  if (!(input ? m_plan.traits.split_in : m_plan.traits.split_out)) return 0;
+  if (m_uneven == nullptr) return m_groups.starts[group];
+  return (input ? m_memory.in_places : m_memory.out_places)[group];
+}
 
 bool PipelineTiles::is_zero_copy(Call& call, bool input, Order order) {
   const CallPlan& plan = call.plan();
@@ -43,9 +53,8 @@ bool PipelineTiles::is_zero_copy(Call& call, bool input, Order order) {
 }
 
 std::byte* PipelineTiles::for_kernels(std::byte* address) const {
-  const Buffer& buffers = m_network.buffers;
-  if (!contains({buffers.data(false), buffers.bytes}, address, 0)) return address;
-  return buffers.data(m_on_gpu) + (address - buffers.data(false));
+  if (!contains({m_buffers.data(false), m_buffers.bytes}, address, 0)) return address;
+  return m_buffers.data(m_on_gpu) + (address - m_buffers.data(false));
 }
 
 Piece PipelineTiles::piece(bool input, int rank, const PipelineTile& tile) const {
@@ -64,7 +73,7 @@ Bytes PipelineTiles::input_for(const PipelineTile& tile, int group) const {
       m_plan.traits.is_split() ? m_groups.size(m_plan.traits.split_in ? group : m_groups.mine) : 1;
   const Piece mine = piece(true, block, tile);
   std::byte* data = m_input_zero_copy ? mine.data + mine.first * m_plan.element_bytes
-                                      : send_buffer(tile) + block * tile.bytes;
+                                      : send_buffer(tile) + place_of(true, group) * tile.bytes;
   return {data, data + blocks * mine.length * m_plan.element_bytes};
 }
 
@@ -73,7 +82,7 @@ Bytes PipelineTiles::output_from(const PipelineTile& tile, int group) const {
   const int blocks = m_plan.traits.split_out ? m_groups.size(group) : 1;
   const Piece mine = piece(false, block, tile);
   std::byte* data = m_output_zero_copy ? mine.data + mine.first * m_plan.element_bytes
-                                       : receive_buffer(tile) + block * tile.bytes;
+                                       : receive_buffer(tile) + place_of(false, group) * tile.bytes;
   return {data, data + blocks * mine.length * m_plan.element_bytes};
 }
 
@@ -82,18 +91,6 @@ std::byte* PipelineTiles::result(const PipelineTile& tile) const {
   // The input has been sent by the time there is a result, so the result can take its place.
   const int block = m_plan.traits.split_in ? m_groups.starts[m_groups.mine] : 0;
   return send_buffer(tile) + block * tile.bytes;
-}
-
-void PipelineTiles::copy(const Operand<max_view_rank>& operand, const Piece& piece, int blocks,
-                         std::byte* packed, bool pack) const {
-  if (piece.length == 0) return;
-  const PackKernel kernel{operand, m_plan.order, piece, blocks, packed, pack};
-  if (!m_on_gpu) return kernel(Workers<false>{0, 1});
-  static const std::string label = "Irida::mpi_stage::copy";
-  const ContextState& state = m_call.state();
-  const int teams =
-      std::min(state.peers().resident_teams, state.platform().tuning().mpi_pack_teams);
-  launch_on_gpu(m_call.instance(), label, teams, AllWorkersKernel<PackKernel>{kernel});
 }
 
 void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte* packed) const {
@@ -105,8 +102,10 @@ void PipelineTiles::copy_blocks(bool input, const PipelineTile& tile, std::byte*
     run = 1;
     while (m_uneven == nullptr && block + run < blocks && ranks[block + run] == ranks[block] + run)
       ++run;
-    copy(input ? m_plan.in : m_plan.out, piece(input, ranks[block], tile), run,
-         packed + block * tile.bytes, input);
+    const int place = m_uneven != nullptr ? place_of(input, block) : block;
+    PackKernel{input ? m_plan.in : m_plan.out, m_plan.order, piece(input, ranks[block], tile), run,
+               packed + place * tile.bytes,    input}
+        .launch(m_call);
   }
 }
 
@@ -133,7 +132,7 @@ void PipelineTiles::broadcast_among_peers(int root, std::byte* to, Region from) 
   // A broadcast gives its root no output, so the root copies for itself.
   Operand<max_view_rank> bytes;
   set_operand(bytes, array_of(from, 1), true, false, 0, m_call.runtime().among_peers);
-  copy(bytes, {from.data, 0, bytes.block.size()}, 1, to, true);
+  PackKernel{bytes, m_plan.order, {from.data, 0, bytes.block.size()}, 1, to, true}.launch(m_call);
 }
 
 void PipelineTiles::collect_at_leader(const PipelineTile& tile, const StepRef& step) const {
@@ -146,7 +145,7 @@ void PipelineTiles::collect_at_leader(const PipelineTile& tile, const StepRef& s
   if (traits.from_root && m_groups.group_of[m_plan.root] != m_groups.mine) return;
 
   // The peers' collective takes flat arrays, so an input with gaps or blocks is packed first.
-  Region source{m_network.scratch.data(m_on_gpu),
+  Region source{m_memory.scratch.data(m_on_gpu),
                 tile.bytes * (traits.split_in ? m_groups.ranks.size() : 1)};
   if (!traits.split_in && m_plan.in.is_dense(m_plan.order)) {
     source.data = m_plan.in.block.data + tile.first * m_plan.element_bytes;
@@ -177,7 +176,7 @@ void PipelineTiles::distribute_from_leader(const PipelineTile& tile) const {
 
   const bool unpacks =
       m_plan.out.present && (traits.split_out || !m_plan.out.is_dense(m_plan.order));
-  std::byte* target = unpacks ? m_network.scratch.data(m_on_gpu) : nullptr;
+  std::byte* target = unpacks ? m_memory.scratch.data(m_on_gpu) : nullptr;
   if (m_plan.out.present && !unpacks)
     target = m_plan.out.block.data + tile.first * m_plan.element_bytes;
   const auto bytes = static_cast<std::size_t>(tile.bytes);

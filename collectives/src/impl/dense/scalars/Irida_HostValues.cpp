@@ -71,8 +71,14 @@ void share_values(ContextState& state, const ValueCall& call, std::span<const st
   const ValueScope scope(state, none, call, mine);
   const int root = call.function == ValueFunction::Broadcast ? call.root : -1;
   Communicator& comm = state.communicator();
-  if (!state.all_are_peers())
-    comm.agree(scope.call().signature, call.label(), [&](std::string& to) { call.describe(to); });
+  if (!state.all_are_peers()) {
+    const Cargo cargo{mine.data(), mine.size(), root < 0 ? Cargo::all_ranks : root};
+    const bool rides = Agreement::fits(cargo, state.size());
+    comm.agree(
+        scope.call().signature, call.label(), [&](std::string& to) { call.describe(to); }, Ballot{},
+        rides ? cargo : Cargo{});
+    if (rides) return use(comm.cargo());
+  }
   const std::byte* all = nullptr;
   scope.run_in_step(scope.call(), [&] {
     all = state.all_are_peers() ? share_among_peers(scope, mine, root)

@@ -1,6 +1,9 @@
 #include <impl/dense/scalars/Irida_ParallelReduce.hpp>
 
 #include <impl/dense/scalars/Irida_ValueScope.hpp>
+#include <impl/internode/Irida_CollectiveTask.hpp>
+#include <impl/internode/Irida_Network.hpp>
+#include <impl/internode/Irida_OrderedTask.hpp>
 
 #include <algorithm>
 #include <atomic>
@@ -81,6 +84,30 @@ bool fits_reduce_kernel(ContextState& state, std::size_t value_bytes) {
   static_assert(Workspace::max_packets * sizeof(std::uint64_t) <= ReduceSite::max_room_bytes,
                 "what fits in the packets of all ranks must fit in a team's shared memory");
   return shift != 0 && value_bytes <= sizeof(std::uint64_t) << shift;
+}
+
+bool can_defer_values(const ContextState& state, std::size_t value_bytes) {
+  return state.defers_messages() && !state.all_are_peers() &&
+         Agreement::fits({.bytes = value_bytes}, state.size());
+}
+
+void run_deferred_reduce(ContextState& state, const Instance& instance, const ValueCall& call,
+                         const DeferredReduce& steps) {
+  const ValueScope scope(state, instance, call, {});
+  scope.run_in_step(scope.call(), [&] {
+    const Network& network = state.extension<Network>();
+    const auto task =
+        CollectiveTask::make(scope, scope.call(), [&](std::string& to) { call.describe(to); },
+                             {network.cargo_in.data(false), steps.value_bytes});
+    task->use_cargo = [join = steps.join, values = network.cargo_out.data(false)](std::byte* all) {
+      join(all, values);
+    };
+    scope.before_launches();
+    steps.reduce_locally(network.cargo_in.data(true));
+    OrderedTask::run(scope, task, scope.call());
+    steps.write_results(network.cargo_out.data(true));
+    scope.after_launches();
+  });
 }
 
 void run_reduce_kernel(ContextState& state, const Instance& instance, const ValueCall& call,

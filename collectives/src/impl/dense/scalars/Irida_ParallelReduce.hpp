@@ -1,7 +1,7 @@
 #pragma once
 
-// The two ways in which a parallel_reduce runs: in Irida_ReduceKernel.hpp, or by Kokkos to the
-// host, and from there as a collective on host values.
+// The ways in which a parallel_reduce runs: in Irida_ReduceKernel.hpp, or by Kokkos to the host,
+// and from there as a collective on host values, which may be left to the progress thread.
 
 #include <impl/dense/scalars/Irida_HostValues.hpp>
 #include <impl/dense/scalars/Irida_Iterations.hpp>
@@ -12,6 +12,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <span>
 #include <string>
 
@@ -30,6 +31,20 @@ struct ReduceLaunch {
 
 void run_reduce_kernel(ContextState& state, const Instance& instance, const ValueCall& call,
                        const ReduceLaunch& kernel);
+
+/// Whether the progress thread can exchange a GPU's values of this size.
+bool can_defer_values(const ContextState& state, std::size_t value_bytes);
+
+/// The addresses are in pinned memory.
+struct DeferredReduce {
+  std::size_t value_bytes;
+  FunctionRef<void(std::byte* values)> reduce_locally;
+  std::function<void(const std::byte* of_all_ranks, std::byte* values)> join;  ///< on the host
+  FunctionRef<void(const std::byte* values)> write_results;
+};
+
+void run_deferred_reduce(ContextState& state, const Instance& instance, const ValueCall& call,
+                         const DeferredReduce& steps);
 
 inline constexpr const char* result_lacks_memory =
     "a result has no memory; its View was default-constructed or moved from";
@@ -109,6 +124,42 @@ void reduce_through_host(const std::string& label, ContextState& state, const Po
       values);
 }
 
+template <class Results>
+struct WriteResultsKernel {
+  Results results;
+  const typename Results::Values* values;
+
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION void operator()(const Member& /*team*/) const {
+    results.write_in_kernel(*values);
+  }
+};
+
+template <class Policy, class Functor, class Results>
+void reduce_through_progress_thread(const std::string& label, ContextState& state,
+                                    const Policy& policy, const Functor& functor,
+                                    const Results& results) {
+  using Values = typename Results::Values;
+  const Instance instance = instance_of(policy.space());
+  const auto reduce_locally = [&](std::byte* values) {
+    results.template reduce_locally<typename Policy::execution_space::memory_space>(
+        label, policy, functor, *reinterpret_cast<Values*>(values));
+  };
+  const auto join = [results, ranks = state.size()](const std::byte* of_all, std::byte* values) {
+    const auto* all = reinterpret_cast<const Values*>(of_all);
+    Values& joined = *::new (values) Values(all[0]);
+    for (int rank = 1; rank < ranks; ++rank) results.join(joined, all[rank]);
+    results.finish(joined);
+  };
+  const auto write_results = [&](const std::byte* values) {
+    launch_on_gpu<ReduceSite::team_size, 0>(
+        instance, label, 1,
+        WriteResultsKernel<Results>{results, reinterpret_cast<const Values*>(values)}, 1);
+  };
+  run_deferred_reduce(state, instance, call_of(results),
+                      {sizeof(Values), reduce_locally, join, write_results});
+}
+
 template <class Policy, class Functor, class Results>
 void reduce_over_ranks(const std::string& label, ContextState& state, const Policy& policy,
                        const Functor& functor, const Results& results) {
@@ -117,6 +168,8 @@ void reduce_over_ranks(const std::string& label, ContextState& state, const Poli
                 bytes <= ReduceSite::max_value_bytes) {
     if (fits_reduce_kernel(state, bytes))
       return reduce_in_one_kernel(label, state, policy, functor, results);
+    if (!results.any_is_written_by_host() && can_defer_values(state, bytes))
+      return reduce_through_progress_thread(label, state, policy, functor, results);
   }
   reduce_through_host(label, state, policy, functor, results);
 }

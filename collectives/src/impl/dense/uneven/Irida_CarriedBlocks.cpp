@@ -38,7 +38,7 @@ const RankBuffers* exchange_offers(Call& call, HostRecords<BlockOffer>& offers,
   const CallPlan& plan = call.plan();
   const std::int64_t room = workspace.staging_bytes - bytes_of_offers(offers);
   // This much is the same on all ranks.
-  if (state.platform().gpu || !state.all_are_peers() || room < 0) {
+  if (state.platform().gpu || room < 0) {
     offers.run(call, plan.call);
     return nullptr;
   }

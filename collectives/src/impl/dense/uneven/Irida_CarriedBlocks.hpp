@@ -18,9 +18,9 @@ struct BlockOffer {
   std::int64_t room;     ///< the rows of its output, or INT64_MAX if it needs none
 };
 
-/// Collective: the first round, which is offers.run() with the first `elements` of the input if
-/// they are few. Returns a table of where each rank's lie, or null unless all ranks have sent
-/// theirs. It holds until the context's next handshake.
+/// Collective among peers: the first round, which is offers.run() with the first `elements` of the
+/// input if they are few. Returns a table of where each rank's lie, or null unless all ranks have
+/// sent theirs. It holds until the context's next handshake.
 const RankBuffers* exchange_offers(Call& call, HostRecords<BlockOffer>& offers,
                                    std::int64_t elements);
 

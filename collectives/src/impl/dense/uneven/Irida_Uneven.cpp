@@ -21,6 +21,7 @@ namespace {
 struct Room {
   std::int64_t needed;  ///< rows
   std::int64_t available;
+  std::int64_t partners;  ///< how many ranks it sends to, or receives from, if that is more
 };
 
 /// Kept between calls, so that a call allocates nothing.
@@ -85,8 +86,9 @@ bool all_surely_have_room(const Tables& tables) {
   return true;
 }
 
-/// Collective. Throws on all ranks if any rank's output has fewer rows than it needs.
-void check_room(Tables& tables, Call& call, const CallNames& names, Room mine) {
+/// Collective. Throws on all ranks if any rank's output has fewer rows than it needs. Returns the
+/// most partners that any rank has.
+int check_room(Tables& tables, Call& call, const CallNames& names, Room mine) {
   const std::span rooms = tables.rooms.all_gather(call, call.plan().call, mine);
   for (int r = 0; r < std::ssize(rooms); ++r) {
     const Room& room = rooms[r];
@@ -98,6 +100,33 @@ void check_room(Tables& tables, Call& call, const CallNames& names, Room mine) {
         ". Nothing was sent",
         fills_counts ? "; the counts that the call fills say what each rank needs room for" : ""));
   }
+  return static_cast<int>(std::ranges::max(rooms, {}, &Room::partners).partners);
+}
+
+int count_partners(const Tables& tables) {
+  const auto has_rows = [](const BlockOffer& offer) { return offer.rows > 0; };
+  return static_cast<int>(std::max(std::ranges::count_if(tables.sent, has_rows),
+                                   std::ranges::count_if(tables.received, has_rows)));
+}
+
+/// The first round, if the ranks are not all peers. Returns what agree_through_mpi() does.
+bool exchange_offers_through_mpi(Call& call, Tables& tables) {
+  const ContextState& state = call.state();
+  const CollectiveTraits& traits = call.plan().traits;
+  // An input that is not split has the same offer for all ranks.
+  const std::size_t each = traits.split_in ? tables.sent.size() : 1;
+  const Cargo cargo{reinterpret_cast<const std::byte*>(tables.sent.data()),
+                    each * sizeof(BlockOffer)};
+  const bool rides = Agreement::fits(cargo, state.size());
+  const bool all_zero_copy = agree_through_mpi(call, rides ? cargo : Cargo{});
+  if (rides) {
+    const auto* all = reinterpret_cast<const BlockOffer*>(state.communicator().cargo());
+    for (int r = 0; r < state.size(); ++r)
+      tables.received[r] = all[r * each + (traits.split_in ? state.rank() : 0)];
+  } else {
+    tables.run(call, call.plan().call);
+  }
+  return all_zero_copy;
 }
 
 /// Makes the plan's operands the whole views, numbered row by row.
@@ -128,12 +157,15 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
                        const CallNames& names, const UnevenCounts& counts) {
   Call call(state, instance, request, names);
   call.validate([&] { check_counts(call, counts); });
-  const bool all_zero_copy = !state.all_are_peers() && agree_through_mpi(call);
+  const bool uses_mpi = !state.all_are_peers();
+  if (uses_mpi) prepare_pipeline(call);
 
   Tables& tables = state.extension<Tables>();
   const std::int64_t row = call.plan().count;  // the elements at one index of dimension 0
   describe_input(tables, call, counts.sent, row);
-  const RankBuffers* carried = exchange_offers(call, tables, tables.in_starts.back());
+  const bool all_zero_copy = uses_mpi && exchange_offers_through_mpi(call, tables);
+  const RankBuffers* carried =
+      uses_mpi ? nullptr : exchange_offers(call, tables, tables.in_starts.back());
 
   std::int64_t longest = 0;
   std::int64_t needed = 0;
@@ -152,12 +184,20 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
     unpack_carried_blocks(call, tables, carried, row);
     return static_cast<std::size_t>(needed);
   }
-  if (!surely_fits) check_room(tables, call, names, {needed, request.out.extent[0]});
+  // Through MPI, the tiles of an all_to_all_v are the longer, the fewer partners the ranks have.
+  const bool may_be_sparse =
+      uses_mpi && request.collective == Collective::AllToAllV && state.size() > mpi_direct_groups;
+  int partners = state.size();
+  if (!surely_fits || may_be_sparse) {
+    const int most =
+        check_room(tables, call, names, {needed, request.out.extent[0], count_partners(tables)});
+    if (may_be_sparse) partners = most;
+  }
 
   use_whole_views(call, longest * row);
   const HostUnevenPlan plan{call.plan(), tables.in_starts.data(), tables.out_starts.data(),
                             tables.their_starts.data()};
-  if (state.all_are_peers()) {
+  if (!uses_mpi) {
     if (try_single_copy(call, plan, tables.single_copy)) return static_cast<std::size_t>(needed);
     call.launch(
         plan,
@@ -166,7 +206,7 @@ std::size_t run_uneven(ContextState& state, const Instance& instance, const Call
           run_channels(SingleThread{}, team, teams, call.runtime().workspace, plan, MoveStep{});
         });
   } else {
-    run_pipeline(call, all_zero_copy, {}, {}, &plan);
+    run_pipeline(call, PipelineShape(call, {}, all_zero_copy, partners), {}, {}, &plan);
   }
   return static_cast<std::size_t>(needed);
 }

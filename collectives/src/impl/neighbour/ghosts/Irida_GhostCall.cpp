@@ -120,7 +120,7 @@ class GhostCall {
     }
     if (m_part != Part::Begin && !has_received) {
       m_job.sends = false;
-      if (uses_mpi) m_plan.messages().finish(m_links->routes, job.call, m_scope.function());
+      if (uses_mpi) m_plan.messages().finish(m_scope);
       if (job.scatters && m_scope.instance().is_gpu) {
         reduce();
       } else if (job.scatters) {
@@ -134,13 +134,14 @@ class GhostCall {
   }
 
   void send_through_mpi() {
-    m_scope.fence();
-    m_plan.messages().start(m_links->routes, m_scope.function(), [&](std::size_t message) {
+    const auto used_bytes = [&](std::size_t message) {
       // A gather sends the exports, and a scatter the imports.
       const auto& [start, cells] = m_links->last_links[message];
       return start + packed_bytes((m_job.scatters ? cells.imports : cells.exports).count(),
                                   m_cell_bytes, std::ssize(m_request.fields));
-    });
+    };
+    m_plan.messages().start(m_scope, m_job.call, m_links->routes, used_bytes,
+                            m_part == Part::Whole);
   }
 
   template <class Use>

@@ -74,8 +74,29 @@ class MailPlan::Area {
   std::int64_t offset = 0;
 };
 
+struct MailPlan::Sizes final : MessageSizes {
+  /// The end of an outgoing message.
+  struct LastLink {
+    std::int64_t start;  ///< of its room in the message
+    int link;            ///< negative if the message has no link
+  };
+
+  bool are_sent() const override { return !veto || *veto == 0; }
+  std::int64_t used_bytes(std::size_t message) const override {
+    const auto [start, link] = last_links[message];
+    const auto* of_links = reinterpret_cast<const std::int64_t*>(counts.data(false));
+    return start + (link < 0 ? 0 : packed_bytes(of_links[link], cell_bytes, fields));
+  }
+
+  std::vector<LastLink> last_links;
+  Buffer counts;
+  std::int64_t cell_bytes = 0;
+  std::int64_t fields = 0;
+  std::shared_ptr<const std::uint64_t> veto;
+};
+
 MailPlan::MailPlan(PlanSetup& setup, const MailRequest& request)
-    : NeighbourPlan(setup), m_shape(request.shape) {
+    : NeighbourPlan(setup), m_shape(request.shape), m_sizes(std::make_shared<Sizes>()) {
   const ContextState& context = state();
   std::map<int, std::vector<int>> numbers = sort_links(request, context.size());
   const auto area_to = [&](int rank) {
@@ -130,7 +151,7 @@ MailPlan::MailPlan(PlanSetup& setup, const MailRequest& request)
   make_routes(outgoing, incoming);
   make_tables(outgoing, incoming, block);
   if (uses_mpi())
-    m_counts_for_host = Buffer::pinned(context.platform().gpu, 8 * request.links.size());
+    m_sizes->counts = Buffer::pinned(context.platform().gpu, 8 * request.links.size());
 }
 
 void MailPlan::make_routes(const std::vector<Area>& outgoing, const std::vector<Area>& incoming) {
@@ -145,7 +166,8 @@ void MailPlan::make_routes(const std::vector<Area>& outgoing, const std::vector<
     if (state().is_peer(area.rank)) continue;
     area.for_each_message([&](std::int64_t begin, std::int64_t end, std::size_t links) {
       routes.outgoing.push_back({area.rank, area.offset + begin, end - begin});
-      m_last_links.push_back(
+      using LastLink = Sizes::LastLink;
+      m_sizes->last_links.push_back(
           links == 0 ? LastLink{end, -1}
                      : LastLink{area.starts[links - 1] - begin, area.numbers[links - 1]});
     });
@@ -210,22 +232,22 @@ MailJob MailPlan::job(const OperationScope& scope, CallId call) const {
           m_neighbours.data(for_gpu),
           m_neighbours.size(),
           state().rank(),
-          reinterpret_cast<std::int64_t*>(m_counts_for_host.data(for_gpu))};
+          reinterpret_cast<std::int64_t*>(m_sizes->counts.data(for_gpu))};
 }
 
-void MailPlan::send_through_mpi(const OperationScope& scope, std::int64_t cell_bytes,
-                                std::int64_t fields) {
+void MailPlan::send_through_mpi(const OperationScope& scope, CallId call, std::int64_t cell_bytes,
+                                std::int64_t fields, std::shared_ptr<const std::uint64_t> veto) {
   if (!uses_mpi()) return;
-  scope.fence();
-  const auto* counts = reinterpret_cast<const std::int64_t*>(m_counts_for_host.data(false));
-  messages().start(messages().all(), scope.function(), [&](std::size_t message) {
-    const auto [start, link] = m_last_links[message];
-    return start + (link < 0 ? 0 : packed_bytes(counts[link], cell_bytes, fields));
-  });
+  // The progress thread may still need those of an earlier call.
+  const std::shared_ptr<Sizes> sizes = scope.defers() ? std::make_shared<Sizes>(*m_sizes) : m_sizes;
+  sizes->cell_bytes = cell_bytes;
+  sizes->fields = fields;
+  sizes->veto = std::move(veto);
+  messages().start(scope, call, sizes);
 }
 
-void MailPlan::receive_through_mpi(const OperationScope& scope, CallId call) {
-  if (uses_mpi()) messages().finish(messages().all(), call, scope.function());
+void MailPlan::receive_through_mpi(const OperationScope& scope) {
+  if (uses_mpi()) messages().finish(scope);
 }
 
 bool MailPlan::peers_are_ready(const Channel& channel) const {

@@ -36,22 +36,19 @@ class MailPlan : public NeighbourPlan {
   MailJob job(const OperationScope& scope, CallId call) const;
 
   /// After the kernel that posts a round, this sends the messages that go through MPI, if any.
-  /// Their cells have `cell_bytes`, in `fields` fields.
-  void send_through_mpi(const OperationScope& scope, std::int64_t cell_bytes, std::int64_t fields);
+  /// Their cells have `cell_bytes`, in `fields` fields. If there is a `veto` in pinned memory, and
+  /// that is not 0 by then, nothing is sent.
+  void send_through_mpi(const OperationScope& scope, CallId call, std::int64_t cell_bytes,
+                        std::int64_t fields, std::shared_ptr<const std::uint64_t> veto = nullptr);
   /// And this must come before the kernel that awaits the round.
-  void receive_through_mpi(const OperationScope& scope, CallId call);
+  void receive_through_mpi(const OperationScope& scope);
 
   /// For NeighbourPlan::is_ready().
   bool peers_are_ready(const Channel& channel) const;
 
  private:
   class Area;
-
-  /// The end of an outgoing message through MPI.
-  struct LastLink {
-    std::int64_t start;  ///< of its room in the message
-    int link;            ///< negative if the message has no link
-  };
+  struct Sizes;
 
   void make_routes(const std::vector<Area>& outgoing, const std::vector<Area>& incoming);
   void make_tables(const std::vector<Area>& outgoing, const std::vector<Area>& incoming,
@@ -59,10 +56,9 @@ class MailPlan : public NeighbourPlan {
 
   FieldShape m_shape;
   std::vector<Link> m_source_list;
-  std::vector<LastLink> m_last_links;
+  std::shared_ptr<Sizes> m_sizes;
   std::byte* m_private = nullptr;
   std::uint64_t* m_rounds = nullptr;  ///< followed by MailTables::unused
-  Buffer m_counts_for_host;
   Table<MailLink> m_links;
   Table<MailLink> m_sources;
   Table<MailNeighbour> m_neighbours;

@@ -89,10 +89,10 @@ MailAccess take_mail_step(MailboxPlan* plan, const Instance& instance, MailStep 
     scope.before_launches();
     if (step == MailStep::SendEnd) {
       launch(scope, {plan->job(scope, plan->round), true});
-      plan->send_through_mpi(scope, plan->shape().cell_bytes, 0);
+      plan->send_through_mpi(scope, plan->round, plan->shape().cell_bytes, 0);
       plan->pending = {plan->round, instance.is_gpu};
     } else if (step == MailStep::ReceiveBegin) {
-      plan->receive_through_mpi(scope, plan->round);
+      plan->receive_through_mpi(scope);
       launch(scope, {plan->job(scope, plan->round), false});
       if (!instance.is_gpu) state.throw_if_broken();
     } else if (step == MailStep::ReceiveEnd && !instance.is_gpu) {

@@ -111,8 +111,8 @@ class Move {
         m_request(request) {}
 
   void run() {
-    // Through MPI the host sends, so it must know whether the last move is unfinished.
-    if (m_plan.uses_mpi() || !m_request.destination) m_scope.fence();
+    // If this thread sends through MPI, it must know whether the last move is unfinished.
+    if ((m_plan.uses_mpi() && !m_scope.defers()) || !m_request.destination) m_scope.fence();
     if (rows_needed(&m_plan) > 0 || !m_request.destination) {
       finish();
     } else {
@@ -178,12 +178,13 @@ class Move {
       for_each_table([&](bool) { launch<MigrationStep::Copy>(m_scope.resident_teams(), bytes()); });
       m_job.posts = m_scope.instance().is_gpu && !m_plan.uses_mpi();
       if (!m_job.posts) launch<MigrationStep::Post>(1, 0);
-      m_plan.send_through_mpi(m_scope, m_cell_bytes, std::ssize(m_request.fields));
+      m_plan.send_through_mpi(m_scope, call, m_cell_bytes, std::ssize(m_request.fields),
+                              m_plan.shared_rows_needed());
       for_each_table([&](bool) {
         launch<MigrationStep::Compact>(m_scope.resident_teams(), bytes());
         m_job.posts = false;
       });
-      m_plan.receive_through_mpi(m_scope, call);
+      m_plan.receive_through_mpi(m_scope);
       m_job.awaits = m_scope.instance().is_gpu;
       if (!m_job.awaits) await_round(SingleThread{}, 0, m_job.mail);
       append();

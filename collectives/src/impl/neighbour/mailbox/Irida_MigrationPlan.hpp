@@ -16,6 +16,9 @@ class MigrationPlan : public MailPlan {
   MigrationPlan(PlanSetup& setup, const MailRequest& request, std::int64_t capacity);
 
   MoveReport& report() const { return *reinterpret_cast<MoveReport*>(m_report.data(false)); }
+  std::shared_ptr<const std::uint64_t> shared_rows_needed() const {
+    return {m_report.owner, &report().rows_needed};
+  }
 
   /// Points `job` at the plan's memory. If its `field_rows` or its `segments` are more than any
   /// earlier call's, that allocates, and may throw OutOfMemory.

@@ -1,6 +1,6 @@
 #include <impl/neighbour/pipes/Irida_MpiMessages.hpp>
 
-#include <impl/neighbour/Irida_NeighbourPlan.hpp>
+#include <impl/mpi/Irida_Tags.hpp>
 
 #include <cstring>
 #include <utility>
@@ -25,6 +25,39 @@ void for_each_part(std::span<std::byte> payload, const Use& use) {
 
 }  // namespace
 
+class MpiMessages::Exchange final : public Task {
+ public:
+  explicit Exchange(MpiMessages& messages) : m_messages(messages) {}
+
+  void prepare(const Halves& halves, const std::string& what) {
+    m_halves = halves;
+    m_what = &what;
+    m_has_started = false;
+  }
+
+  State advance(bool is_awaited) override {
+    if (!std::exchange(m_has_started, true)) m_messages.post(m_halves, *m_what);
+    if (!m_messages.open_envelope(m_halves, *m_what, is_awaited)) return State::Working;
+    if (m_messages.m_state.is_broken()) return State::Finished;
+    const std::optional<int> to = m_halves.destination;
+    const bool is_done = m_messages.m_payloads.advance(is_awaited) == State::Finished &&
+                         (!to || m_messages.trim(*to, *m_what, is_awaited));
+    return is_done ? State::Finished : State::Working;
+  }
+
+ private:
+  MpiMessages& m_messages;
+  Halves m_halves{};
+  const std::string* m_what = nullptr;  ///< the names of the three calls are static
+  bool m_has_started = false;
+};
+
+MpiMessages::MpiMessages(ContextState& state)
+    : m_state(state),
+      m_payloads(state, Transport::Traffic::Payload, Tags::payload, 2, m_buffers),
+      m_exchange(std::make_shared<Exchange>(*this)),
+      m_task(state) {}
+
 MpiMessages::~MpiMessages() {
   if (!mpi_is_running()) return;
   Connection& connection = m_state.communicator().connection();
@@ -44,109 +77,110 @@ const Buffer& MpiMessages::staging(bool sends, std::int64_t bytes) {
   return buffer;
 }
 
-Transport& MpiMessages::payloads() {
-  if (!m_payloads) m_payloads.emplace(m_state.communicator(), payload_tag, 1, m_buffers);
-  return *m_payloads;
+void MpiMessages::start(const OperationScope& scope, const Halves& halves, CallId call,
+                        bool finishes) {
+  const std::shared_ptr<Exchange> exchange =
+      scope.defers() ? std::make_shared<Exchange>(*this) : m_exchange;
+  exchange->prepare(halves, scope.function());
+  const bool overlaps = scope.defers() && !finishes;
+  m_task.start(scope, exchange, call,
+               overlaps ? OrderedTask::Meanwhile::Works : OrderedTask::Meanwhile::Nothing);
 }
 
-void MpiMessages::send(int to, const RecordHeader& header, std::span<std::byte> data,
-                       const std::string& what) {
-  Communicator& comm = m_state.communicator();
-  comm.require_usable(what);
-  const std::size_t enclosed = is_short(std::ssize(data)) ? data.size() : 0;
-  const auto bytes = std::make_shared<std::vector<std::byte>>(sizeof(header) + enclosed);
-  std::memcpy(bytes->data(), &header, sizeof(header));
-  std::ranges::copy(data.first(enclosed), bytes->begin() + envelope_header_bytes);
-  Backlog& backlog = m_backlogs[to];
-  Envelope& envelope = backlog.envelopes.emplace_back(Envelope{.bytes = bytes});
-  backlog.bytes += std::ssize(*bytes);
-  check_mpi(MPI_Isend(bytes->data(), static_cast<int>(bytes->size()), MPI_BYTE, to, envelope_tag,
-                      comm.handle(), &envelope.request),
-            what);
-  for_each_part(data.subspan(enclosed), [&](std::span<std::byte> part) {
-    payloads().send(part, {comm.handle(), to, to}, what);
-  });
-  m_destination = to;
+Order MpiMessages::finish(const OperationScope& scope) {
+  m_task.finish(scope);
+  if (m_task.is_deferred()) return {};
+  m_state.throw_if_broken();
+  return m_received_order;
 }
 
-void MpiMessages::receive(int from, std::span<std::byte> room, const std::string& what) {
-  Communicator& comm = m_state.communicator();
-  comm.require_usable(what);
-  if (!m_awaited.bytes)
-    m_awaited.bytes = std::make_shared<std::vector<std::byte>>(max_envelope_bytes);
-  check_mpi(MPI_Irecv(m_awaited.bytes->data(), max_envelope_bytes, MPI_BYTE, from, envelope_tag,
-                      comm.handle(), &m_awaited.request),
-            what);
-  m_source = from;
-  if (is_short(std::ssize(room))) return;
-  for_each_part(room, [&](std::span<std::byte> part) {
-    payloads().receive(part, {comm.handle(), from, from}, what);
-  });
-}
-
-Order MpiMessages::finish(CallId call, const std::string& what) {
-  const Order order = m_source ? open_envelope(call, what) : Order{};
-  if (m_payloads) {
-    m_payloads->wait_for_neighbours(what, [](std::int64_t) {});
-    m_payloads->wait_for_own_messages(what, true);
+void MpiMessages::post(const Halves& halves, const std::string& what) {
+  MPI_Comm comm = m_state.communicator().handle();
+  m_payloads.clear(what);
+  if (const std::optional<int> from = halves.source) {
+    if (!m_awaited.bytes)
+      m_awaited.bytes = std::make_shared<std::vector<std::byte>>(max_envelope_bytes);
+    check_mpi(MPI_Irecv(m_awaited.bytes->data(), max_envelope_bytes, MPI_BYTE, *from,
+                        Tags::envelope, comm, &m_awaited.request),
+              what);
+    if (!is_short(std::ssize(halves.room)))
+      for_each_part(halves.room, [&](Bytes part) { m_payloads.receive(part, *from); });
   }
-  if (m_destination) trim(*m_destination, max_envelope_bytes, what);
-  m_source = m_destination = std::nullopt;
-  return order;
+  if (const std::optional<int> to = halves.destination) {
+    const std::size_t enclosed = is_short(std::ssize(halves.data)) ? halves.data.size() : 0;
+    const auto bytes = std::make_shared<std::vector<std::byte>>(sizeof(RecordHeader) + enclosed);
+    std::memcpy(bytes->data(), &halves.header, sizeof(RecordHeader));
+    std::ranges::copy(halves.data.first(enclosed), bytes->begin() + envelope_header_bytes);
+    Backlog& backlog = m_backlogs[*to];
+    Envelope& envelope = backlog.envelopes.emplace_back(Envelope{.bytes = bytes});
+    backlog.bytes += std::ssize(*bytes);
+    check_mpi(MPI_Isend(bytes->data(), static_cast<int>(bytes->size()), MPI_BYTE, *to,
+                        Tags::envelope, comm, &envelope.request),
+              what);
+    for_each_part(halves.data.subspan(enclosed), [&](Bytes part) { m_payloads.send(part, *to); });
+  }
+  m_payloads.post();
 }
 
-Order MpiMessages::open_envelope(CallId call, const std::string& what) {
-  const int from = m_source.value_or(0);
-  const MPI_Status status = m_state.communicator().await(
-      m_awaited.request, what,
-      {.rank = from, .is_partners_message = true, .needs_all_ranks = false});
+bool MpiMessages::open_envelope(const Halves& halves, const std::string& what, bool is_awaited) {
+  if (m_awaited.request == MPI_REQUEST_NULL) return true;
+  const int from = halves.source.value_or(0);
+  const Awaited awaited{.rank = from,
+                        .is_partners_message = true,
+                        .needs_all_ranks = false,
+                        .counts_time = is_awaited};
+  MPI_Status status{};
+  if (!m_state.communicator().test(m_awaited.request, m_watch, what, awaited, &status))
+    return false;
   int bytes = 0;
   MPI_Get_count(&status, MPI_BYTE, &bytes);
   RecordHeader header{};
   std::memcpy(&header, m_awaited.bytes->data(), sizeof(header));
-  if (bytes == 0 || header.signature != call.signature) {
+  const std::uint64_t signature = halves.received.signature;
+  if (bytes == 0 || header.signature != signature) {
     post_fatal_failure(m_state.status_page(),
                        {Activity::Collective, bytes == 0 ? Fault::Refused : Fault::Disagreed, ~from,
-                        call.signature, header.signature, call.signature});
-    m_state.check();
+                        signature, header.signature, signature});
+    return true;
   }
-  const std::int64_t enclosed = bytes - envelope_header_bytes;
-  if (enclosed > 0)
-    std::copy_n(m_awaited.bytes->data() + envelope_header_bytes, enclosed,
-                staging(false, enclosed).data(false));
-  return header.order;
+  std::copy_n(m_awaited.bytes->data() + envelope_header_bytes, bytes - envelope_header_bytes,
+              halves.room.begin());
+  m_received_order = header.order;
+  return true;
 }
 
-void MpiMessages::trim(int to, std::int64_t max_bytes, const std::string& what) {
+bool MpiMessages::trim(int to, const std::string& what, bool is_awaited) {
   Backlog& backlog = m_backlogs[to];
-  while (!backlog.envelopes.empty()) {
+  for (; !backlog.envelopes.empty(); backlog.envelopes.pop_front()) {
     Envelope& oldest = backlog.envelopes.front();
-    if (backlog.bytes > max_bytes)
-      m_state.communicator().await(oldest.request, what,
-                                   {.rank = to, .needs_all_ranks = false, .needs_receiver = true});
-    int done = 0;
-    check_mpi(MPI_Test(&oldest.request, &done, MPI_STATUS_IGNORE), what);
-    if (done == 0) return;
+    const bool must_wait = backlog.bytes > max_envelope_bytes;
+    const Awaited awaited{.rank = to,
+                          .needs_all_ranks = false,
+                          .needs_receiver = true,
+                          .counts_time = must_wait && is_awaited};
+    if (!m_state.communicator().test(oldest.request, m_watch, what, awaited)) return !must_wait;
     backlog.bytes -= std::ssize(*oldest.bytes);
-    backlog.envelopes.pop_front();
   }
+  return true;
 }
 
-void MpiMessages::refuse_send(int to) {
+void MpiMessages::refuse_send(int to, const std::string& what) {
   Communicator& comm = m_state.communicator();
   if (comm.is_abandoned()) return;
+  StreamTasks::catch_up(m_state, what);
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Isend(nullptr, 0, MPI_BYTE, to, envelope_tag, comm.handle(), &request);
+  MPI_Isend(nullptr, 0, MPI_BYTE, to, Tags::envelope, comm.handle(), &request);
   comm.connection().leave_pending(request, false, nullptr);
 }
 
-void MpiMessages::refuse_receive(int from) {
+void MpiMessages::refuse_receive(int from, const std::string& what) {
   Communicator& comm = m_state.communicator();
   if (comm.is_abandoned()) return;
+  StreamTasks::catch_up(m_state, what);
   const Buffer discarded = Buffer::on_host(max_envelope_bytes);
   MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Irecv(discarded.data(false), max_envelope_bytes, MPI_BYTE, from, envelope_tag, comm.handle(),
-            &request);
+  MPI_Irecv(discarded.data(false), max_envelope_bytes, MPI_BYTE, from, Tags::envelope,
+            comm.handle(), &request);
   comm.connection().leave_pending(request, true, discarded.owner);
 }
 

@@ -7,6 +7,7 @@
 // *payload* of its own. An empty envelope is a refusal.
 
 #include <impl/Irida_ContextState.hpp>
+#include <impl/internode/Irida_OrderedTask.hpp>
 #include <impl/internode/Irida_Transport.hpp>
 #include <impl/neighbour/pipes/Irida_Pipe.hpp>
 
@@ -25,7 +26,7 @@ class MpiMessages {
   /// The longest message that is short, and what a rank may have on the way to each other.
   static constexpr std::int64_t buffered_bytes = 64 << 10;
 
-  explicit MpiMessages(ContextState& state) : m_state(state) {}
+  explicit MpiMessages(ContextState& state);
   MpiMessages(const MpiMessages&) = delete;
   MpiMessages& operator=(const MpiMessages&) = delete;
   ~MpiMessages();
@@ -34,19 +35,26 @@ class MpiMessages {
   /// received. For a short one, the host can reach it too. It may throw OutOfMemory.
   const Buffer& staging(bool sends, std::int64_t bytes);
 
-  /// Starts sending `data`, which the host must be able to read if it is short. If it is long, it
-  /// must stay unchanged until finish().
-  void send(int to, const RecordHeader& header, std::span<std::byte> data, const std::string& what);
-  /// Starts receiving. A short message goes to its staging(), and a long one to `room`.
-  void receive(int from, std::span<std::byte> room, const std::string& what);
-  /// Waits for those two. Returns the order of the message that has been received, if any. Throws,
-  /// and breaks the context, unless that belongs to `call`.
-  Order finish(CallId call, const std::string& what);
+  /// The halves of one call. The memory of a short message must be within the host's reach.
+  struct Halves {
+    std::optional<int> source, destination;
+    Bytes room, data;
+    RecordHeader header;  ///< of the message that is sent
+    CallId received;
+  };
 
-  void refuse_send(int to);
-  void refuse_receive(int from);
+  /// Once the scope's instance gets there, starts them. With `finishes`, finish() follows at once.
+  void start(const OperationScope& scope, const Halves& halves, CallId call, bool finishes);
+  /// Makes the instance wait for them. A message that belongs to another call breaks the context.
+  /// Returns the order of the one that has been received, if the scope does not defer.
+  Order finish(const OperationScope& scope);
+
+  void refuse_send(int to, const std::string& what);
+  void refuse_receive(int from, const std::string& what);
 
  private:
+  class Exchange;
+
   struct Envelope {
     MPI_Request request = MPI_REQUEST_NULL;
     std::shared_ptr<std::vector<std::byte>> bytes;
@@ -57,19 +65,23 @@ class MpiMessages {
     std::int64_t bytes = 0;
   };
 
-  Order open_envelope(CallId call, const std::string& what);
-  /// Forgets the envelopes that are done, and waits until at most `max_bytes` remain.
-  void trim(int to, std::int64_t max_bytes, const std::string& what);
-  Transport& payloads();
+  // One Exchange at a time calls these.
+  void post(const Halves& halves, const std::string& what);
+  /// These two return false if they must be called again.
+  bool open_envelope(const Halves& halves, const std::string& what, bool is_awaited);
+  /// Forgets the envelopes that are done, until so few remain that the sender may go on.
+  bool trim(int to, const std::string& what, bool is_awaited);
 
   ContextState& m_state;
   std::map<int, Backlog> m_backlogs;
   /// The staging buffers: of short messages and of long ones, each to receive and to send.
   std::shared_ptr<std::array<Buffer, 4>> m_buffers = std::make_shared<std::array<Buffer, 4>>();
-  std::optional<Transport> m_payloads;
+  Transport m_payloads;
   Envelope m_awaited;
-  std::optional<int> m_source;       ///< of the receive that has been started
-  std::optional<int> m_destination;  ///< and of the send
+  Watch m_watch;
+  Order m_received_order{};
+  std::shared_ptr<Exchange> m_exchange;  ///< for the calls that are not deferred
+  OrderedTask m_task;
 };
 
 }  // namespace Irida::Impl

@@ -47,14 +47,13 @@ void move_field(const OperationScope& scope, const RedistributionPlan& plan,
 
   if (!schedule.routes.empty()) {
     launch(none, none, schedule.packs);
-    scope.fence();
-    plan.messages().start(schedule.routes, scope.function(), [&](std::size_t message) {
+    plan.messages().start(scope, call, schedule.routes, [&](std::size_t message) {
       return std::int64_t{sizeof(Signal)} + schedule.outgoing_elements[message] * element_bytes;
     });
   }
   launch(schedule.receives, schedule.sends, schedule.own);
   if (!schedule.routes.empty()) {
-    plan.messages().finish(schedule.routes, call, scope.function());
+    plan.messages().finish(scope);
     launch(none, none, schedule.unpacks);
   }
 }

@@ -51,8 +51,8 @@ class Messenger : public ContextExtension {
     if (sequence) return sequence;
     CallSequence::RefuseByMpi refuse;
     if (!m_state.is_peer(rank))
-      refuse = [this, sends, rank](const std::string&, const std::string&) {
-        sends ? by_mpi.refuse_send(rank) : by_mpi.refuse_receive(rank);
+      refuse = [this, sends, rank](const std::string& function, const std::string&) {
+        sends ? by_mpi.refuse_send(rank, function) : by_mpi.refuse_receive(rank, function);
       };
     const std::uint64_t pair =
         sends ? hash_combine(1, m_state.rank(), rank) : hash_combine(1, rank, m_state.rank());
@@ -128,7 +128,7 @@ class MessageCall {
                ' ', half->view->type);
       });
     }
-    m_scope.run_in_step(first.call, [&] { run(); });
+    m_scope.run_in_step(first.call, [&] { run(first.call); });
   }
 
  private:
@@ -169,10 +169,17 @@ class MessageCall {
     return hash;
   }
 
+  /// The order in which this rank would send the View. A rank that defers its messages must know
+  /// beforehand in which they arrive, so all then use that of a GPU's default layout.
+  Order order_of(const MessageHalf& half) const {
+    return half.uses_mpi() && state().defers_messages() ? Order::FirstFastest
+                                                        : half.view->array.natural_order();
+  }
+
   /// Whether MPI reads or writes the user's View itself.
   bool goes_straight(const MessageHalf& half) const {
     const StridedArray<max_view_rank>& array = half.view->array;
-    return half.bytes() > MpiMessages::buffered_bytes && array.is_dense(array.natural_order()) &&
+    return half.bytes() > MpiMessages::buffered_bytes && array.is_dense(order_of(half)) &&
            (!m_scope.instance().is_gpu || state().mpi_reaches_gpu());
   }
 
@@ -183,24 +190,30 @@ class MessageCall {
             static_cast<std::size_t>(half.bytes())};
   }
 
-  void run() {
+  void run(CallId call) {
     MpiMessages& by_mpi = m_messenger.by_mpi;
-    const std::string& function = m_scope.function();
     const bool uses_mpi = m_received.uses_mpi() || m_sent.uses_mpi();
+    const bool uses_pipes = m_received.uses_pipes() || m_sent.uses_pipes();
     m_scope.before_launches();
-    const Order sent_order = m_sent.view != nullptr ? m_sent.view->array.natural_order() : Order{};
-    if (m_sent.uses_mpi() && !goes_straight(m_sent)) copy_with_staging(m_sent, sent_order, true);
-    if (uses_mpi) m_scope.fence();
-    if (m_received.uses_mpi())
-      by_mpi.receive(m_received.view->rank, memory_for_mpi(m_received), function);
-    if (m_sent.uses_mpi())
-      by_mpi.send(m_sent.view->rank, {m_sent.call.signature, sent_order}, memory_for_mpi(m_sent),
-                  function);
-
-    if (m_received.uses_pipes() || m_sent.uses_pipes()) exchange_with_peers(sent_order);
-
-    const Order order = uses_mpi ? by_mpi.finish(m_received.call, function) : Order{};
+    const Order sent_order = m_sent.view != nullptr ? order_of(m_sent) : Order{};
+    MpiMessages::Halves halves{};
     if (m_received.uses_mpi()) {
+      halves.source = m_received.view->rank;
+      halves.room = memory_for_mpi(m_received);
+      halves.received = m_received.call;
+    }
+    if (m_sent.uses_mpi()) {
+      if (!goes_straight(m_sent)) copy_with_staging(m_sent, sent_order, true);
+      halves.destination = m_sent.view->rank;
+      halves.data = memory_for_mpi(m_sent);
+      halves.header = {m_sent.call.signature, sent_order};
+    }
+    if (uses_mpi) by_mpi.start(m_scope, halves, call, !uses_pipes);
+    if (uses_pipes) exchange_with_peers(sent_order);
+
+    Order order = uses_mpi ? by_mpi.finish(m_scope) : Order{};
+    if (m_received.uses_mpi()) {
+      if (m_scope.defers()) order = order_of(m_received);
       const StridedArray<max_view_rank>& array = m_received.view->array;
       // What has gone straight into a View of another layout must be taken out again.
       const bool is_misplaced = goes_straight(m_received) && !array.is_dense(order);
