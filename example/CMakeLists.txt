@@ -1,5 +1,5 @@
 set(names all_reduce halo producer_consumer fused_all_reduce matrix_product flash_decode heat particles
-          maxwell blocks molecular_dynamics conjugate_gradients)
+          maxwell blocks molecular_dynamics conjugate_gradients pipelined_cg random_access)
 
 include(support/RowFft.cmake)
 if(TARGET irida_row_fft)
@@ -11,6 +11,10 @@ foreach(name IN LISTS names)
   foreach(ranks 2 3 4)
     irida_add_test(example.${name} RANKS ${ranks} COMMAND irida_example_${name})
   endforeach()
+  if(NOT name MATCHES "^(halo|fused_all_reduce)$") # remote() and team collectives need peers
+    irida_add_test(example.${name}.thread RANKS 3 ENVIRONMENT IRIDA_MAX_PEERS=2 IRIDA_PROGRESS_THREAD=1
+                   COMMAND irida_example_${name})
+  endif()
 endforeach()
 if(TARGET irida_example_fft)
   target_link_libraries(irida_example_fft PRIVATE irida_row_fft)

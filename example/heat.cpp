@@ -1,7 +1,9 @@
 // Heat diffusion in a periodic box, with the interior updated while the ghosts are on their way.
 // The answer is checked against the decay of a wave, and has the same bits on any number of ranks.
 //
-// Usage: irida_example_heat [PICTURE.ppm]
+// Usage: irida_example_heat [--edge CELLS] [PICTURE.ppm]
+
+#include "support/Arguments.hpp"
 
 #include <Irida.hpp>
 
@@ -12,6 +14,7 @@
 #include <cstdio>
 #include <fstream>
 #include <numbers>
+#include <string_view>
 #include <utility>
 
 namespace {
@@ -21,17 +24,17 @@ using Field = Kokkos::View<double***>;
 using Cells = Kokkos::MDRangePolicy<Exec, Kokkos::Rank<3>>;
 using Triple = Kokkos::Array<int, 3>;
 
-constexpr int edge = 50;  // cells of the whole box along each axis
 constexpr int steps = 200;
 constexpr double rate = 0.1;
-constexpr double wave_number = 2 * std::numbers::pi / edge;
 
 /// This rank's cells are numbered from 1 to count; 0 and count + 1 are ghosts.
 struct Subdomain {
+  int edge;  ///< cells of the whole box along each axis
   Triple start;
   Triple count;
 
   KOKKOS_FUNCTION double wave(int i, int j, int k) const {
+    const double wave_number = 2 * std::numbers::pi / edge;
     return Kokkos::sin(wave_number * (start[0] + i)) *
            Kokkos::sin(2 * wave_number * (start[1] + j)) *
            Kokkos::cos(wave_number * (start[2] + k));
@@ -73,6 +76,7 @@ void advance(const Exec& exec, const Irida::Halo<3>& halo, const Field& v, const
 /// Draws the slice through the middle of the last axis: red above zero and blue below.
 bool write_picture(const Exec& exec, const Irida::Context<>& ctx, const Field& u,
                    const Subdomain& mine, double scale, const char* path) {
+  const int edge = mine.edge;
   const Kokkos::View<double**> slice("slice", edge, edge);
   Kokkos::parallel_for(
       "slice", mine.cells(exec), KOKKOS_LAMBDA(int i, int j, int k) {
@@ -97,12 +101,13 @@ bool write_picture(const Exec& exec, const Irida::Context<>& ctx, const Field& u
   return file.good();
 }
 
-bool run(const char* picture) {
+bool run(int edge, const char* picture) {
   const Exec exec;
-  const Irida::Context ctx(MPI_COMM_WORLD, {.heap_bytes = 4 << 20});
+  const Irida::Context ctx(MPI_COMM_WORLD,
+                           {.heap_bytes = (4 << 20) + std::size_t{128} * edge * edge});
   std::array<int, 3> ranks{};
   MPI_Dims_create(ctx.size(), 3, ranks.data());
-  Subdomain mine{};
+  Subdomain mine{edge, {}, {}};
   for (int axis = 2, place = ctx.rank(); axis >= 0; place /= ranks[axis--]) {
     mine.start[axis] = edge * (place % ranks[axis]) / ranks[axis];
     mine.count[axis] = edge * (place % ranks[axis] + 1) / ranks[axis] - mine.start[axis];
@@ -113,14 +118,19 @@ bool run(const char* picture) {
   Kokkos::parallel_for(
       "start", mine.cells(exec),
       KOKKOS_LAMBDA(int i, int j, int k) { u(i, j, k) = mine.wave(i, j, k); });
+  ctx.fence(exec);
+  const double began = MPI_Wtime();
   for (int step = 1; step <= steps; ++step) {
     advance(exec, halo, v, u, mine.count);
     std::swap(u, v);
     if (step % 50 != 0) continue;
     ctx.fence(exec);
-    if (ctx.rank() == 0) std::printf("heat: step %d of %d\n", step, steps);
+    const double milliseconds = 1e3 * (MPI_Wtime() - began) / step;
+    if (ctx.rank() == 0)
+      std::printf("heat: step %d of %d, %.3f ms each\n", step, steps, milliseconds);
   }
 
+  const double wave_number = 2 * std::numbers::pi / edge;
   const double decay =
       std::pow(1 - rate * (6 - 4 * std::cos(wave_number) - 2 * std::cos(2 * wave_number)), steps);
   double mean_error = 0;
@@ -149,9 +159,12 @@ int main(int argc, char** argv) {
   int thread_level = 0;  // a progress thread needs MPI_THREAD_MULTIPLE
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &thread_level);
   Kokkos::initialize(argc, argv);
-  const bool usable = argc == 1 || (argc == 2 && argv[1][0] != '-');
-  if (!usable) std::fputs("Usage: irida_example_heat [PICTURE.ppm]\n", stderr);
-  const bool right = usable && run(argc == 2 ? argv[1] : nullptr);
+  const bool has_edge = argc > 2 && std::string_view(argv[1]) == "--edge";
+  const long edge = has_edge ? count_in(argv[2], 20, 1000) : 50;
+  const int next = has_edge ? 3 : 1;
+  const bool usable = edge > 0 && (argc == next || (argc == next + 1 && argv[next][0] != '-'));
+  if (!usable) std::fputs("Usage: irida_example_heat [--edge 20..1000] [PICTURE.ppm]\n", stderr);
+  const bool right = usable && run(static_cast<int>(edge), argv[next]);
   Kokkos::finalize();
   MPI_Finalize();
   return right ? 0 : 1;

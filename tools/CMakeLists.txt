@@ -21,6 +21,12 @@ irida_add_test(soak.peers2 RANKS 5 ENVIRONMENT IRIDA_MAX_PEERS=2 COMMAND irida_s
 irida_add_test(soak.misbehaving RANKS 4 COMMAND irida_soak -s 6 -n 4000 -e 256K --misbehave)
 irida_add_test(soak.misbehaving.peers2 RANKS 4 ENVIRONMENT IRIDA_MAX_PEERS=2
                COMMAND irida_soak -s 7 -n 4000 -e 256K --misbehave)
+foreach(max_peers 1 2 3)
+  irida_add_test(soak.thread.peers${max_peers} RANKS 5 ENVIRONMENT IRIDA_MAX_PEERS=${max_peers} IRIDA_PROGRESS_THREAD=1
+                 COMMAND irida_soak -s 1${max_peers} -n 2000)
+endforeach()
+irida_add_test(soak.misbehaving.thread RANKS 4 ENVIRONMENT IRIDA_MAX_PEERS=2 IRIDA_PROGRESS_THREAD=1
+               COMMAND irida_soak -s 14 -n 2000 -e 256K --misbehave)
 if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND) # OpenMP gives fewer threads than Kokkos counts.
   irida_add_test(soak.thread_limit RANKS 2 THREADS 2 ENVIRONMENT KOKKOS_NUM_THREADS=3 OMP_THREAD_LIMIT=2
                  COMMAND irida_soak -s 8 -n 1500)
@@ -29,4 +35,5 @@ if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND) # OpenMP gives fewer threads 
 endif()
 if(NOT Irida_GPU_BACKEND)
   irida_add_test(soak RANKS 32 COMMAND irida_soak -s 4 -n 500 -e 64K)
+  irida_add_test(soak.peers3 RANKS 32 ENVIRONMENT IRIDA_MAX_PEERS=3 COMMAND irida_soak -s 15 -n 300 -e 256K)
 endif()

@@ -75,6 +75,19 @@ foreach(ranks 4 5)
     endforeach()
   endforeach()
 endforeach()
+foreach(max_peers 1 2 3)
+  set(with_thread RANKS 5 ENVIRONMENT IRIDA_MAX_PEERS=${max_peers} IRIDA_PROGRESS_THREAD=1)
+  irida_add_test(core.thread.peers${max_peers} ${with_thread} COMMAND irida_test_core [direct])
+  foreach(part collectives scalars halo gemm)
+    irida_add_test(${part}.thread.peers${max_peers} ${with_thread} COMMAND irida_test_${part} ~[sets_max_peers])
+  endforeach()
+endforeach()
+foreach(part core collectives scalars halo gemm robustness)
+  irida_add_test(${part}.thread RANKS 3 ENVIRONMENT IRIDA_PROGRESS_THREAD=1 COMMAND irida_test_${part})
+endforeach()
+# More than four groups relay their messages; here they differ in size.
+irida_add_test(collectives.peers2 RANKS 9 ENVIRONMENT IRIDA_MAX_PEERS=2
+               COMMAND irida_test_collectives --small ~[sets_max_peers])
 foreach(ranks 5 6 8)
   irida_add_test(collectives RANKS ${ranks} COMMAND irida_test_collectives)
   irida_add_test(halo RANKS ${ranks} COMMAND irida_test_halo)
@@ -90,6 +103,9 @@ if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
   irida_add_program(irida_test_growth programs/growth.cpp)
   irida_add_python_test(growth programs/test_growth.py irida_test_growth)
 endif()
+
+irida_add_program(irida_test_message_counts programs/message_counts.cpp)
+irida_add_python_test(message_counts programs/test_message_counts.py irida_test_message_counts)
 
 irida_add_program(irida_test_faults programs/faults.cpp)
 target_link_libraries(irida_test_faults PRIVATE irida_soak_mix)
@@ -109,7 +125,7 @@ endif()
 
 irida_add_script_test(
   two_hosts "${CMAKE_CURRENT_SOURCE_DIR}/hosts/run.sh" "${MPIEXEC_EXECUTABLE}" $<TARGET_FILE:irida_info>
-  $<TARGET_FILE:irida_soak> $<TARGET_FILE:irida_test_collectives> $<TARGET_FILE:irida_test_scalars>
+  $<TARGET_FILE:irida_soak> $<TARGET_FILE:irida_test_core> $<TARGET_FILE:irida_test_collectives> $<TARGET_FILE:irida_test_scalars>
   $<TARGET_FILE:irida_test_halo>
   $<TARGET_FILE:irida_test_gemm>)
 

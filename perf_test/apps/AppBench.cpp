@@ -47,7 +47,7 @@ std::string name_of(const Version& version) {
 
 /// Irida's come first. Those that have one name follow each other.
 std::vector<Version> choose_versions(const AppOptions& options, const App& app,
-                                     bool mpi_reaches_gpu) {
+                                     bool mpi_is_gpu_aware) {
   std::vector<Version> versions;
   const auto add_schedules = [&](Version version) {
     for (const std::string& schedule : options.schedules) {
@@ -59,10 +59,10 @@ std::vector<Version> choose_versions(const AppOptions& options, const App& app,
   add_schedules({.by_irida = true});
   for (const std::string& name : options.baselines) {
     if (name == "mpi") add_schedules({.path = MpiExchange::Path::ThroughHost});
-    if (name == "mpi_gpu" && mpi_reaches_gpu) add_schedules({.path = MpiExchange::Path::GpuAware});
+    if (name == "mpi_gpu" && mpi_is_gpu_aware) add_schedules({.path = MpiExchange::Path::GpuAware});
     if (name != "unordered" || !app.can_be_unordered) continue;
     versions.push_back({.path = MpiExchange::Path::ThroughHost, .is_unordered = true});
-    if (mpi_reaches_gpu)
+    if (mpi_is_gpu_aware)
       versions.push_back({.path = MpiExchange::Path::GpuAware, .is_unordered = true});
   }
   return versions;
@@ -90,7 +90,7 @@ AppBench::AppBench(const AppOptions& given, Report& to, std::int64_t buffer_byte
 
 void AppBench::add_row(Row first_cells, const App& app) {
   const std::vector<Version> versions =
-      choose_versions(options, app, ctx.impl_state().mpi_reaches_gpu());
+      choose_versions(options, app, ctx.impl_state().mpi_is_gpu_aware());
   std::int64_t wrong = check_versions(exec, app, versions);
 
   std::vector<Contestant> all;

@@ -105,7 +105,7 @@ bool add_row(const Options& options, const RankGrid& ranks, int n, std::size_t f
   std::vector<Contestant> contestants{{"irida", repeated([&] { halo.gather(exec, u); })}};
   for (const std::string& baseline : options.baselines) {
     const bool is_aware = baseline == "mpi_gpu";
-    if (baseline == "none" || (is_aware && !ctx.impl_state().mpi_reaches_gpu())) continue;
+    if (baseline == "none" || (is_aware && !ctx.impl_state().mpi_is_gpu_aware())) continue;
     const auto path = is_aware ? MpiExchange::Path::GpuAware : MpiExchange::Path::ThroughHost;
     const auto by_mpi =
         std::make_shared<MpiHalo>(grid, n, all.extent_int(0), buffers, baseline != "mpi");

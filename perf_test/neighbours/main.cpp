@@ -25,12 +25,12 @@ void Bench::add_row(Row first_cells, const Trial& trial) {
   std::vector<Contestant> contestants{{"irida", repeated(trial.by_irida)}};
   for (const std::string& name : options.baselines) {
     const auto path = name == "mpi" ? MpiExchange::Path::ThroughHost : MpiExchange::Path::GpuAware;
-    if (name == "mpi" || (name == "mpi_gpu" && ctx.impl_state().mpi_reaches_gpu()))
+    if (name == "mpi" || (name == "mpi_gpu" && ctx.impl_state().mpi_is_gpu_aware()))
       contestants.push_back({name, repeated([&trial, path] { trial.by_mpi(path); })});
   }
   if (trial.by_mpi_unjoined && std::ranges::count(options.baselines, "per_link") > 0) {
-    const auto path = ctx.impl_state().mpi_reaches_gpu() ? MpiExchange::Path::GpuAware
-                                                         : MpiExchange::Path::ThroughHost;
+    const auto path = ctx.impl_state().mpi_is_gpu_aware() ? MpiExchange::Path::GpuAware
+                                                          : MpiExchange::Path::ThroughHost;
     contestants.push_back({"per_link", repeated([&trial, path] { trial.by_mpi_unjoined(path); })});
   }
   std::int64_t wrong = 0;

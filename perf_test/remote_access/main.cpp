@@ -20,7 +20,9 @@ TEST is one of these, several with commas, or all, which is the default. It take
   atomic                rank 0 adds to each word of an array on rank 1, and keeps the old values
   signal                the round trip of a signal between kernels on ranks 0 and 1
 vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster. MPI and OpenSHMEM work on
-host memory, even where Irida runs on a GPU.
+host memory, even where Irida runs on a GPU. If ranks 0 and 1 are not peers, which needs
+IRIDA_PROGRESS_THREAD=1, store and load are left out, and put is also timed against mpi_send:
+MPI_Send and MPI_Recv between the same Views, if MPI can reach them.
 )";
 
 struct Options : CommonOptions {
@@ -59,6 +61,7 @@ class Benchmark {
   }
 
   void run(const std::string& test) {
+    if (!m_has_peer && (test == "load" || test == "store")) return;
     m_report.begin_table(test, test == "signal" ? "round trip" : "bandwidth of one rank");
     for (const std::size_t bytes : test == "signal" ? std::vector{word_bytes} : m_options.sizes()) {
       const std::size_t words = Irida::Impl::divide_up(bytes, word_bytes);
@@ -157,6 +160,15 @@ class Benchmark {
         library->complete();
       }));
     }
+    if (Put && !all && !m_has_peer && (!on_gpu || m_ctx.impl_state().mpi_is_gpu_aware())) {
+      contestants.push_back(repeated("mpi_send", true, [&] {
+        const auto count = static_cast<int>(words);
+        if (me == 0) MPI_Send(m_local.data() + words, count, MPI_UINT64_T, 1, 0, MPI_COMM_WORLD);
+        if (me == 1)
+          MPI_Recv(m_copy_target.data(), count, MPI_UINT64_T, 0, 0, MPI_COMM_WORLD,
+                   MPI_STATUS_IGNORE);
+      }));
+    }
     add_row(words * word_bytes, blocks, contestants, [&] {
       const Plain target = Put ? m_symmetric.local() : Plain(m_local);
       const int sender = Put ? 0 : 1;  // unless all ranks take part
@@ -244,6 +256,8 @@ class Benchmark {
   Report& m_report;
   std::size_t m_max_words;  ///< words in the largest size
   Irida::Context<> m_ctx;
+  /// Ranks 0 and 1 are peers.
+  bool m_has_peer = Irida::broadcast(m_ctx, m_ctx.is_peer(1), 0);
   Words m_symmetric;
   Reals m_x, m_y;
   Words m_flag;

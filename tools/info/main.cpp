@@ -10,6 +10,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <map>
+#include <tuple>
 
 namespace {
 
@@ -26,7 +28,7 @@ struct RankInfo {
   int ranks_on_gpu;
   bool has_atomics;
   bool has_float_atomics;
-  bool mpi_reaches_gpu;
+  bool mpi_is_gpu_aware;
   Irida::Impl::GpuInfo gpu;
 };
 
@@ -39,12 +41,18 @@ void say(const std::string& line) {
   std::fflush(stdout);
 }
 
-/// The ranks for which holds(rank) is true, as in "0-3, 6", or "none".
+/// With more ranks than this, the report has only a sample of them, and summaries.
+constexpr int max_listed = 16;
+constexpr int sample_size = 4;
+
+/// The ranks for which holds(rank) is true, as in "0-3, 6", or "none". A long list is cut short.
 template <class Condition>
 std::string ranks_with(int size, const Condition& holds) {
   std::string list;
+  int runs = 0;
   for (int first = 0; first < size; ++first) {
     if (!holds(first)) continue;
+    if (runs++ == max_listed) return list + ", ...";
     int last = first;
     while (last + 1 < size && holds(last + 1)) ++last;
     list += text(list.empty() ? "" : ", ", first, last > first ? text('-', last) : "");
@@ -73,12 +81,12 @@ std::string counted(int count, const char* noun) {
 
 std::string describe_gpu(const RankInfo& rank) {
   const auto answer = [](bool yes) { return yes ? "yes" : "no"; };
-  return text("GPU ", rank.gpu.bus_id.data(), " (of ", rank.gpu.visible_devices, " visible), ",
-              rank.gpu.compute_units, " compute units on ", counted(rank.gpu.xcds, "die"), ", ",
+  return text("(of ", rank.gpu.visible_devices, " visible), ", rank.gpu.compute_units,
+              " compute units on ", counted(rank.gpu.xcds, "die"), ", ",
               counted(rank.ranks_on_gpu, "rank"), " on it, ", counted(rank.teams, "team"),
               " each\n  atomics between peers: ", answer(rank.has_atomics),
               ", Kokkos's floating-point atomics on the heap: ", answer(rank.has_float_atomics),
-              ", GPU-aware MPI: ", answer(rank.mpi_reaches_gpu));
+              ", GPU-aware MPI: ", answer(rank.mpi_is_gpu_aware));
 }
 
 /// Why two ranks on one node would not be peers.
@@ -87,6 +95,28 @@ std::string why_not_peers(const Context& ctx, bool ipc_failed) {
   const int limit = ctx.impl_state().settings().max_peers;
   if (limit > 0) return text("max_peers (IRIDA_MAX_PEERS) is ", limit);
   return text("at most ", Irida::Impl::max_gpu_peers, " ranks with GPUs are peers");
+}
+
+/// Groups the ranks by what they have found, so that those which differ from the rest stand out.
+void summarize_ranks(const std::vector<RankInfo>& all, bool have_gpus) {
+  std::map<std::string, std::vector<int>> kinds;
+  int nodes = 0, groups = 0;
+  for (int rank = 0; rank < std::ssize(all); ++rank) {
+    const RankInfo& info = all[rank];
+    nodes += info.first_on_node == rank ? 1 : 0;
+    groups += info.first_peer == rank ? 1 : 0;
+    kinds[have_gpus ? "GPU " + describe_gpu(info) : counted(info.teams, "thread")].push_back(rank);
+  }
+  say(text("\nIn all: ", all.size(), " ranks on ", counted(nodes, "node"), ", in ",
+           counted(groups, "group"), " of peers"));
+  int listed = 0;
+  for (const auto& [description, ranks] : kinds) {
+    if (listed++ == max_listed) return say(text("and ", kinds.size() - max_listed, " more kinds"));
+    const auto is_one = [&list = ranks](int rank) {
+      return std::ranges::binary_search(list, rank);
+    };
+    say(text("ranks ", ranks_with(static_cast<int>(all.size()), is_one), ": ", description));
+  }
 }
 
 void describe_ranks(const Context& ctx, bool ipc_failed) {
@@ -99,16 +129,18 @@ void describe_ranks(const Context& ctx, bool ipc_failed) {
                 .ranks_on_gpu = peers.ranks_on_gpu,
                 .has_atomics = peers.has_atomics,
                 .has_float_atomics = ctx.has_float_atomics(),
-                .mpi_reaches_gpu = state.mpi_reaches_gpu(),
+                .mpi_is_gpu_aware = state.mpi_is_gpu_aware(),
                 .gpu = peers.gpu};
   int length = 0;
   MPI_Get_processor_name(mine.host.data(), &length);
   const std::vector<RankInfo> all = state.communicator().all_gather(mine, "irida_info");
 
-  for (int rank = 0; rank < ctx.size(); ++rank) {
+  const bool lists_all = ctx.size() <= max_listed;
+  for (int rank = 0; rank < (lists_all ? ctx.size() : sample_size); ++rank) {
     const RankInfo& info = all[rank];
     say(text("rank ", rank, " on ", info.host.data(), ": ",
-             state.platform().gpu ? describe_gpu(info) : counted(info.teams, "thread")));
+             state.platform().gpu ? text("GPU ", info.gpu.bus_id.data(), ' ', describe_gpu(info))
+                                  : counted(info.teams, "thread")));
     const auto line = [&](const std::string& label, const auto& holds) {
       if (const std::string list = ranks_with(ctx.size(), holds); list != "none")
         say(text("  ", label, ": ", list));
@@ -121,6 +153,8 @@ void describe_ranks(const Context& ctx, bool ipc_failed) {
              all[other].first_peer != info.first_peer;
     });
   }
+  if (!lists_all) summarize_ranks(all, state.platform().gpu != nullptr);
+  if (state.settings().progress_thread) say("\nEach rank has a progress thread.");
   if (state.views_are_coarse_grained())
     say("\nThe heap is coarse-grained, so ranks can synchronise only between kernels.");
   if (!ctx.has_float_atomics()) {
@@ -173,6 +207,29 @@ double put_rate(const Context& ctx, const Words& to, const Words& from, int peer
   return 1e-9 * repeats * static_cast<double>(count) * sizeof(std::uint64_t) / seconds;
 }
 
+std::string format_rate(std::int64_t tenths) {
+  return tenths < 0 ? "WRONG DATA" : text(tenths / 10, '.', tenths % 10);
+}
+
+/// `rates` has a list for each sender: a peer and its rate in tenths of GB/s, and so on.
+void print_rates(const Irida::Impl::Communicator::Lists& rates) {
+  std::vector<std::tuple<std::int64_t, std::size_t, std::int64_t>> pairs;
+  for (std::size_t sender = 0; sender < rates.size(); ++sender) {
+    std::string line = text("  from ", sender, ':');
+    for (std::size_t i = 0; i < rates[sender].size(); i += 2) {
+      pairs.emplace_back(rates[sender][i + 1], sender, rates[sender][i]);
+      line += text("  to ", rates[sender][i], ": ", format_rate(rates[sender][i + 1]));
+    }
+    if (rates.size() <= max_listed) say(line);
+  }
+  if (rates.size() <= max_listed || pairs.empty()) return;
+  std::ranges::sort(pairs);
+  say(text("  the median of ", pairs.size(),
+           " pairs: ", format_rate(std::get<0>(pairs[pairs.size() / 2])), "; the slowest:"));
+  for (const auto& [tenths, sender, receiver] : std::span(pairs).first(sample_size))
+    say(text("  from ", sender, " to ", receiver, ": ", format_rate(tenths)));
+}
+
 /// Prints the rate of puts for each pair of peers, and returns whether all data arrived. In each
 /// group of peers one rank sends at a time; different groups run concurrently.
 bool measure_pairs(const Context& ctx, std::size_t bytes) {
@@ -184,7 +241,7 @@ bool measure_pairs(const Context& ctx, std::size_t bytes) {
   auto turns = static_cast<std::uint64_t>(state.peers().size());
   state.communicator().all_reduce({&turns, 1}, MPI_MAX, "irida_info");
 
-  // Each rank sends rank 0 a list of pairs: a peer, and the rate in tenths of GB/s.
+  // Each rank sends its list to rank 0.
   Irida::Impl::Communicator::Lists rates(ctx.size());
   bool right = true;
   for (std::uint64_t turn = 0; turn < turns; ++turn) {
@@ -199,15 +256,7 @@ bool measure_pairs(const Context& ctx, std::size_t bytes) {
   }
   rates = state.communicator().all_to_all(rates, "irida_info");
   say(text("\nPuts of ", format_bytes(bytes), ", one pair at a time, in GB/s"));
-  for (int sender = 0; sender < ctx.size(); ++sender) {
-    std::string line = text("  from ", sender, ':');
-    for (std::size_t i = 0; i < rates[sender].size(); i += 2) {
-      const std::int64_t tenths = rates[sender][i + 1];
-      line += text("  to ", rates[sender][i], ": ",
-                   tenths < 0 ? "WRONG DATA" : text(tenths / 10, '.', tenths % 10));
-    }
-    say(line);
-  }
+  print_rates(rates);
   std::uint64_t all_right = right ? 1 : 0;
   state.communicator().all_reduce({&all_right, 1}, MPI_MIN, "irida_info");
   return all_right == 1;

@@ -35,7 +35,7 @@ void put(Mix& mix, const Strided<float*>& to, const Strided<float*>& from) {
   const auto dev = mix.ctx.device();
   const auto flag = mix.flag;
   const std::uint64_t number = ++mix.signals;
-  const int next = mix.next_peer;
+  const int next = mix.next_target;
   Kokkos::parallel_for(
       "soak::put", Teams(1, Kokkos::AUTO), KOKKOS_LAMBDA(const Team& team) {
         dev.put_signal(team, to, from, &flag(), number, next);
@@ -45,16 +45,16 @@ void put(Mix& mix, const Strided<float*>& to, const Strided<float*>& from) {
 
 void get(const Mix& mix, const Strided<float*>& to, const Strided<float*>& from) {
   const auto dev = mix.ctx.device();
-  const int previous = mix.previous_peer;
+  const int previous = mix.previous_target;
   Kokkos::parallel_for(
       "soak::get", Teams(1, Kokkos::AUTO),
       KOKKOS_LAMBDA(const Team& team) { dev.get(team, to, from, previous); });
 }
 
-/// Adds to this rank's `to` and to the next peer's, so that two ranks update each element.
+/// Adds to this rank's `to` and to the next target's, so that two ranks update each element.
 void add(const Mix& mix, const Strided<float*>& to, const Strided<float*>& from) {
   const auto dev = mix.ctx.device();
-  const int next = mix.next_peer;
+  const int next = mix.next_target;
   Kokkos::parallel_for(
       "soak::add", Range(0, to.size()), KOKKOS_LAMBDA(int i) {
         dev.atomic_fetch_add(&to(i), from(i), next);
@@ -128,7 +128,7 @@ void access(Mix& mix, Access kind) {
   if (kind != Access::Put) Irida::barrier(Exec(), mix.ctx);
   mix.batch.spoil(from);
   mix.batch.expect(to, [&mix, from, to, adds] {
-    const Values arrived = passed_on(mix, from, mix.next_peer, mix.previous_peer);
+    const Values arrived = passed_on(mix, from, mix.next_target, mix.previous_target);
     return adds ? sum_of(sum_of(arrived, mix.batch.values(from)), mix.batch.values(to)) : arrived;
   });
 }

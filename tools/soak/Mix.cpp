@@ -69,12 +69,13 @@ std::int64_t largest_count(MPI_Comm comm, const MixOptions& options) {
       {static_cast<std::int64_t>(options.largest_bytes / sizeof(float)), 16 * size, 1024});
 }
 
-/// The nearest peer in the direction of `step`, which is 1 or -1. It may be this rank.
-int peer_at(const Context& ctx, int step) {
+/// The nearest peer in the direction of `step`, which is 1 or -1, or with `is_any` the nearest
+/// rank. It may be this rank.
+int nearest(const Context& ctx, int step, bool is_any) {
   int rank = ctx.rank();
   do {
     rank = (rank + step + ctx.size()) % ctx.size();
-  } while (!ctx.is_peer(rank));
+  } while (!is_any && !ctx.is_peer(rank));
   return rank;
 }
 
@@ -93,8 +94,10 @@ Mix::Mix(MPI_Comm communicator, const MixOptions& mix_options)
                  .timeout_seconds = options.timeout_seconds,
                  .uses_float_atomics = false}),
       batch(ctx, largest_count(comm, options)),
-      next_peer(peer_at(ctx, 1)),
-      previous_peer(peer_at(ctx, -1)),
+      next_peer(nearest(ctx, 1, false)),
+      previous_peer(nearest(ctx, -1, false)),
+      next_target(nearest(ctx, 1, ctx.impl_state().settings().progress_thread)),
+      previous_target(nearest(ctx, -1, ctx.impl_state().settings().progress_thread)),
       flag(ctx, "flag"),
       m_largest(largest_count(comm, options)),
       m_shared(options.seed),

@@ -120,6 +120,9 @@ class Mix {
   /// This rank's neighbours in a ring of its peers.
   int next_peer;
   int previous_peer;
+  /// And in a ring of the ranks that its DeviceContext reaches.
+  int next_target;
+  int previous_target;
 
   Irida::SymmetricView<std::uint64_t, Memory> flag;
   std::uint64_t signals = 0;

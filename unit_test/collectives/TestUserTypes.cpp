@@ -101,7 +101,7 @@ TEST_CASE("a lambda reduces, and so do views of rank 0 and 8 and const inputs") 
   };
   Irida::all_reduce(Exec(), ctx, result, Kokkos::View<const int>(scalar), digits);
   CHECK(std::to_string(on_host(result.local())()) ==
-        std::string("12345678").substr(0, static_cast<std::size_t>(ctx.size())));
+        std::string("123456789").substr(0, static_cast<std::size_t>(ctx.size())));
 
   const Irida::SymmetricView<float********, Kokkos::LayoutLeft> in(ctx, "in", 2, 3, 1, 2, 2, 2, 2,
                                                                    3);

@@ -10,7 +10,7 @@ namespace {
 
 template <class T>
 void check_contention(const Context& ctx) {
-  const int per_rank = sized(100'000, 200), maxima = sized(1000, 100);
+  const int per_rank = sized(ctx.all_are_peers() ? 100'000 : 2000, 200), maxima = sized(1000, 100);
   const Irida::SymmetricView<T*> u(ctx, "u", 4);
   const auto dev = ctx.device();
   Kokkos::parallel_for(
@@ -22,11 +22,11 @@ void check_contention(const Context& ctx) {
           dev.atomic_fetch_max(&u(2), T{1000} * static_cast<T>(dev.rank()) + static_cast<T>(i), 0);
       });
   synchronize(ctx);
-  const auto found = on_host(u.remote(0));
+  if (ctx.rank() != 0) return;
+  const auto found = on_host(u.local());
   CHECK(found(0) == static_cast<T>(per_rank * ctx.size()));
   CHECK(found(1) == static_cast<T>(2 * per_rank * ctx.size()));
   CHECK(found(2) == static_cast<T>(1000 * (ctx.size() - 1) + maxima - 1));
-  synchronize(ctx);
 }
 
 /// One thread applies each operation in turn to the next rank's copy, and checks what it returns.
@@ -82,8 +82,8 @@ constexpr bool can_add =
 
 }  // namespace
 
-TEST_CASE("atomics from all ranks lose no update") {
-  const Context ctx = make_context();
+TEST_CASE("atomics from all ranks lose no update", "[direct]") {
+  const Context ctx = make_reaching_context();
   check_contention<int>(ctx);
   check_contention<unsigned>(ctx);
   check_contention<std::int64_t>(ctx);
@@ -93,8 +93,8 @@ TEST_CASE("atomics from all ranks lose no update") {
   static_assert(can_add<Pair> && !can_add<short> && !can_add<Kokkos::complex<double>>);
 }
 
-TEST_CASE("each atomic returns the old value, in every order") {
-  const Context ctx = make_context();
+TEST_CASE("each atomic returns the old value, in every order", "[direct]") {
+  const Context ctx = make_reaching_context();
   for (const MemoryOrder order : {MemoryOrder::Relaxed, MemoryOrder::Acquire, MemoryOrder::Release,
                                   MemoryOrder::AcqRel, MemoryOrder::SeqCst}) {
     check_old_values<int>(ctx, order);
@@ -103,8 +103,8 @@ TEST_CASE("each atomic returns the old value, in every order") {
   }
 }
 
-TEST_CASE("atomics keep signs, subnormals and NaN, and take a user's type") {
-  const Context ctx = make_context();
+TEST_CASE("atomics keep signs, subnormals and NaN, and take a user's type", "[direct]") {
+  const Context ctx = make_reaching_context();
   const Irida::SymmetricView<float*> x(ctx, "x", 3);
   const Irida::SymmetricView<int> n(ctx, "n");
   const Irida::SymmetricView<Pair> z(ctx, "z");
@@ -120,13 +120,13 @@ TEST_CASE("atomics keep signs, subnormals and NaN, and take a user's type") {
         dev.atomic_fetch_add(&z(), {1, -2}, 0);
       });
   synchronize(ctx);
-  const auto found = on_host(x.remote(0));
+  if (ctx.rank() != 0) return;
+  const auto found = on_host(x.local());
   const auto calls = static_cast<float>(50 * ctx.size());
   CHECK(found(0) == tiny * calls);
   CHECK(std::isnan(found(1)));
   CHECK(found(2) == -49);
-  CHECK(on_host(n.remote(0))() == -39);
-  CHECK(on_host(z.remote(0))().up == 50 * ctx.size());
-  CHECK(on_host(z.remote(0))().down == -100 * ctx.size());
-  synchronize(ctx);
+  CHECK(on_host(n.local())() == -39);
+  CHECK(on_host(z.local())().up == 50 * ctx.size());
+  CHECK(on_host(z.local())().down == -100 * ctx.size());
 }

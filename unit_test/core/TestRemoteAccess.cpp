@@ -12,8 +12,8 @@ enum class Transfer { Put, Get, Copy, PutByOneThread, GetByOneThread };
 constexpr std::array all_transfers{Transfer::Put, Transfer::Get, Transfer::Copy,
                                    Transfer::PutByOneThread, Transfer::GetByOneThread};
 
-template <class View>
-void transfer(const Irida::DeviceContext& dev, Transfer how, const View& to, const View& from) {
+template <class To, class From>
+void transfer(const Irida::DeviceContext& dev, Transfer how, const To& to, const From& from) {
   const int next = next_rank();
   const int previous = next_rank(-1);
   Kokkos::parallel_for(
@@ -59,8 +59,8 @@ void check_random_transfers(const Context& ctx) {
 
 }  // namespace
 
-TEST_CASE("loads and stores work in range, MDRange and team kernels") {
-  const Context ctx = make_context();
+TEST_CASE("loads and stores work in range, MDRange and team kernels", "[direct]") {
+  const Context ctx = make_reaching_context();
   const Irida::SymmetricView<double**> u(ctx, "u", 19, 23);
   const auto dev = ctx.device();
   const int next = next_rank(), previous = next_rank(-1);
@@ -70,9 +70,10 @@ TEST_CASE("loads and stores work in range, MDRange and team kernels") {
   Irida::barrier(Exec(), ctx);
 
   const Tally wrong;
+  const bool next_is_peer = ctx.is_peer(next);
   Kokkos::parallel_for(
       Range(0, 19), KOKKOS_LAMBDA(int i) {
-        wrong.count_if(u(i, 0) != sample(previous, 23 * i) || !dev.is_peer(next) ||
+        wrong.count_if(u(i, 0) != sample(previous, 23 * i) || dev.is_peer(next) != next_is_peer ||
                        dev.is_peer(dev.size()));
       });
   Kokkos::parallel_for(
@@ -86,15 +87,35 @@ TEST_CASE("loads and stores work in range, MDRange and team kernels") {
   synchronize(ctx);
 }
 
-TEST_CASE("put, get and copy are bit-exact for any layouts and alignments") {
-  const Context ctx = make_context();
+TEST_CASE("put, get and copy are bit-exact for any layouts and alignments", "[direct]") {
+  const Context ctx = make_reaching_context();
   check_random_transfers<double>(ctx);
   check_random_transfers<float>(ctx);
   check_random_transfers<Triple>(ctx);
 }
 
-TEST_CASE("put and get reach team scratch memory") {
-  const Context ctx = make_context();
+TEST_CASE("long copies arrive whole, with and without gaps", "[direct]") {
+  const Context ctx = make_reaching_context(32 * mebibyte);
+  const int length = sized(700'001, 70'001);
+  const Irida::SymmetricView<int**, Kokkos::LayoutLeft> from(ctx, "from", length, 2),
+      to(ctx, "to", length, 2);
+  const Irida::SymmetricView<int**, Kokkos::LayoutRight> gaps(ctx, "gaps", length, 2);
+  int round = 0;
+  for (const Transfer how : {Transfer::Put, Transfer::Get, Transfer::Copy}) {
+    const auto column = [](const auto& view) { return Irida::subview(view, Kokkos::ALL, 1); };
+    const int origin = next_rank(how == Transfer::Copy ? -2 : -1);
+    fill(column(from), ctx.rank(), ++round);
+    synchronize(ctx);
+    transfer(ctx.device(), how, column(to), column(from));
+    transfer(ctx.device(), how, gaps, from);
+    synchronize(ctx);
+    CHECK(wrong_samples(column(to), origin, round) == 0);
+    CHECK(wrong_samples(column(gaps), origin, round) == 0);
+  }
+}
+
+TEST_CASE("put and get reach team scratch memory", "[direct]") {
+  const Context ctx = make_reaching_context();
   const Irida::SymmetricView<int*> from(ctx, "from", 1001), to(ctx, "to", 1001);
   fill(from, ctx.rank());
   Irida::barrier(Exec(), ctx);
@@ -114,7 +135,8 @@ TEST_CASE("put and get reach team scratch memory") {
 }
 
 TEST_CASE("an access that cannot be made touches nothing, and is reported once") {
-  const Context ctx(MPI_COMM_WORLD, {.heap_bytes = mebibyte, .max_peers = 1});
+  const Context ctx(MPI_COMM_WORLD,
+                    {.heap_bytes = mebibyte, .max_peers = 1, .progress_thread = false});
   const Irida::SymmetricView<int*> u(ctx, "u", 8);
   const Kokkos::View<int*> plain("plain", 7);
   fill(u, ctx.rank());

@@ -4,10 +4,11 @@ using namespace Test;
 using Irida::Compare;
 using Flags = Irida::SymmetricView<std::uint64_t*>;
 
-TEST_CASE("data that is put before a signal is there after the wait") {
-  const Context ctx = make_context();
+TEST_CASE("data that is put before a signal is there after the wait", "[direct]") {
+  const Context ctx = make_reaching_context();
   // Each round needs every rank to run, which is slow where ranks outnumber cores.
-  const int rounds = sized(ctx.size() <= 2 || on_gpu ? 100'000 : 5'000, 100);
+  const int rounds =
+      sized(ctx.all_are_peers() && (ctx.size() <= 2 || on_gpu) ? 100'000 : 5'000, 100);
   const Irida::SymmetricView<std::uint64_t*> inbox(ctx, "inbox", 64);
   const Kokkos::View<std::uint64_t*> outbox("outbox", 64);
   const Flags flags(ctx, "flags", 2);
@@ -32,8 +33,8 @@ TEST_CASE("data that is put before a signal is there after the wait") {
   CHECK(on_host(flags.local())(1) == static_cast<std::uint64_t>(rounds));
 }
 
-TEST_CASE("no chunk is read early when the first is held back") {
-  const Context ctx = make_context();
+TEST_CASE("no chunk is read early when the first is held back", "[direct]") {
+  const Context ctx = make_reaching_context();
   constexpr int chunks = 8;
   const int length = sized(5000, 300);
   const Irida::SymmetricView<int*> inbox(ctx, "inbox", chunks * length);

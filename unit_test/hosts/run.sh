@@ -3,7 +3,7 @@
 # cable between them. Nothing outside them can be reached. Five ranks are dealt to the hosts in turn,
 # so the nodes differ in size and their ranks interleave.
 #
-# Usage: run.sh MPIEXEC IRIDA_INFO IRIDA_SOAK TEST_PROGRAM...
+# Usage: run.sh MPIEXEC IRIDA_INFO IRIDA_SOAK CORE_TESTS TEST_PROGRAM...
 set -euo pipefail
 
 skip() {
@@ -24,8 +24,8 @@ if [[ $1 != --inside ]]; then
   "${isolated[@]}" ip link add one type veth peer name two || skip "network namespaces are not allowed here"
   exec "${isolated[@]}" "$0" --inside "$@"
 fi
-mpiexec=$2 info=$3 soak=$4
-shift 4
+mpiexec=$2 info=$3 soak=$4 core=$5
+shift 5
 
 name_host() { python3 -c "import socket; socket.sethostname('$1')"; }
 export -f name_host
@@ -47,5 +47,8 @@ launch() {
 }
 launch "$info" -t 0 | tee "$work/info"
 grep -A 2 'rank 3 on beta' "$work/info" | grep -q 'on other nodes: 0, 2, 4'
-launch "$soak" -s 8 -n 1500
-for program; do launch "$program" '~[sets_max_peers]'; done
+launch -x IRIDA_PROGRESS_THREAD=1 "$core" '[direct]'
+for thread in 0 1; do
+  launch -x IRIDA_PROGRESS_THREAD=$thread "$soak" -s 8 -n 1500
+  for program; do launch -x IRIDA_PROGRESS_THREAD=$thread "$program" '~[sets_max_peers]'; done
+done

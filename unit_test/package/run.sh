@@ -40,4 +40,5 @@ fi
 cmake -S "$work/user" -B "$work/build" "${irida[@]}" "$@"
 # nproc would only repeat the test's OMP_NUM_THREADS.
 cmake --build "$work/build" --parallel "$(env -u OMP_NUM_THREADS nproc)"
-"$launch" 2 "$work/build/tutorial" | grep 'rank 1: 5 of 5 steps are right'
+"$launch" 2 "$work/build/tutorial" | grep 'rank 1: 0 of 5 steps are wrong'
+IRIDA_MAX_PEERS=1 IRIDA_PROGRESS_THREAD=1 "$launch" 2 "$work/build/tutorial" | grep 'rank 1: 0 of 3 steps are wrong'

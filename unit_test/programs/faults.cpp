@@ -86,7 +86,8 @@ int main(int argc, char** argv) {
   MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
   Kokkos::initialize(argc, argv);
   const std::string_view how = argc > 1 ? argv[1] : "list";
-  const bool has_peers = std::getenv("IRIDA_MAX_PEERS") == nullptr;
+  const Irida::Impl::Settings settings = Irida::Impl::resolve({});
+  const bool reaches_all = settings.max_peers == 0 || settings.progress_thread;
   int rank = 0, size = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -95,7 +96,7 @@ int main(int argc, char** argv) {
 
   for (const Soak::Operation& operation : Soak::operations()) {
     // The first two wait for nobody. The last is inside MPI calls that have no time-out.
-    if (operation.name == "release" || (operation.name == "put_signal" && !has_peers) ||
+    if (operation.name == "release" || (operation.name == "put_signal" && !reaches_all) ||
         (operation.name == "context" && how != "absent") || (argc > 2 && operation.name != argv[2]))
       continue;
     if (how == "list") {

@@ -48,6 +48,11 @@ class Faults(Case):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.check(result, self.operations, [0, 1, 2])
 
+    def test_with_the_progress_thread_a_stopped_rank_is_an_error_too(self):
+        result = run(3, PROGRAMS[0], "stopped", IRIDA_MAX_PEERS=2, IRIDA_PROGRESS_THREAD=1)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.check(result, self.operations, [0, 1, 2])
+
     def test_a_killed_rank_leaves_errors_and_nothing_else(self):
         if not is_open_mpi():
             self.skipTest("only Open MPI is known to let the other ranks live")

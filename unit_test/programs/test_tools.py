@@ -38,6 +38,12 @@ class Tools(Case):
         self.assertRegex(output, r"from 1:  to 0: [\d.]+  to 1: [\d.]+\n  from 2:  to 2: [\d.]+\n")
         self.assertIn("The self-test passed.", output)
 
+    def test_info_stays_short_on_many_ranks(self):
+        output = self.output_of(17, INFO, "-t", "1", "-e", "64K", IRIDA_MAX_PEERS=4)
+        self.assertIn("17 ranks on 1 node, in 5 groups of peers\nranks 0-", output)
+        self.assertRegex(output, r"the median of 65 pairs: [\d.]+; the slowest:\n  from \d+ to")
+        self.assertLess(len(output.splitlines()), 45)
+
 
 class CommandLines(Case):
     """The forms that all tools and benchmarks take, tried on irida_soak, which prints its flags."""

@@ -30,7 +30,7 @@ def run(program, protocol, without=""):
 class Protocols(unittest.TestCase):
     def test_whole_protocols_have_no_race(self):
         for program in [REAL, WEAKENED]:
-            for protocol in ["collectives", "neighbours", "mailbox", "pipes"]:
+            for protocol in ["collectives", "neighbours", "mailbox", "pipes", "requests"]:
                 result = run(program, protocol)
                 self.assertEqual(
                     (result.returncode, result.stdout), (0, "0 wrong\n"), result.stderr
@@ -42,6 +42,7 @@ class Protocols(unittest.TestCase):
             ("neighbours", ["release", "acquire", "second_inbox"]),
             ("mailbox", ["release", "acquire", "second_area"]),
             ("pipes", ["release", "acquire", "credit"]),
+            ("requests", ["release", "acquire", "turn"]),
         ]:
             for part in parts:
                 with self.subTest(protocol=protocol, part=part):

@@ -2,7 +2,7 @@
 // the C++ memory model leaves unordered, also where this processor happens to order them. See
 // test_protocols.py, which shows that it notices when a part of a protocol is taken away.
 //
-// Usage: threads collectives | neighbours | mailbox | pipes
+// Usage: threads collectives | neighbours | mailbox | pipes | requests
 
 #include <HIP/Irida_Tuning.hpp>
 #include <impl/dense/Irida_Channels.hpp>
@@ -12,6 +12,7 @@
 #include <impl/neighbour/ghosts/Irida_GhostKernel.hpp>
 #include <impl/neighbour/mailbox/Irida_MailRound.hpp>
 #include <impl/neighbour/pipes/Irida_MessageJob.hpp>
+#include <impl/remote/Irida_AccessPort.hpp>
 
 #include <array>
 #include <atomic>
@@ -42,6 +43,13 @@ struct Board {
 
 std::array<Segment, ranks> segments;
 Board status_page;
+
+/// With fewer slots than requesters, so that each must wait for its turn.
+struct RequestQueue {
+  std::uint64_t tickets;
+  std::array<std::uint64_t, 2> turns;
+  std::array<AccessSlot, 2> slots;
+} request_queue;
 std::atomic<int> wrong = 0;
 
 int value_of(int rank, int index, int round) {
@@ -215,6 +223,33 @@ class Rank {
     }
   }
 
+  /// Rank 0 plays the progress thread, and two threads of each other rank make requests.
+  void requests() {
+    constexpr int rounds = 200, requesters = 2 * (ranks - 1);
+    const AccessQueue queue{.tickets = &request_queue.tickets,
+                            .turns = request_queue.turns.data(),
+                            .slots = request_queue.slots.data(),
+                            .shift = 1};
+    for (int number = 0; m_me == 0 && number < rounds * requesters; ++number) {
+      const AccessTicket ticket(queue, number);
+      while (!ticket.is_posted()) std::this_thread::yield();
+      dawdle();
+      Access& access = ticket.access();
+      access.value.first = hash_combine(access.offset, access.value.first);
+      ticket.answer();
+    }
+    if (m_me == 0) return;
+    const AccessPort port{queue, {}, {}, m_workspace.status_page};
+    const auto request = [&](std::uint64_t offset) {
+      for (int round = 0; round < rounds; ++round) {
+        const std::uint64_t value = value_of(m_me, 0, round);
+        check(request_access(&port, offset, 0, {value, 0}).first == hash_combine(offset, value));
+      }
+    };
+    const std::jthread second(request, ranks + m_me);
+    request(m_me);
+  }
+
  private:
   void dawdle() {
     if (m_own() % 8 == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
@@ -286,9 +321,11 @@ int main(int argc, char** argv) {
   if (protocol == "neighbours") run = &Rank::neighbours;
   if (protocol == "mailbox") run = &Rank::mailbox;
   if (protocol == "pipes") run = &Rank::pipes;
+  if (protocol == "requests") run = &Rank::requests;
   for (RankStatus& status : status_page.statuses) status.timeout_nanoseconds = 60'000'000'000;
   for (const HeapKind kind : {HeapKind::Host, HeapKind::Device}) {
     segments = {};
+    request_queue = {};
     std::vector<std::jthread> threads;
     threads.reserve(ranks);
     for (int rank = 0; rank < ranks; ++rank)

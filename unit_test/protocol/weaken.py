@@ -56,6 +56,11 @@ CHANGES = [
         "if (has_room()) return true;",
         'if (has_room() || without("credit")) return true;',
     ),
+    (
+        "core/src/impl/remote/Irida_AccessQueue.hpp",
+        "return reaches(turn(), lap());",
+        'return without("turn") || reaches(turn(), lap());',
+    ),
 ]
 
 if __name__ == "__main__":

@@ -39,6 +39,14 @@ inline Context make_peer_context(std::size_t heap_bytes = 8 * mebibyte,
   return ctx;
 }
 
+/// Skips the test unless kernels can reach all ranks.
+inline Context make_reaching_context(std::size_t heap_bytes = 8 * mebibyte) {
+  Context ctx = make_context(heap_bytes);
+  if (!ctx.all_are_peers() && !ctx.impl_state().settings().progress_thread)
+    SKIP("needs all ranks to be peers, or the progress thread");
+  return ctx;
+}
+
 inline int world_size() {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -121,13 +121,13 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   /// How kernels reach the ranks that are not peers; null if they cannot, or there are none.
   HostDevicePointer<const AccessPort> access_port() const;
 
-  /// Whether MPI may be given addresses in GPU memory. Never with the progress thread: MPI would
+  bool mpi_is_gpu_aware() const {
+    return m_platform.gpu && m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
+  }
+  /// Whether Irida gives MPI addresses in GPU memory. Never with the progress thread: MPI would
   /// then call the GPU's run time while a kernel waits for MPI. If another thread frees memory or
   /// loads a kernel meanwhile, CUDA holds that call up until the waiting kernel has ended.
-  bool mpi_reaches_gpu() const {
-    return m_platform.gpu && !m_settings.progress_thread &&
-           m_settings.gpu_aware_mpi.value_or(m_peers->gpu.known_to_mpi);
-  }
+  bool mpi_reaches_gpu() const { return mpi_is_gpu_aware() && !m_settings.progress_thread; }
 
   /// Memory that both MPI and the context's kernels can use.
   Buffer buffer_for_mpi(std::size_t bytes) const;
