@@ -23,6 +23,7 @@ irida_add_program(irida_perf_apps apps/main.cpp apps/AppBench.cpp apps/Conjugate
                   apps/Particles.cpp)
 irida_add_program(irida_perf_latency latency/main.cpp)
 irida_add_program(irida_perf_layouts layouts/main.cpp)
+irida_add_program(irida_perf_delay_line slow_link/delay_line.cpp)
 foreach(name collectives remote_access gemm halo neighbours apps latency layouts)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
@@ -80,6 +81,8 @@ irida_add_test(perf.collectives RANKS 3 COMMAND irida_perf_collectives all -d al
 irida_add_test(perf.latency RANKS 3 COMMAND irida_perf_latency --length 5000 ${briefly})
 irida_add_test(perf.layouts RANKS 3 COMMAND irida_perf_layouts --edge 50 -n 1 -w 0 --samples 1)
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
+irida_add_test(perf.remote_access.thread RANKS 2 ENVIRONMENT IRIDA_MAX_PEERS=1 IRIDA_PROGRESS_THREAD=1
+               COMMAND irida_perf_remote_access ${briefly})
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo.left RANKS 3 COMMAND irida_perf_halo -b 5 -e 5 --layout left -n 1 -w 0 --samples 1)

@@ -65,6 +65,7 @@ EXCHANGES = (
     "MailKernel",
     "MessageJob",
     "BoxJob",
+    "StreamTaskKernel",
     GEMM,
     "GpuCheck13TeamAllReduce",
     "GpuCheck17TeamReduceScatter",

@@ -26,6 +26,7 @@ foreach(example IN LISTS examples)
 endforeach()
 file(GENERATE OUTPUT examples.cpp CONTENT "${includes}${bodies}")
 add_library(examples OBJECT "${PROJECT_BINARY_DIR}/examples.cpp")
+target_include_directories(examples PRIVATE "${irida}/example")
 
 foreach(target kernels examples)
   target_link_libraries(${target} PRIVATE Irida::irida)

@@ -63,6 +63,7 @@ struct Arguments {
   Matrix a;
   Matrix b;
   Flags flags;
+  Irida::GlobalView<double**> global;
   Irida::TraceLabel label;
   int peer;
 };
@@ -105,6 +106,12 @@ struct Atomics : Arguments {
   }
 };
 
+struct Global : Arguments {
+  KOKKOS_FUNCTION void operator()(const Member& team) const {
+    global(team.league_rank(), 0) += global(peer, 1);
+  }
+};
+
 struct TeamAllReduce : Arguments {
   KOKKOS_FUNCTION void operator()(const Member& team) const {
     Irida::Team::all_reduce(team, workspace, a, b);
@@ -136,7 +143,7 @@ void launch(const Arguments& arguments) {
 }
 
 void user_kernels(const Arguments& arguments) {
-  launch<Signal, Wait, Transfer, Atomics, TeamAllReduce, TeamReduceScatter, TeamAllGather,
+  launch<Signal, Wait, Transfer, Atomics, Global, TeamAllReduce, TeamReduceScatter, TeamAllGather,
          TeamAllToAll>(arguments);
 }
 

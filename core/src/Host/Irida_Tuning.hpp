@@ -81,6 +81,8 @@ inline constexpr std::uint64_t max_progress_nap_nanoseconds = 1'000'000;
 
 /// Through MPI, an all-reduce gathers every group's whole input if those add up to at most this.
 inline constexpr std::int64_t mpi_gather_bytes = 16 << 10;
+/// Two groups do so if each has at most this.
+inline constexpr std::int64_t mpi_two_group_bytes = 64 << 10;
 
 /// MPI moves a long message only while it is polled, so a wait for MPI yields seldom and sleeps
 /// late.

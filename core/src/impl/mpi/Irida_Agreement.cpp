@@ -31,7 +31,7 @@ bool Agreement::fits(const Cargo& cargo, int ranks) {
 
 Agreement::Agreement(Communicator& comm)
     : m_comm(comm),
-      m_message_bytes(round_up<std::size_t>(sizeof(Votes) + capacity(comm.size()), 256)),
+      m_message_bytes(round_up<std::size_t>(2 * sizeof(Votes) + capacity(comm.size()), 256)),
       m_memory(Buffer::on_host(3 * m_message_bytes).owner) {
   static_assert(2 * sizeof(Witness) <= mpi_cargo_bytes);
 }
@@ -56,12 +56,18 @@ std::byte* Agreement::outgoing() const {
 }
 
 int Agreement::rank_at(std::int64_t distance) const {
-  return static_cast<int>((m_comm.rank() + m_comm.size() + distance) % m_comm.size());
+  const std::int64_t rank = m_comm.rank() + distance;
+  if (rank < 0) return static_cast<int>(rank + m_comm.size());
+  return static_cast<int>(rank < m_comm.size() ? rank : rank - m_comm.size());
 }
 
 bool Agreement::all_agree() const {
   // A bit survives in the hash or in its complement only if it is the same on all ranks.
   return std::cmp_equal(m_votes.failed_rank, m_comm.size()) && m_votes.hash == ~m_votes.complement;
+}
+
+Agreement::Votes Agreement::unanimous_votes(std::uint64_t hash) const {
+  return {hash, ~hash, static_cast<std::uint64_t>(m_comm.size()), {}};
 }
 
 void Agreement::prepare(std::uint64_t hash, std::string_view caller, DescribeCall describe,
@@ -73,7 +79,8 @@ void Agreement::prepare(std::uint64_t hash, std::string_view caller, DescribeCal
   m_cargo = cargo;
   m_own_hash = hash;
   m_has_failed = false;
-  m_votes = {hash, ~hash, static_cast<std::uint64_t>(m_comm.size()), ballot};
+  m_votes = unanimous_votes(hash | 1);
+  m_votes.ballot = ballot;
   m_stage = Stage::NotStarted;
 }
 
@@ -108,8 +115,10 @@ void Agreement::start_round() {
   if (m_stage == Stage::Explaining) {
     end = std::copy_n(cargo(), 2 * sizeof(Witness), end);
   } else {
-    std::memcpy(end, &m_votes, sizeof(Votes));
-    end += sizeof(Votes);
+    const bool is_plain = m_votes == unanimous_votes(m_votes.hash);
+    const std::uint64_t opening = is_plain ? m_votes.hash : 0;
+    end = std::ranges::copy(std::as_bytes(std::span(&opening, 1)), end).out;
+    if (!is_plain) end = std::ranges::copy(std::as_bytes(std::span(&m_votes, 1)), end).out;
     for_each_part_from(m_comm.rank(), [&](std::size_t offset, std::size_t bytes) {
       end = std::copy_n(cargo() + offset, bytes, end);
     });
@@ -131,8 +140,11 @@ bool Agreement::test_round(bool is_awaited) {
 }
 
 void Agreement::count_votes() {
-  Votes theirs{};
-  std::memcpy(&theirs, incoming(), sizeof(Votes));
+  std::uint64_t opening = 0;
+  std::memcpy(&opening, incoming(), sizeof(opening));
+  const std::byte* next = incoming() + sizeof(opening);
+  Votes theirs = unanimous_votes(opening);
+  if (opening == 0) std::memcpy(&theirs, std::exchange(next, next + sizeof(Votes)), sizeof(Votes));
   m_votes.hash &= theirs.hash;
   m_votes.complement &= theirs.complement;
   m_votes.failed_rank = std::min(m_votes.failed_rank, theirs.failed_rank);
@@ -141,7 +153,6 @@ void Agreement::count_votes() {
     m_votes.ballot.maxima[i] = std::max(m_votes.ballot.maxima[i], theirs.ballot.maxima[i]);
 
   // If the sender is in another call, these bytes mean nothing, and will not be used.
-  const std::byte* next = incoming() + sizeof(Votes);
   for_each_part_from(rank_at(-m_distance), [&](std::size_t offset, std::size_t bytes) {
     std::copy_n(next, bytes, cargo() + offset);
     next += bytes;

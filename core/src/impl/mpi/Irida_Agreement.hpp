@@ -32,6 +32,8 @@ class Communicator;
 struct Ballot {
   std::uint64_t bits = 0;                 ///< combined by AND
   std::array<std::uint64_t, 3> maxima{};  ///< each by taking the largest
+
+  bool operator==(const Ballot&) const = default;
 };
 
 /// Data that rides with an agreement. `bytes`, `from` and `to` must follow from the call's hash.
@@ -75,10 +77,15 @@ class Agreement final : public Task {
   int tag() const { return m_tag; }
 
  private:
+  /// A message opens with their hash, which is odd, if that says all. Otherwise it opens with a
+  /// word of 0, and then has them in full. So a short call's message is little longer than its
+  /// data.
   struct Votes {
     std::uint64_t hash, complement;  ///< these are combined by AND
     std::uint64_t failed_rank;       ///< and this by taking the lowest
     Ballot ballot;
+
+    bool operator==(const Votes&) const = default;
   };
   struct Witness;
   enum class Stage { NotStarted, Voting, Explaining };
@@ -86,6 +93,7 @@ class Agreement final : public Task {
   std::byte* incoming() const;
   std::byte* outgoing() const;
   int rank_at(std::int64_t distance) const;
+  Votes unanimous_votes(std::uint64_t hash) const;
   bool all_agree() const;
 
   /// Calls visit(offset, bytes) for the parts of cargo() that `sender` sends in this round.

@@ -50,7 +50,8 @@ void HeldException::throw_on_all_ranks(const Call& call) const {
   const auto describe = [](std::string& to) { to += "the end of a reduction"; };
   const Ballot mine{
       .maxima = {m_error ? static_cast<std::uint64_t>(size - call.state().rank()) : 0}};
-  const Ballot all = call.state().communicator().agree(1, call.function(), describe, mine);
+  const Ballot all = call.state().communicator().agree(hash_of("the end of a reduction"),
+                                                       call.function(), describe, mine);
   if (all.maxima[0] == 0) return;
   if (m_error) std::rethrow_exception(m_error);
   throw Error(text(call.function(), " on rank ", size - static_cast<int>(all.maxima[0]),

@@ -15,10 +15,11 @@ LeaderScheme choose_scheme(const CallPlan& plan, int groups, std::int64_t buffer
   const std::int64_t bytes = plan.count * plan.element_bytes;
   if (preferred == LeaderScheme::BroadcastInShares && (groups <= 2 || bytes <= mpi_broadcast_bytes))
     return LeaderScheme::Broadcast;
-  if (preferred == LeaderScheme::ReduceInShares &&
-      bytes <= std::min(mpi_gather_bytes, buffer_bytes) / groups)
-    return LeaderScheme::Reduce;
-  return preferred;
+  if (preferred != LeaderScheme::ReduceInShares) return preferred;
+  // Between two groups, shares save no bytes. They only halve the work of combining.
+  const bool is_short = bytes <= std::min(mpi_gather_bytes, buffer_bytes) / groups ||
+                        (groups == 2 && (plan.traits.to_root || bytes <= mpi_two_group_bytes));
+  return is_short ? LeaderScheme::Reduce : preferred;
 }
 
 }  // namespace
