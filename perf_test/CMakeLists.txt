@@ -23,8 +23,9 @@ irida_add_program(irida_perf_apps apps/main.cpp apps/AppBench.cpp apps/Conjugate
                   apps/Particles.cpp)
 irida_add_program(irida_perf_latency latency/main.cpp)
 irida_add_program(irida_perf_layouts layouts/main.cpp)
+irida_add_program(irida_perf_late_rank late_rank/main.cpp)
 irida_add_program(irida_perf_delay_line slow_link/delay_line.cpp)
-foreach(name collectives remote_access gemm halo neighbours apps latency layouts)
+foreach(name collectives remote_access gemm halo neighbours apps latency layouts late_rank)
   target_link_libraries(irida_perf_${name} PRIVATE irida_perf_support irida_cli)
 endforeach()
 foreach(name neighbours apps)
@@ -83,6 +84,8 @@ irida_add_test(perf.layouts RANKS 3 COMMAND irida_perf_layouts --edge 50 -n 1 -w
 irida_add_test(perf.remote_access RANKS 2 COMMAND irida_perf_remote_access ${briefly})
 irida_add_test(perf.remote_access.thread RANKS 2 ENVIRONMENT IRIDA_MAX_PEERS=1 IRIDA_PROGRESS_THREAD=1
                COMMAND irida_perf_remote_access ${briefly})
+irida_add_test(perf.late_rank RANKS 3 ENVIRONMENT IRIDA_MAX_PEERS=2 IRIDA_PROGRESS_THREAD=1
+               COMMAND irida_perf_late_rank --late 10 -n 1)
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo.left RANKS 3 COMMAND irida_perf_halo -b 5 -e 5 --layout left -n 1 -w 0 --samples 1)

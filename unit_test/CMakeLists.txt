@@ -105,7 +105,7 @@ if(NOT Irida_GPU_BACKEND AND NOT CMAKE_CXX_FLAGS MATCHES sanitize)
 endif()
 
 irida_add_program(irida_test_message_counts programs/message_counts.cpp)
-irida_add_python_test(message_counts programs/test_message_counts.py irida_test_message_counts)
+irida_add_python_test(message_counts programs/test_message_counts.py irida_test_message_counts irida_info)
 
 irida_add_program(irida_test_faults programs/faults.cpp)
 target_link_libraries(irida_test_faults PRIVATE irida_soak_mix)

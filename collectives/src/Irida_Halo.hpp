@@ -122,7 +122,7 @@ class Halo {
 
   /// Starts a gather(), with its parameters and errors, by sending. Until the end, do not use the
   /// ghosts; all other cells may be read and written. It waits for no other rank, but blocks
-  /// until `exec` is idle if a neighbour is not a peer.
+  /// until `exec` is idle if a neighbour is not a peer and there is no progress thread.
   template <class ExecutionSpace, class... Fields>
   void gather_begin(const ExecutionSpace& exec, const Fields&... fields) const {
     Impl::gather_ghosts<Dimensions>({m_plan.get(), Impl::Part::Begin}, exec, fields...);

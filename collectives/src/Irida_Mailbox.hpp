@@ -166,7 +166,7 @@ class Mailbox {
   }
 
   /// Sends what the kernels before it have packed. It waits for no other rank, but blocks until
-  /// `exec` is idle if a neighbour is not a peer.
+  /// `exec` is idle if a neighbour is not a peer and there is no progress thread.
   /// \param exec the instance that runs those kernels
   template <class ExecutionSpace>
   void send_end(const ExecutionSpace& exec) const {

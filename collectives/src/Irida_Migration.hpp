@@ -77,7 +77,8 @@ class Migration {
   /// and then the arrivals, by sender and by their index there.
   ///
   /// It is ordered on `exec`, and waits only for the ranks that this one sends to or receives from,
-  /// which must make the same call. With a GPU's instance it returns at once if they are all peers.
+  /// which must make the same call. With a GPU's instance it returns at once if they are all peers,
+  /// or there is a progress thread.
   /// A GPU's kernels report their errors at the next call or Context::fence.
   ///
   /// Right after a move that has been left unfinished, it does what finish() does.

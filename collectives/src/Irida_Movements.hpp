@@ -8,8 +8,9 @@
 // SymmetricViews of the same element type, in any layouts, that `exec` can access. If one has a
 // dimension fewer than the other, it is taken to have the extent 1 along `dim`.
 //
-// Blocking. A call is ordered on `exec`. With a GPU's instance, among ranks that are all peers, it
-// returns after the launch. In every other case it returns when this rank's part is complete.
+// Blocking. A call is ordered on `exec`. With a GPU's instance, among ranks that are all peers or
+// with a progress thread, it returns after the launch. In every other case it returns when this
+// rank's part is complete.
 //
 // Errors. A rank whose arguments are bad throws InvalidArgument and touches nothing, and the others
 // throw Disagreement. Ranks that make different calls throw Disagreement, and a wait for a rank

@@ -85,7 +85,8 @@ class Redistribution {
   /// or a part of one.
   ///
   /// It is ordered on `exec`, and waits only for the ranks whose boxes meet this rank's, which must
-  /// make the same call. With a GPU's instance it returns at once if they are all peers.
+  /// make the same call. With a GPU's instance it returns at once if they are all peers,
+  /// or there is a progress thread.
   /// \param exec the execution space instance, which must be able to access the fields
   /// \param out,in fields that hold the two boxes, or two std::vectors of as many. They need not be
   ///   the plan's, but must have its components and no larger elements.

@@ -41,7 +41,8 @@ void exchange_messages(ContextState& state, const Instance& instance,
 ///
 /// It is ordered on `exec`, after which the View may be changed. It waits for no rank but `to`, and
 /// not for that if the message fits in the buffer. With a GPU's instance it returns at once if `to`
-/// is a peer, and the kernel does any waiting. Otherwise it fences `exec`.
+/// is a peer, and the kernel does any waiting. Otherwise it fences `exec`, unless there is a
+/// progress thread.
 /// \param exec the execution space instance, which must be able to access the View
 /// \param ctx the context
 /// \param view a View or a SymmetricView of any layout. The receiver's must have its element type
@@ -60,7 +61,8 @@ void send(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const Vie
 }
 
 /// Receives the next message from a rank. It is ordered on `exec`, and waits for that rank only.
-/// With a GPU's instance it returns at once if `from` is a peer, and otherwise it blocks.
+/// With a GPU's instance it returns at once if `from` is a peer or there is a progress thread, and
+/// otherwise it blocks.
 /// \param exec,ctx as in send()
 /// \param view where the message goes. It must have the element type and the extents of the
 ///   sender's, in any layout.

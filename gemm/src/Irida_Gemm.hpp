@@ -7,7 +7,8 @@
 //
 // Every function is collective, and blocks the host until all ranks have called it. On a GPU it
 // then queues its kernels on `exec` and returns, unless it has to grow its scratch memory or to
-// reach ranks that are not peers. It throws
+// reach ranks that are not peers. With those, a GPU and a progress thread, it waits for no rank.
+// It throws
 // - InvalidArgument if the extents, `dim` or configuration do not fit, or C overlaps A or B;
 // - Disagreement if the ranks make different calls, or another rank refuses its arguments;
 // - Timeout if a rank does not make the call in time;

@@ -17,6 +17,7 @@ std::vector<std::string> kernel_labels;
 TEST_CASE("after its first call a collective allocates nothing, whatever the size") {
   namespace Tools = Kokkos::Tools::Experimental;
   const Context ctx = make_context();
+  if (defers(ctx)) SKIP("each call leaves the progress thread a task of its own");
   const auto size = static_cast<std::size_t>(ctx.size());
   const std::size_t room = sized(mebibyte, mebibyte / 32);
   const Kokkos::View<float*> in("in", room), out("out", room);

@@ -133,7 +133,7 @@ TEST_CASE("counts that differ are an error on every rank, in every collective") 
     check_mentions(disagreement(ctx, call(usual), call(other)),
                    {Irida::to_string(collective), "rank 1"});
     check_mentions(error_of([&] { Irida::barrier(Exec(), ctx); }),
-                   {ctx.impl_state().all_are_peers() ? "create a new one" : "nothing was thrown"});
+                   {survives_disagreement(ctx) ? "nothing was thrown" : "create a new one"});
   }
 }
 

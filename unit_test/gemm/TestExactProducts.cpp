@@ -132,6 +132,22 @@ TEST_CASE("ranks that are not peers multiply in bulk", "[sets_max_peers]") {
   }
 }
 
+TEST_CASE("with the progress thread, a product that is sent in strips gets every strip") {
+  constexpr std::size_t elements = 2'000'000;
+  const Context ctx = make_context(3 * sizeof(float) * elements + mebibyte);
+  if (ctx.all_are_peers() || !ctx.impl_state().settings().progress_thread)
+    SKIP("needs ranks that are not peers, and the progress thread");
+  if (ctx.size() > 5) SKIP("it takes much memory");
+  ExactProducts<float> products(ctx, elements);
+  for (const Fusion fusion : {Fusion::AllReduce, Fusion::ReduceScatter, Fusion::AllScatter}) {
+    for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
+      const Placement placement{false, layout};
+      products.check({fusion, 0, {}}, {sized(531, 40), sized(601, 301), 3},
+                     {placement, placement, placement});
+    }
+  }
+}
+
 TEST_CASE("a call returns what it ran with, and one team finishes every pattern") {
   const Context ctx = context_for();
   ExactProducts<float> products(ctx, capacity);

@@ -45,6 +45,7 @@ TEST_CASE("ranks that multiply differently all get an error", "[sets_max_peers]"
       check_mentions(error_of<Irida::Disagreement>([&] {
                        ctx.rank() == 1 ? odd(ctx)
                                        : void(Irida::gemm_all_reduce(exec, ctx, c, a, b));
+                       if (defers(ctx)) ctx.fence();
                      }),
                      words);
     };
@@ -92,8 +93,18 @@ TEST_CASE("scratch memory that one rank cannot get is an error on all, and the c
   const Strided a(one.data(), Kokkos::LayoutStride(rows, 0, depth, 0));
   const Strided b(one.data(), Kokkos::LayoutStride(depth, 0, 1, 0));
   const Matrix c("C", rows, 1);
-  check_mentions(
-      error_of<Irida::OutOfMemory>([&] { Irida::gemm_all_reduce(Exec(), ctx, c, a, b); }),
-      {"rank " + std::to_string(ctx.size() - 1) + " cannot get 4 PiB"});
+  const auto multiply = [&] {
+    Irida::gemm_all_reduce(Exec(), ctx, c, a, b);
+    ctx.fence();
+  };
+  if (defers(ctx)) {  // the rank refuses the call
+    check_mentions(depth > 1 ? error_of<Irida::OutOfMemory>(multiply)
+                             : error_of<Irida::Disagreement>(multiply),
+                   {"gemm_all_reduce", "4 PiB"});
+    MPI_Barrier(MPI_COMM_WORLD);
+    return;
+  }
+  check_mentions(error_of<Irida::OutOfMemory>(multiply),
+                 {"rank " + std::to_string(ctx.size() - 1) + " cannot get 4 PiB"});
   ExactProducts<float>(ctx, 10'000).check({Fusion::AllReduce}, {6, 4, 5}, {});
 }

@@ -1,4 +1,7 @@
-"""What a collective asks of MPI grows slowly with the ranks. Program: irida_test_message_counts."""
+"""What a collective asks of MPI grows slowly with the ranks.
+
+Programs: irida_test_message_counts and irida_info.
+"""
 
 import math
 
@@ -8,18 +11,16 @@ LONG_BYTES = 2 << 20
 
 
 class MessageCounts(Case):
-    def counts_on(self, ranks, **variables):
-        output = self.output_of(
-            ranks, PROGRAMS[0], IRIDA_MAX_PEERS=1, IRIDA_PROGRESS_THREAD=0, **variables
-        )
+    def counts_on(self, ranks):
+        output = self.output_of(ranks, PROGRAMS[0], IRIDA_MAX_PEERS=1, IRIDA_PROGRESS_THREAD=0)
         print(f"{ranks} ranks\n{output}")
         rows = [line.split("|") for line in output.splitlines() if "|" in line]
         self.assertGreater(len(rows), 15)
         return {name: [int(count) for count in counts] for name, *counts in rows}
 
-    def check(self, ranks, **variables):
+    def check(self, ranks):
         rounds = math.ceil(math.log2(ranks))
-        counts = self.counts_on(ranks, **variables)
+        counts = self.counts_on(ranks)
         for name, (messages, sent, receives, collectives) in counts.items():
             with self.subTest(ranks=ranks, name=name):
                 self.assertEqual(collectives, 0)
@@ -33,7 +34,8 @@ class MessageCounts(Case):
         self.assertLessEqual(counts["long sparse all_to_all_v"][0], 3 * rounds + 2)
 
     def test_on_4_16_and_64_ranks(self):
-        for ranks in [4, 16, 64]:
+        has_gpu = "GPU" in self.output_of(1, PROGRAMS[1], "-t", "0")
+        for ranks in [4, 16] if has_gpu else [4, 16, 64]:  # so many cannot share a GPU
             self.check(ranks)
 
 

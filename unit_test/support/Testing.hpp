@@ -47,6 +47,16 @@ inline Context make_reaching_context(std::size_t heap_bytes = 8 * mebibyte) {
   return ctx;
 }
 
+/// Whether a GPU leaves the context's messages to the progress thread, so that calls do not block.
+inline bool defers(const Context& ctx) {
+  return ctx.impl_state().defers_messages() && !ctx.all_are_peers();
+}
+
+/// Whether the context still works after its ranks have made different collective calls.
+inline bool survives_disagreement(const Context& ctx) {
+  return !ctx.all_are_peers() && !defers(ctx);
+}
+
 inline int world_size() {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -211,19 +211,25 @@ class GemmCall {
   /// If any rank cannot get its scratch memory, all throw OutOfMemory, or it refuses the call.
   void reserve_scratch() {
     const std::size_t bytes = lay_out(nullptr);
-    if (!hosts_talk()) return m_scope.validate([&] { lay_out(m_scratch.reserve(m_scope, bytes)); });
     std::string reason;
     try {
       lay_out(m_scratch.reserve(m_scope, bytes));
     } catch (const std::exception& error) {
       reason = text(": ", error.what());
     }
+    const auto lack = [&](std::size_t wanted) {
+      return text("cannot get ", format_bytes(wanted), " of scratch memory besides the heap",
+                  reason);
+    };
+    if (!hosts_talk()) {
+      return m_scope.validate([&] {
+        if (!reason.empty()) throw OutOfMemory("it " + lack(bytes));
+      });
+    }
     const std::span missing = all_gather_on_hosts(m_scope, m_plan.call, reason.empty() ? 0 : bytes);
     for (std::size_t rank = 0; rank < missing.size(); ++rank) {
       if (missing[rank] == 0) continue;
-      throw OutOfMemory(text(m_scope.function(), ": rank ", rank, " cannot get ",
-                             format_bytes(missing[rank]), " of scratch memory besides the heap",
-                             reason));
+      throw OutOfMemory(text(m_scope.function(), ": rank ", rank, ' ', lack(missing[rank])));
     }
   }
 
@@ -326,6 +332,11 @@ class GemmCall {
       multiply_up_to(order, elements);
     };
     if (multiplies_in_strips()) names.producer = produce;
+    const auto describe_product = [&](std::string& to) { describe(to, m_request); };
+    if (!hosts_talk()) {
+      names.outer_function = &m_scope.function();
+      names.describe_outer = describe_product;
+    }
     m_scope.run_nested([&] {
       if (m_traits.sums) return m_request.reduce(state(), instance(), request, names, {});
       run_movement(state(), instance(), request, names);

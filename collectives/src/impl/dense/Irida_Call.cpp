@@ -55,6 +55,7 @@ constexpr auto& label_of_call = label_for<all_collectives, all_algorithms, Colle
 
 const std::string& function_of(const CallRequest& request, const CallNames& names) {
   static const std::string begin = "Irida::all_reduce_begin";
+  if (names.outer_function != nullptr) return *names.outer_function;
   return names.only_begins ? begin : label_of_call(request.collective, Algorithm::Auto);
 }
 
@@ -126,6 +127,7 @@ const std::string& Call::label(const CallPlan& plan) const {
 }
 
 void Call::describe(std::string& description) const {
+  if (m_names.describe_outer) return m_names.describe_outer(description);
   Impl::describe(description, m_request, m_names, state().rank());
 }
 

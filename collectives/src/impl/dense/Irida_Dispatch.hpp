@@ -19,6 +19,9 @@ struct CallNames {
   LazyLabel out = {};
   LazyLabel in = {};
   bool only_begins = false;  ///< it is an all_reduce_begin
+  /// If set, the call stands for the one that it is a part of, which has this name and description.
+  const std::string* outer_function = nullptr;
+  DescribeCall describe_outer = {};
   /// If set, the input does not exist yet. This makes the first `elements` of each block, numbered
   /// in `order`, on the call's instance. Only a call through MPI may have one.
   FunctionRef<void(Order order, std::int64_t elements)> producer = {};

@@ -50,6 +50,8 @@ class StreamTasks final : public ContextExtension, public Task {
   static void catch_up(ContextState& state, std::string_view what);
 
   State advance(bool is_awaited) override;
+  /// Starts what has been posted, so that the neighbours get the messages of a last begin.
+  void shut_down() noexcept override { Progress::step(*this, false); }
 
  private:
   struct Entry {
