@@ -4,6 +4,7 @@
 
 #include <Irida.hpp>
 
+#include <algorithm>
 #include <cstdint>
 
 namespace Perf {
@@ -56,10 +57,16 @@ struct Transfer {
   std::size_t chunk;
   int first_rank;
   int ranks;
+  int pieces = 0;  ///< chunks for all ranks
 
   KOKKOS_FUNCTION void operator()(const Member& team) const {
-    const int rank = (first_rank + team.league_rank() % ranks) % dev.size();
-    const std::size_t first = static_cast<std::size_t>(team.league_rank() / ranks) * chunk;
+    for (int piece = team.league_rank(); piece < pieces; piece += team.league_size())
+      copy(team, piece);
+  }
+
+  KOKKOS_FUNCTION void copy(const Member& team, int piece) const {
+    const int rank = (first_rank + piece % ranks) % dev.size();
+    const std::size_t first = static_cast<std::size_t>(piece / ranks) * chunk;
     const std::size_t last = Irida::Impl::min(first + chunk, words);
     const auto part = [&](int block) { return Part(block * words + first, block * words + last); };
     const auto remote_part = Irida::subview(symmetric, part(dev.rank()));
@@ -71,11 +78,14 @@ struct Transfer {
     }
   }
 
-  /// A GPU balances many small chunks best; a CPU thread takes one large one.
-  void launch() {
+  /// A GPU balances many small chunks best; a CPU thread takes one large one. Teams that
+  /// wait for other nodes take larger ones, and must all be resident.
+  void launch(const Irida::Context<>& ctx) {
     const auto threads = static_cast<std::size_t>(Exec().concurrency());
-    chunk = on_gpu ? 8192 : Irida::Impl::divide_up(words, threads);
-    const auto league = static_cast<int>(Irida::Impl::divide_up(words, chunk)) * ranks;
+    const std::size_t gpu_chunk = ctx.all_are_peers() ? 8192 : 32768;
+    chunk = on_gpu ? gpu_chunk : Irida::Impl::divide_up(words, threads);
+    pieces = static_cast<int>(Irida::Impl::divide_up(words, chunk)) * ranks;
+    const int league = ctx.all_are_peers() ? pieces : std::min(pieces, ctx.resident_teams());
     Kokkos::parallel_for("transfer", Kokkos::TeamPolicy<Exec>(league, on_gpu ? 256 : 1), *this);
   }
 };

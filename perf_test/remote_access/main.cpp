@@ -135,7 +135,7 @@ class Benchmark {
                          .chunk = 0,
                          .first_rank = me + 1,
                          .ranks = ranks};
-    std::vector<Contestant> contestants{repeated("irida", all, [&] { kernel.launch(); })};
+    std::vector<Contestant> contestants{repeated("irida", all, [&] { kernel.launch(m_ctx); })};
     contestants.push_back(repeated("memcpy", all, [&] {
       if constexpr (on_gpu) {
         Kokkos::deep_copy(Exec(), Plain(m_copy_target.data(), words * blocks),

@@ -3,6 +3,8 @@
 //
 // Usage: irida_perf_delay_line MICROSECONDS
 
+#include <impl/os/Irida_Ticker.hpp>
+
 #include <fcntl.h>
 #include <linux/if_tun.h>
 #include <net/if.h>
@@ -47,6 +49,8 @@ int main(int argc, char** argv) {
     return 2;
   }
   const std::chrono::microseconds delay(std::strtol(argv[1], nullptr, 10));
+  // Busy ranks must not add to the delay.
+  Irida::Impl::ask_for_short_time_slices();
   prctl(PR_SET_TIMERSLACK, 1);
   std::array<pollfd, 2> ends{{{make_device("one"), POLLIN, 0}, {make_device("two"), POLLIN, 0}}};
   std::deque<Packet> on_the_way;

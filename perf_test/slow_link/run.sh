@@ -21,4 +21,8 @@ until ip link show two &>/dev/null; do
   sleep 0.05
 done
 connect_hosts
+# BBR would spread each burst of messages over the whole time step.
+unpaced='echo reno >/proc/sys/net/ipv4/tcp_congestion_control'
+sh -c "$unpaced"
+on_second sh -c "$unpaced"
 across_hosts mpiexec 2 --allow-run-as-root --bind-to none "$@"

@@ -78,11 +78,16 @@ inline constexpr std::int64_t mpi_host_message_bytes = 16 << 10;
 /// The progress thread polls for this long after its last work, and then naps for up to this long.
 inline constexpr std::uint64_t progress_spin_nanoseconds = 500'000;
 inline constexpr std::uint64_t max_progress_nap_nanoseconds = 1'000'000;
+/// If a yield has cost it its core for longer than the first of these, it takes naps of the second
+/// length between its polls, for the third.
+inline constexpr std::uint64_t lost_core_nanoseconds = 500'000;
+inline constexpr std::uint64_t short_progress_nap_nanoseconds = 50'000;
+inline constexpr std::uint64_t shared_core_nanoseconds = 100'000'000;
 
 /// Through MPI, an all-reduce gathers every group's whole input if those add up to at most this.
 inline constexpr std::int64_t mpi_gather_bytes = 16 << 10;
 /// Two groups do so if each has at most this.
-inline constexpr std::int64_t mpi_two_group_bytes = 64 << 10;
+inline constexpr std::int64_t mpi_two_group_bytes = 32 << 10;
 
 /// MPI moves a long message only while it is polled, so a wait for MPI yields seldom and sleeps
 /// late.

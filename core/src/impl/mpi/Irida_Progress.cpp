@@ -151,6 +151,7 @@ void Progress::poll_all() {
 void Progress::start_thread() {
   m_thread = std::thread([this] {
     block_all_signals();
+    ask_for_short_time_slices();
     run_thread();
   });
 }
@@ -165,15 +166,21 @@ void Progress::wake() {
 }
 
 // Neither a kernel nor another node can wake the thread, so it naps while a task is idle. The naps
-// grow with the time since it last had work.
+// grow with the time since it last had work. It also naps if it shares its core with a thread that
+// computes: Linux soon runs a thread that wakes up, whereas one that yields loses a whole time
+// slice.
 void Progress::run_thread() {
   std::uint64_t last_work = 0;
+  std::uint64_t shares_core_until = 0;
   while (!m_stops) {
     const Task::State state = poll();
     const std::uint64_t now = steady_nanoseconds();
     if (state == Task::State::Working) last_work = now;
-    if (now - last_work < progress_spin_nanoseconds) {
+    const bool is_busy = now - last_work < progress_spin_nanoseconds;
+    if (is_busy && now >= shares_core_until) {
       std::this_thread::yield();
+      if (steady_nanoseconds() - now > lost_core_nanoseconds)
+        shares_core_until = now + shared_core_nanoseconds;
       continue;
     }
     std::unique_lock lock(m_mutex);
@@ -181,7 +188,9 @@ void Progress::run_thread() {
     if (m_count == 0) {
       m_news.wait(lock, has_news);
     } else {
-      const std::uint64_t nap = std::min((now - last_work) / 16, max_progress_nap_nanoseconds);
+      const std::uint64_t nap =
+          is_busy ? short_progress_nap_nanoseconds
+                  : std::min((now - last_work) / 16, max_progress_nap_nanoseconds);
       m_news.wait_for(lock, std::chrono::nanoseconds(nap), has_news);
     }
   }

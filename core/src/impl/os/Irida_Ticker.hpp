@@ -11,6 +11,10 @@ namespace Irida::Impl {
 /// Irida's threads begin with this, so that the process's signals go to the user's threads.
 void block_all_signals();
 
+/// Asks Linux to run the calling thread as soon as it wakes up, even on a busy core, in exchange
+/// for short time slices. It needs no privilege, and has no effect before Linux 6.12.
+void ask_for_short_time_slices();
+
 /// A thread that sleeps for `period`, adds 1 to `ticks`, and so on until it is destroyed. It takes
 /// no signals, and calls neither MPI nor a GPU's run time.
 class Ticker {
