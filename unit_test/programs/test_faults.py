@@ -54,6 +54,13 @@ class Faults(Case):
         self.check(result, self.operations, [0, 1, 2])
 
     def test_a_killed_rank_leaves_errors_and_nothing_else(self):
+        self.check_kills(self.operations)
+
+    def test_with_the_progress_thread_a_killed_rank_is_an_error_too(self):
+        operations = ["all_reduce", "put_signal", "gemm_all_reduce"]
+        self.check_kills(operations, IRIDA_MAX_PEERS=2, IRIDA_PROGRESS_THREAD=1)
+
+    def check_kills(self, operations, **variables):
         if not is_open_mpi():
             self.skipTest("only Open MPI is known to let the other ranks live")
 
@@ -64,12 +71,12 @@ class Faults(Case):
                 "OMPI_MCA_orte_enable_recovery": 1,
                 "OMPI_MCA_btl_vader_backing_directory": folder,
             }
-            return run(3, PROGRAMS[0], "killed", operation, TMPDIR=folder, **settings)
+            return run(3, PROGRAMS[0], "killed", operation, TMPDIR=folder, **settings, **variables)
 
         self.adopt_orphans()
         with ThreadPoolExecutor(2) as pool:
-            results = pool.map(kill_in, self.operations)
-        for operation, result in zip(self.operations, results, strict=True):
+            results = pool.map(kill_in, operations)
+        for operation, result in zip(operations, results, strict=True):
             self.check(result, [operation], [0, 1])
         self.require_visible_ranks()
         self.assertEqual(holders_of_shared_memory(), [])
