@@ -1,10 +1,10 @@
 #pragma once
 
 #include <charconv>
-#include <string_view>
+#include <string>
 
 /// The whole number from `least` to `most` that `word` spells, or else -1.
-inline long count_in(std::string_view word, long least, long most) {
+inline long count_in(const std::string& word, long least, long most) {
   long count = -1;
   const char* end = word.data() + word.size();
   const bool is_number = std::from_chars(word.data(), end, count).ptr == end;

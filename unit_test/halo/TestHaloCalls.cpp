@@ -140,7 +140,8 @@ TEST_CASE("among peers, a gather is one labelled launch, and a scatter is two") 
   CHECK(count_during([&] { ctx.fence(); }).fences > 0);
 }
 
-TEST_CASE("an exchange fences its GPU only if data goes through MPI", "[sets_max_peers]") {
+TEST_CASE("an exchange fences its GPU only if the calling thread sends through MPI",
+          "[sets_max_peers]") {
   if (!on_gpu)
     SKIP("Irida leaves out the fences of a host instance, which has nothing to wait for");
   for (const int max_peers : {0, 1}) {
@@ -153,7 +154,7 @@ TEST_CASE("an exchange fences its GPU only if data goes through MPI", "[sets_max
                        }).fences;
     const bool neighbours_are_peers = ctx.is_peer(next_rank()) && ctx.is_peer(next_rank(-1));
     CAPTURE(max_peers, fences);
-    CHECK((fences == 0) == neighbours_are_peers);
+    CHECK((fences == 0) == (neighbours_are_peers || defers(ctx)));
     ctx.fence();
   }
 }

@@ -160,7 +160,10 @@ ContextState::~ContextState() {
   }
   announce_departure();
   if (m_trace) m_trace->finish();
-  const bool has_unreported_fatal = is_filled(m_status->fatal) && !m_fatal_reported;
+  // What makes a blocking call fail also ends the progress thread's tasks.
+  const bool is_known =
+      m_fatal_reported || (m_settings.progress_thread && m_comm->has_reported_failure());
+  const bool has_unreported_fatal = is_filled(m_status->fatal) && !is_known;
   if (!is_filled(m_status->access) && !has_unreported_fatal) return;
   try {
     check();

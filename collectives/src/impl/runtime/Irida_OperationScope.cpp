@@ -110,6 +110,11 @@ void OperationScope::refuse_interrupted_call() {
   }
 }
 
+void OperationScope::throw_failure_of_progress_thread() const {
+  m_state.communicator().progress().await_poll();
+  m_state.abandon_if_broken();
+}
+
 std::uint64_t OperationScope::hash_contents(const StridedArray<max_view_rank>& array) const {
   GpuRuntime* gpu = m_instance.is_gpu ? m_state.platform().gpu.get() : nullptr;
   if (array.size() == 0 || (gpu != nullptr && gpu->is_capturing(m_instance.stream))) return 0;

@@ -84,6 +84,7 @@ class OperationScope {
     try {
       part();
     } catch (...) {
+      if (defers()) throw_failure_of_progress_thread();
       m_state.break_for_exception(call.signature);
       if (calls().uses_mpi()) m_state.communicator().abandon(encode_error());
       throw;
@@ -134,6 +135,8 @@ class OperationScope {
  private:
   void resume_or_interrupt(std::uint64_t arguments_hash, FunctionRef<std::uint64_t()> hash_inputs);
   void refuse_interrupted_call();
+  /// Its failure can make a call throw while that is being queued, and then says more.
+  void throw_failure_of_progress_thread() const;
 
   ContextState& m_state;
   RuntimeState& m_runtime;

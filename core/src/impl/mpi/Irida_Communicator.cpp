@@ -390,8 +390,7 @@ void Communicator::fail_together(std::string_view caller, FunctionRef<void()> st
     own_error = encode_error();
   }
   const auto describe = [&](std::string& to) { to += own_error; };
-  m_agreement->prepare_failure(caller, describe);
-  finish_agreement();
+  run_agreement([&] { m_agreement->prepare_failure(caller, describe); });
 }
 
 int Communicator::next_collective_tag() {
@@ -401,21 +400,22 @@ int Communicator::next_collective_tag() {
   return Tags::collectives[m_agreements];
 }
 
-void Communicator::finish_agreement() {
+void Communicator::run_agreement(FunctionRef<void()> prepare) {
   m_all_are_throwing = false;
   try {
+    prepare();
     for (MpiBackOff back_off; m_agreement->advance(true) != Task::State::Finished;)
       back_off.pause();
   } catch (...) {
-    m_all_are_throwing = !is_abandoned();
+    m_has_reported_failure = is_abandoned();
+    m_all_are_throwing = !m_has_reported_failure;
     throw;
   }
 }
 
 Ballot Communicator::agree(std::uint64_t hash, std::string_view caller, DescribeCall describe,
                            const Ballot& ballot, const Cargo& cargo) {
-  m_agreement->prepare(hash, caller, describe, ballot, cargo);
-  finish_agreement();
+  run_agreement([&] { m_agreement->prepare(hash, caller, describe, ballot, cargo); });
   return m_agreement->ballot();
 }
 

@@ -70,6 +70,8 @@ class Communicator {
   bool is_abandoned() const { return m_connection->has_said_farewell(); }
   /// The encoded error that abandon() was given; empty if there is none.
   std::string cause() const { return is_abandoned() ? m_cause : ""; }
+  /// Whether agree() or fail_together() has thrown because of that.
+  bool has_reported_failure() const { return m_has_reported_failure; }
   /// Throws Error if the communicator has been abandoned.
   void require_usable(std::string_view caller) const;
 
@@ -166,8 +168,8 @@ class Communicator {
   /// a time-out can follow.
   void meet(MPI_Comm comm, std::string_view caller);
 
-  /// Runs m_agreement, which has been prepared, to its end.
-  void finish_agreement();
+  /// Calls prepare(), which prepares m_agreement, and runs that to its end.
+  void run_agreement(FunctionRef<void()> prepare);
 
   /// Inside fail_together(), throws if a rank has failed.
   void check_for_failures(std::string_view caller);
@@ -197,6 +199,7 @@ class Communicator {
   int m_size = 1;
   int m_open_steps = 0;             ///< of fail_together(), which may be nested
   bool m_all_are_throwing = false;  ///< every rank knows of the error that is on its way
+  bool m_has_reported_failure = false;
   std::uint64_t m_collective_rounds = 0;
   std::uint64_t m_agreements = 0;
   std::mutex m_abandoning;

@@ -140,6 +140,11 @@ Task::State Progress::poll() {
   return any_works || ended > 0 ? Task::State::Working : Task::State::Idle;
 }
 
+void Progress::await_poll() {
+  PollLock polling(*this);
+  const std::scoped_lock lock(polling);
+}
+
 void Progress::poll_all() {
   ProgressList& list = progress_list();
   if (list.tasks == 0) return;

@@ -84,7 +84,9 @@ class Progress {
 
   /// Advances the tasks in the background once, unless another thread is doing that.
   Task::State poll();
-  /// The same for all contexts of the process. The caller must be allowed to call MPI.
+  /// Returns once the poll that another thread is making, if any, is over.
+  void await_poll();
+  /// poll() for all contexts of the process. The caller must be allowed to call MPI.
   static void poll_all();
 
   /// Starts the progress thread. MPI must allow that.
