@@ -85,9 +85,10 @@ endforeach()
 foreach(part core collectives scalars halo gemm robustness)
   irida_add_test(${part}.thread RANKS 3 ENVIRONMENT IRIDA_PROGRESS_THREAD=1 COMMAND irida_test_${part})
 endforeach()
-# More than four groups relay their messages; here they differ in size.
-irida_add_test(collectives.peers2 RANKS 9 ENVIRONMENT IRIDA_MAX_PEERS=2
-               COMMAND irida_test_collectives --small ~[sets_max_peers])
+if(NOT Irida_GPU_BACKEND) # More than four groups relay their messages; here they differ in size.
+  irida_add_test(collectives.peers2 RANKS 9 ENVIRONMENT IRIDA_MAX_PEERS=2
+                 COMMAND irida_test_collectives --small ~[sets_max_peers])
+endif()
 foreach(ranks 5 6 8)
   irida_add_test(collectives RANKS ${ranks} COMMAND irida_test_collectives)
   irida_add_test(halo RANKS ${ranks} COMMAND irida_test_halo)

@@ -121,7 +121,8 @@ TEST_CASE("counts around every threshold are exact") {
   }
   std::ranges::sort(counts);
   counts.erase(std::ranges::unique(counts).begin(), counts.end());
-  if (small_sizes) std::erase_if(counts, [](std::int64_t count) { return count > 1024; });
+  std::erase_if(counts,
+                [](std::int64_t count) { return count < 0 || (small_sizes && count > 1024); });
   check_counts(ctx, counts, false);
 }
 
