@@ -22,11 +22,11 @@ Transport::Transport(ContextState& state, Traffic traffic, int tag, std::size_t 
 
 Transport::~Transport() {
   if (!mpi_is_running()) return;
-  if (m_traffic != Traffic::Collective) {
+  if (m_traffic == Traffic::Plan) {
     for (Step& step : m_steps)
       m_comm.leave_pending(step.request, step.kind == Kind::Receive, m_buffers);
   } else if (m_in_flight > 0) {
-    // The other ends need not be partners, so there is no telling when they have stopped.
+    // These may never be matched, and the other ends of a collective need not be partners.
     never_free(m_buffers);
     m_comm.connection().keep_handle();
   }

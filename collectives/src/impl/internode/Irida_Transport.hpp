@@ -16,7 +16,8 @@ using Bytes = std::span<std::byte>;
 /// plans and messages between ranks that are not peers goes through one, or rides with an
 /// Agreement.
 ///
-/// The steps are written down first, and are then taken in their order as the task advances. If
+/// The steps are written down first, and are then taken in their order as the task advances. More
+/// may be added until it has finished. If
 /// messages are left unfinished, `buffers`, which owns their memory, is kept until they are done.
 class Transport : public Task {
  public:

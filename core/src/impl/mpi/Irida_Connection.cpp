@@ -132,6 +132,11 @@ bool Connection::try_to_end() {
     MPI_Status status{};
     MPI_Improbe(MPI_ANY_SOURCE, MPI_ANY_TAG, m_comm, &found, &message, &status);
     if (found == 0) break;
+    // This would read the View of a call that has failed. Its sender does not wait for it.
+    if (status.MPI_TAG == Tags::payload) {
+      m_keeps_handle = true;
+      continue;
+    }
     int bytes = 0;
     MPI_Get_count(&status, MPI_BYTE, &bytes);
     bytes = std::max(bytes, 0);  // a message of 2 GiB or more is cut off

@@ -82,9 +82,8 @@ void MpiMessages::start(const OperationScope& scope, const Halves& halves, CallI
   const std::shared_ptr<Exchange> exchange =
       scope.defers() ? std::make_shared<Exchange>(*this) : m_exchange;
   exchange->prepare(halves, scope.function());
-  const bool overlaps = scope.defers() && !finishes;
   m_task.start(scope, exchange, call,
-               overlaps ? OrderedTask::Meanwhile::Works : OrderedTask::Meanwhile::Nothing);
+               finishes ? OrderedTask::Meanwhile::Nothing : OrderedTask::Meanwhile::Returns);
 }
 
 Order MpiMessages::finish(const OperationScope& scope) {
@@ -103,8 +102,6 @@ void MpiMessages::post(const Halves& halves, const std::string& what) {
     check_mpi(MPI_Irecv(m_awaited.bytes->data(), max_envelope_bytes, MPI_BYTE, *from,
                         Tags::envelope, comm, &m_awaited.request),
               what);
-    if (!is_short(std::ssize(halves.room)))
-      for_each_part(halves.room, [&](Bytes part) { m_payloads.receive(part, *from); });
   }
   if (const std::optional<int> to = halves.destination) {
     const std::size_t enclosed = is_short(std::ssize(halves.data)) ? halves.data.size() : 0;
@@ -146,6 +143,8 @@ bool MpiMessages::open_envelope(const Halves& halves, const std::string& what, b
   std::copy_n(m_awaited.bytes->data() + envelope_header_bytes, bytes - envelope_header_bytes,
               halves.room.begin());
   m_received_order = header.order;
+  if (!is_short(std::ssize(halves.room)))
+    for_each_part(halves.room, [&](Bytes part) { m_payloads.receive(part, from); });
   return true;
 }
 

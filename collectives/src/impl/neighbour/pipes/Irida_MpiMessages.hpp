@@ -5,6 +5,9 @@
 // Each message starts with an *envelope* in host memory, which has a RecordHeader. A short message
 // travels inside it, and the sender does not wait for MPI to deliver it. A long one follows as a
 // *payload* of its own. An empty envelope is a refusal.
+//
+// A payload is received only once its envelope has been found right. Any other stays where it is
+// for ever, since its sender has thrown, and may have freed the View.
 
 #include <impl/Irida_ContextState.hpp>
 #include <impl/internode/Irida_OrderedTask.hpp>
