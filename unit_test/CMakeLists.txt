@@ -47,6 +47,9 @@ endforeach()
 foreach(ranks 1 2 4)
   irida_add_test(robustness RANKS ${ranks} COMMAND irida_test_robustness)
 endforeach()
+# Large Views are unmapped when they are freed, so MPI crashes if it touches those of a failed call.
+irida_add_test(robustness.unmapped RANKS 2 ENVIRONMENT MALLOC_MMAP_THRESHOLD_=1000000
+               COMMAND irida_test_robustness "a partner*,two threads*")
 if(Kokkos_ENABLE_OPENMP AND NOT Irida_GPU_BACKEND)
   irida_add_test(robustness RANKS 3 THREADS 2 COMMAND irida_test_robustness)
   irida_add_test(scalars.thread_limit RANKS 2 THREADS 2 ENVIRONMENT OMP_THREAD_LIMIT=1

@@ -13,7 +13,8 @@ struct ThreadBlock {
 };
 
 template <class Jobs>
-__global__ void __launch_bounds__(Jobs::team_size) inbox_kernel(Jobs inbox, std::uint64_t launch) {
+__global__ void __launch_bounds__(Jobs::team_size)
+    inbox_kernel([[maybe_unused]] Jobs inbox, [[maybe_unused]] std::uint64_t launch) {
   KOKKOS_IF_ON_DEVICE((inbox.serve(ThreadBlock{}, static_cast<int>(blockIdx.x), launch);))
 }
 
