@@ -35,5 +35,5 @@ target_sources(
           src/impl/util/Irida_Text.cpp)
 target_link_libraries(irida PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 if(Irida_GPU_BACKEND)
-  target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_Runtime.cpp)
+  target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_Runtime.cpp src/Cuda/Irida_InboxKernel.cpp)
 endif()

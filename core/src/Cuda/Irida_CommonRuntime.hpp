@@ -160,11 +160,10 @@ class CommonRuntime : public GpuRuntime {
       IRIDA_GPU_CHECKED(StreamCreateWithPriority, &m_inbox_stream, IRIDA_GPU(StreamNonBlocking),
                         highest);
     }
-    Inbox jobs = inbox;
-    std::array<void*, 2> arguments{&jobs, &launch};
-    IRIDA_GPU_CHECKED(LaunchKernel, reinterpret_cast<const void*>(&inbox_kernel<Inbox>),
-                      dim3(Inbox::teams), dim3(Inbox::team_size), arguments.data(), 0,
-                      m_inbox_stream);
+    const InboxKernel kernel = inbox_kernel();
+    std::array<void*, 2> arguments{const_cast<Inbox*>(&inbox), &launch};
+    IRIDA_GPU_CHECKED(LaunchKernel, kernel.function, dim3(kernel.teams), dim3(kernel.team_size),
+                      arguments.data(), 0, m_inbox_stream);
   }
 
   void close_inbox() noexcept override {
