@@ -206,6 +206,7 @@ TEST_CASE("mistakes with a pending reduction are named") {
   check_works(ctx);
   if (ctx.size() == 1) return;
 
+  MPI_Barrier(MPI_COMM_WORLD);  // so that the next mistake does not fail a slow peer's fence
   const Ints& mine = ctx.rank() == 0 ? shorter : u;
   check_mentions(error_by_fence<Irida::Disagreement>(
                      ctx, [&] { Irida::all_reduce_begin(Exec(), ctx, mine, mine).end(Exec()); }),
