@@ -121,3 +121,20 @@ TEST_CASE("another node's accesses reach a GPU's heap, even if kernels fill the 
   check_inbox(false);
   check_inbox(true);
 }
+
+TEST_CASE("a stale message from another node does not hide a peer's time-out", "[direct]") {
+  using namespace Irida::Impl;
+  require_ranks(3);
+  Irida::ContextOptions options = options_with_thread();
+  options.max_peers = 2;
+  const Context ctx(MPI_COMM_WORLD, options);
+  const ContextState& state = ctx.impl_state();
+  // What the kernels of a pair of peers post if one of them has waited in vain.
+  const bool is_pair = state.peers().size() == 2;
+  const Fault fault = state.peers().index == 0 ? Fault::Disagreed : Fault::ThreadStalled;
+  const int other = state.peers().index == 0 ? ~next_rank(2) : 1;
+  if (is_pair)
+    post_fatal_failure(state.status_page(), {Activity::Collective, fault, other, 1, 2, 1});
+  MPI_Barrier(MPI_COMM_WORLD);
+  if (is_pair) check_mentions(error_of<Irida::Timeout>([&] { ctx.fence(); }), {"progress thread"});
+}

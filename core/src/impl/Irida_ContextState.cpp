@@ -42,6 +42,18 @@ bool is_filled(FailureRecord& record) {
   return std::atomic_ref(record.state).load(std::memory_order_acquire) == FailureRecord::filled;
 }
 
+/// Whether a failure broke the context, or came about because another had.
+enum class Blame { Cause, Either, Consequence };
+
+Blame blame_for(const Failure& failure, const Settings& settings) {
+  if (failure.fault == Fault::Abandoned) return Blame::Consequence;
+  // A kernel that gives up waiting for the progress thread lets the next one in the stream start,
+  // which then finds an earlier call's message from the other node.
+  const bool may_be_stale =
+      settings.progress_thread && failure.fault == Fault::Disagreed && failure.rank < 0;
+  return may_be_stale ? Blame::Either : Blame::Cause;
+}
+
 void post_reason(RankStatus& status, const std::string& encoded_error) {
   status.reason[encoded_error.copy(status.reason.data(), status.reason.size() - 1)] = '\0';
 }
@@ -313,16 +325,14 @@ void ContextState::check(std::string_view detail) {
   if (broken) throw_fatal_failure(detail);
 }
 
-// The peers are searched from this rank on. A rank that merely gave up because of another's failure
-// explains little, so such failures count only in a second pass.
+// The peers are searched from this rank on, first for the failures that explain the most.
 void ContextState::throw_fatal_failure(std::string_view detail) const {
   const std::span<RankStatus> statuses = m_segments->statuses();
-  for (const bool accept_abandoned : {false, true}) {
+  for (const Blame wanted : {Blame::Cause, Blame::Either, Blame::Consequence}) {
     for (int step = 0; step < m_peers->size(); ++step) {
       const int index = wrap(m_peers->index + step, m_peers->size());
       FailureRecord& record = statuses[static_cast<std::size_t>(index)].fatal;
-      if (!is_filled(record)) continue;
-      if (record.failure.fault == Fault::Abandoned && !accept_abandoned) continue;
+      if (!is_filled(record) || blame_for(record.failure, m_settings) != wanted) continue;
       throw_failure(record.failure, statuses, m_peers->ranks, index, size(),
                     step == 0 ? detail : "");
     }
