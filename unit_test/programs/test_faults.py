@@ -70,6 +70,8 @@ class Faults(Case):
             settings = {
                 "OMPI_MCA_orte_enable_recovery": 1,
                 "OMPI_MCA_btl_vader_backing_directory": folder,
+                # No MPS answers here. Under MPS, a killed rank's kernels take the others' down.
+                "CUDA_MPS_PIPE_DIRECTORY": folder,
             }
             return run(3, PROGRAMS[0], "killed", operation, TMPDIR=folder, **settings, **variables)
 
