@@ -112,9 +112,8 @@ class Context {
   void fence(const ExecutionSpace& exec) const {
     using Backend = Impl::ExecutionBackend<ExecutionSpace>;
     if constexpr (Impl::is_openmp<ExecutionSpace>) Impl::require_outside_kernel(exec);
-    const bool has_finished =
-        Backend::is_gpu && impl_state().wait_for_stream(Backend::stream(exec));
-    if (!has_finished || Kokkos::Tools::profileLibraryLoaded()) exec.fence("Irida::Context::fence");
+    if (!Backend::is_gpu || !impl_state().wait_for_stream(Backend::stream(exec)))
+      exec.fence("Irida::Context::fence");
     impl_state().check();
   }
 

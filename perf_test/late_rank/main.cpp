@@ -95,7 +95,7 @@ bool run(const Options& options, Report& report) {
       {"gather", [&] { whole.gather(exec, second_cube); }},
       {"send_receive", [&] { Irida::send_receive(exec, ctx, other, previous, many, next); }},
       {"gemm_all_reduce", [&] { Irida::gemm_all_reduce(exec, ctx, c, a, a); }}};
-  if (ctx.impl_state().defers_messages() && !ctx.all_are_peers())
+  if (ctx.impl_state().defers_collectives())
     calls.insert(calls.end(), deferred.begin(), deferred.end());
   time_rounds(ctx, options, calls, [&] {
     of_one.end(exec);

@@ -11,6 +11,17 @@
 #include <cstdlib>
 
 namespace Cli {
+namespace {
+
+/// Asks for MPI_THREAD_MULTIPLE only if IRIDA_PROGRESS_THREAD is set, since it slows MPI down.
+void start_mpi() {
+  const bool may_need_threads = std::getenv("IRIDA_PROGRESS_THREAD") != nullptr;
+  int provided = 0;
+  MPI_Init_thread(nullptr, nullptr, may_need_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
+                  &provided);
+}
+
+}  // namespace
 
 std::string mpi_version() {
   std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
@@ -18,13 +29,6 @@ std::string mpi_version() {
   MPI_Get_library_version(version.data(), &length);
   const std::string whole = version.data();
   return whole.substr(0, whole.find_first_of(",\n"));
-}
-
-void start_mpi() {
-  const bool may_need_threads = std::getenv("IRIDA_PROGRESS_THREAD") != nullptr;
-  int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, may_need_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE,
-                  &provided);
 }
 
 int run_program(int argc, char** argv, Flags& flags, const std::string& usage,

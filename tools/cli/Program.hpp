@@ -11,9 +11,6 @@ namespace Cli {
 /// The MPI library's name and version, as in "Open MPI v4.1.4".
 std::string mpi_version();
 
-/// Asks for MPI_THREAD_MULTIPLE only if IRIDA_PROGRESS_THREAD is set, since it slows MPI down.
-void start_mpi();
-
 /// The body of main() for a tool or a benchmark. It starts MPI and parses the flags. Unless they
 /// ask for help, it then calls `prepare`, starts Kokkos and calls `run`.
 ///

@@ -59,11 +59,6 @@ class Row {
   Irida::Halo<1> m_halo;
 };
 
-/// Whether the context still works after the ranks have made different collective calls.
-bool survives_disagreement(const Context& ctx) {
-  return !ctx.all_are_peers() && !ctx.impl_state().defers_messages();
-}
-
 void require_outcome(const Context& ctx, bool works) {
   const auto use = [&] {
     Irida::barrier(Exec(), ctx);
@@ -144,12 +139,12 @@ void skip_interrupted_call(const Context& ctx, int culprit) {
   };
   if (ctx.rank() != culprit) {
     expect_error<Disagreement>("a skipped step", [&] { step(1); });
-    if (survives_disagreement(ctx)) step(2);
+    if (ctx.impl_state().survives_disagreement()) step(2);
     return;
   }
   make_invalid_access(ctx);
   expect_error<InvalidArgument>("an invalid DeviceContext call", [&] { step(1); });
-  if (!survives_disagreement(ctx))
+  if (!ctx.impl_state().survives_disagreement())
     return expect_error<Disagreement>("a skipped step", [&] { step(2); });
   step(2);
 }
@@ -209,7 +204,7 @@ bool mistake_of_one_rank(Mix& mix) {
   const int kind = mix.pick(dense_kinds);
   const int mistake = mix.pick(6);
   const auto right_call = [&] { dense_call(ctx, kind, true); };
-  bool works = survives_disagreement(ctx);
+  bool works = ctx.impl_state().survives_disagreement();
   if (mistake == 0 && is_culprit) {
     expect_error<InvalidArgument>("a refusal", [&] { dense_call(ctx, kind, false); });
   } else if (mistake == 0) {

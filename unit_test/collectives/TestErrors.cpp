@@ -132,8 +132,9 @@ TEST_CASE("counts that differ are an error on every rank, in every collective") 
     };
     check_mentions(disagreement(ctx, call(usual), call(other)),
                    {Irida::to_string(collective), "rank 1"});
-    check_mentions(error_of([&] { Irida::barrier(Exec(), ctx); }),
-                   {survives_disagreement(ctx) ? "nothing was thrown" : "create a new one"});
+    check_mentions(
+        error_of([&] { Irida::barrier(Exec(), ctx); }),
+        {ctx.impl_state().survives_disagreement() ? "nothing was thrown" : "create a new one"});
   }
 }
 

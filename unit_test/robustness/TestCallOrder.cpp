@@ -149,7 +149,7 @@ TEST_CASE("a call that reported an invalid access is not paired with the next st
       } else {
         const std::string message = error_by_fence<Disagreement>(ctx, first_step);
         if (!is_halo || borders(0)) check_mentions(message, {"rank 0"});
-        if (!is_halo && survives_disagreement(ctx)) step(2);
+        if (!is_halo && ctx.impl_state().survives_disagreement()) step(2);
       }
       settle(ctx);
     }

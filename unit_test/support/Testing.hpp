@@ -49,12 +49,7 @@ inline Context make_reaching_context(std::size_t heap_bytes = 8 * mebibyte) {
 
 /// Whether a GPU leaves the context's messages to the progress thread, so that calls do not block.
 inline bool defers(const Context& ctx) {
-  return ctx.impl_state().defers_messages() && !ctx.all_are_peers();
-}
-
-/// Whether the context still works after its ranks have made different collective calls.
-inline bool survives_disagreement(const Context& ctx) {
-  return !ctx.all_are_peers() && !defers(ctx);
+  return ctx.impl_state().defers_collectives();
 }
 
 inline int world_size() {

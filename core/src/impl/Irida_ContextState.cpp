@@ -211,7 +211,7 @@ bool ContextState::wait_for_stream(void* stream) const {
     state = m_platform.gpu->query_stream(stream);
     return state != WorkState::Running;
   });
-  return state == WorkState::Finished;
+  return state == WorkState::Finished && !Kokkos::Tools::profileLibraryLoaded();
 }
 
 void ContextState::abandon_if_broken() {

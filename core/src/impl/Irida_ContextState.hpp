@@ -91,8 +91,8 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
   bool spread_failure() const;
 
   /// Waits for a GPU's stream, or for the work that Segments::wait_for_gpu() knows of, and lets MPI
-  /// make progress meanwhile. They do nothing without a GPU. The first returns whether the work is
-  /// known to have succeeded; if not, a fence must follow.
+  /// make progress meanwhile. They do nothing without a GPU. The first returns false if a fence
+  /// must still follow: to report an error of the stream, or because a Kokkos tool expects one.
   bool wait_for_stream(void* stream) const;
   void wait_for_gpu() const { m_segments->wait_for_gpu(); }
 
@@ -118,6 +118,10 @@ class ContextState : public std::enable_shared_from_this<ContextState> {
 
   /// Whether the progress thread sends and receives for a GPU's instances. The same on all ranks.
   bool defers_messages() const { return m_platform.gpu && m_settings.progress_thread; }
+  /// Whether it does so for every collective, so that none of them blocks the host.
+  bool defers_collectives() const { return defers_messages() && !all_are_peers(); }
+  /// Whether the context still works after its ranks have made different collective calls.
+  bool survives_disagreement() const { return !all_are_peers() && !defers_messages(); }
   /// How kernels reach the ranks that are not peers; null if they cannot, or there are none.
   HostDevicePointer<const AccessPort> access_port() const;
 

@@ -91,7 +91,7 @@ class GemmCall {
   /// Whether the main loop reads a gathered A. A single rank in bulk has nothing to gather.
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
   /// If not, the call runs in bulk, and its collective checks that the ranks agree.
-  bool hosts_talk() const { return state().all_are_peers() || !state().defers_messages(); }
+  bool hosts_talk() const { return !state().defers_collectives(); }
   /// Whether the progress thread sends a strip of C while the next is multiplied.
   bool multiplies_in_strips() const {
     return state().settings().progress_thread && !state().all_are_peers() && !gathers();

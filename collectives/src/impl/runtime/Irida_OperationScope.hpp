@@ -119,8 +119,8 @@ class OperationScope {
 
   /// Waits for the instance.
   void fence() const {
-    const bool has_finished = m_instance.is_gpu && m_state.wait_for_stream(m_instance.stream);
-    if (!has_finished || Kokkos::Tools::profileLibraryLoaded()) m_instance.fence(m_function);
+    if (!m_instance.is_gpu || !m_state.wait_for_stream(m_instance.stream))
+      m_instance.fence(m_function);
   }
 
   /// Runs `operations`, which make scopes of their own, as a part of this operation.

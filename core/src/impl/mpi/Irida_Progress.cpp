@@ -102,15 +102,6 @@ void Progress::recall(Task& task) {
   progress_list().tasks -= erased;
 }
 
-bool Progress::test(Task& task) {
-  const bool was_in_background = task.m_is_in_background;
-  recall(task);
-  if (step(task, true)) return true;
-  poll_all();
-  if (was_in_background) leave_in_background(task);
-  return false;
-}
-
 void Progress::wait(Task& task) {
   recall(task);
   for (MpiBackOff back_off; !step(task, true);) back_off.pause();

@@ -73,8 +73,6 @@ class Progress {
   /// Takes a task out of the background, if it is there.
   void recall(Task& task);
 
-  /// Whether finish() would return or throw at once.
-  bool test(Task& task);
   /// Waits until the task has ended.
   void wait(Task& task);
   void finish(Task& task) {

@@ -87,8 +87,7 @@ bool fits_reduce_kernel(ContextState& state, std::size_t value_bytes) {
 }
 
 bool can_defer_values(const ContextState& state, std::size_t value_bytes) {
-  return state.defers_messages() && !state.all_are_peers() &&
-         Agreement::fits({.bytes = value_bytes}, state.size());
+  return state.defers_collectives() && Agreement::fits({.bytes = value_bytes}, state.size());
 }
 
 void run_deferred_reduce(ContextState& state, const Instance& instance, const ValueCall& call,
