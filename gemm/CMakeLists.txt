@@ -4,6 +4,7 @@ target_sources(
   PRIVATE src/Host/Irida_Blas.cpp
           src/Host/Irida_GemmKernels.cpp
           src/Host/Irida_KokkosKernels.cpp
+          src/impl/Irida_BulkProduct.cpp
           src/impl/Irida_GemmChoices.cpp
           src/impl/Irida_GemmDispatch.cpp
           src/impl/Irida_GemmScratch.cpp

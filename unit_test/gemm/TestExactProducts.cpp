@@ -148,6 +148,23 @@ TEST_CASE("with the progress thread, a product that is sent in strips gets every
   }
 }
 
+TEST_CASE("with the progress thread, a gathered A is multiplied strip by strip as it arrives") {
+  constexpr std::size_t elements = 600'000;
+  // A small workspace makes the tiles of the gather shorter than a strip.
+  const Context ctx(MPI_COMM_WORLD, {.heap_bytes = 3 * sizeof(float) * elements + mebibyte,
+                                     .workspace_bytes = mebibyte});
+  if (ctx.all_are_peers() || !ctx.impl_state().settings().progress_thread)
+    SKIP("needs ranks that are not peers, and the progress thread");
+  ExactProducts<float> products(ctx, elements);
+  for (const int dim : {0, 1}) {
+    for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
+      const Placement placement{false, layout};
+      products.check({Fusion::AllGather, dim, {}}, {sized(787, 291), 5, 37},
+                     {placement, placement, placement});
+    }
+  }
+}
+
 TEST_CASE("a call returns what it ran with, and one team finishes every pattern") {
   const Context ctx = context_for();
   ExactProducts<float> products(ctx, capacity);

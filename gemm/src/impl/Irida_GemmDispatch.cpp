@@ -2,7 +2,7 @@
 // instances: to learn where each other's matrices lie, and whether all got their scratch memory.
 // If the progress thread sends for their GPUs, they do without both.
 
-#include <Host/Irida_Blas.hpp>
+#include <impl/Irida_BulkProduct.hpp>
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/Irida_GemmScratch.hpp>
 #include <impl/Irida_GemmValidation.hpp>
@@ -25,14 +25,18 @@ struct ScratchAllocator {
     return base != nullptr ? base + offset : nullptr;
   }
 
-  /// A matrix with the element size and the order of `model`.
-  Matrix take_like(const Matrix& model, std::int64_t rows, std::int64_t columns) {
-    const Order order = model.natural_order();
+  /// A matrix with the element size of `model`.
+  Matrix take_like(const Matrix& model, std::int64_t rows, std::int64_t columns, Order order) {
     Matrix matrix =
         packed_matrix(nullptr, model.element_bytes, rows, columns, order, line_alignment);
     const Matrix lines = by_lines(matrix, order);
     matrix.data = take(lines.extent[0] * lines.stride[0]);
     return matrix;
+  }
+
+  /// The same in the order of `model`.
+  Matrix take_like(const Matrix& model, std::int64_t rows, std::int64_t columns) {
+    return take_like(model, rows, columns, model.natural_order());
   }
 
   /// The operand itself if the main loop can read it in place, and otherwise room for a copy.
@@ -92,9 +96,9 @@ class GemmCall {
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
   /// If not, the call runs in bulk, and its collective checks that the ranks agree.
   bool hosts_talk() const { return !state().defers_collectives(); }
-  /// Whether the progress thread sends a strip of C while the next is multiplied.
+  /// Whether the progress thread moves one strip of C, or of A, while another is multiplied.
   bool multiplies_in_strips() const {
-    return state().settings().progress_thread && !state().all_are_peers() && !gathers();
+    return state().settings().progress_thread && !state().all_are_peers();
   }
 
   void check_and_describe() {
@@ -154,21 +158,16 @@ class GemmCall {
 
   void place_operands(ScratchAllocator& scratch) {
     if (gathers()) {
-      m_a = scratch.take_like(m_shape.a, m_shape.rows, m_shape.b.extent[1]);
+      // Stored by rows, a strip is aligned at whichever row it starts.
+      const Order order = multiplies_in_strips() ? Order::LastFastest : m_shape.a.natural_order();
+      m_a = scratch.take_like(m_shape.a, m_shape.rows, m_shape.b.extent[1], order);
       m_plan.pieces.first_block = part_of(m_a, {0, 0, m_shape.a.extent[0], m_shape.a.extent[1]});
       m_plan.pieces.block_bytes = m_shape.a.extent[m_request.dim] * m_a.stride[m_request.dim];
     } else {
       m_a = scratch.take_unless_aligned(m_shape.a);
     }
     m_b = scratch.take_unless_aligned(m_shape.b);
-    set_product(m_plan, m_a, m_b);
-  }
-
-  void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b) const {
-    plan.product = {a, b, m_request.alpha};
-    if (plan.swapped) std::swap(plan.product.a, plan.product.b);
-    // As in BLAS, an alpha of zero leaves A and B unread.
-    if (m_request.alpha == 0) plan.product.a.extent[1] = plan.product.b.extent[1] = 0;
+    set_product(m_plan, m_a, m_b, m_request.alpha);
   }
 
   void place_results(ScratchAllocator& scratch) {
@@ -273,65 +272,40 @@ class GemmCall {
   }
 
   void run_in_bulk() {
-    if (gathers()) run_collective_on(m_a, m_shape.a, m_request.dim, m_request.a.label);
-    if (!multiplies_in_strips()) multiply(m_plan);
-    if (!gathers() && state().size() > 1)
-      run_collective_on(m_shape.c, m_plan.c, 0, m_request.c.label);
+    GemmShape placed = m_shape;
+    placed.a = m_a;
+    placed.b = m_b;
+    placed.c = m_plan.c;
+    BulkProduct product(m_scope, m_request, placed, m_kernel, m_consensus, m_plan);
+    const auto produce = [&](Order order, std::int64_t elements) {
+      product.produce(order, elements);
+    };
+    const auto consume = [&](std::int64_t elements) {
+      product.consume(elements / m_shape.a.extent[1]);
+    };
+    CallNames names{.type = m_request.type};
+    if (gathers()) {
+      names.out = names.in = m_request.a.label;
+      if (multiplies_in_strips()) names.consumer = consume;
+      run_collective_on(m_a, m_shape.a, m_request.dim, names);
+      return product.finish();
+    }
+    names.out = names.in = m_request.c.label;
+    if (multiplies_in_strips()) {
+      names.producer = produce;
+    } else {
+      product.finish();
+    }
+    if (state().size() > 1) run_collective_on(m_shape.c, m_plan.c, 0, names);
   }
 
-  void multiply(GemmPlan& plan) const {
-    const Kokkos::DefaultHostExecutionSpace* host = instance().default_host;
-    const bool multiplied =
-        host != nullptr && plan.c.size() > 0 && openmp_gives_all_threads(host->concurrency()) &&
-        multiply_with_kokkos_kernels(*host, m_request.precision, plan.product, plan.c);
-    if (multiplied || plan.compute_teams == 0) return;
-    m_kernel.launch(instance(), gemm_label(m_request.fusion, m_chosen.overlap), plan.compute_teams,
-                    plan);
-  }
-
-  /// Multiplies whole strips of lines, until the first `elements` of each block of C are there.
-  void multiply_up_to(Order order, std::int64_t elements) {
-    // A strip is made of whole tiles, and starts where the main loop can read A and B.
-    constexpr std::int64_t strips = 8, line_multiple = 256;
-    const std::int64_t block_rows = m_shape.rows / m_shape.row_blocks;
-    const bool by_columns = order == Order::FirstFastest;
-    const std::int64_t lines = by_columns ? m_shape.columns : block_rows;
-    const std::int64_t needed = divide_up(elements, by_columns ? block_rows : m_shape.columns);
-    const std::int64_t end =
-        std::min(lines, round_up(needed, round_up(divide_up(lines, strips), line_multiple)));
-    const std::int64_t first = std::exchange(m_multiplied_lines, end);
-    if (first == end) return;
-    if (by_columns) return multiply_part({0, first, m_shape.rows, end - first});
-    for (std::int64_t top = first; top < m_shape.rows; top += block_rows)
-      multiply_part({top, 0, end - first, m_shape.columns});
-  }
-
-  void multiply_part(const Rectangle& part) const {
-    GemmShape shape = m_shape;
-    shape.rows = part.rows;
-    shape.columns = part.columns;
-    shape.c = part_of(m_plan.c, part);
-    shape.a = part_of(m_a, {part.top, 0, part.rows, m_a.extent[1]});
-    shape.b = part_of(m_b, {part.left, 0, part.columns, m_b.extent[1]});
-    GemmPlan plan = m_plan;
-    choose_plan(plan, shape, m_request.config, m_kernel, m_consensus, state());
-    plan.c = shape.c;
-    set_product(plan, shape.a, shape.b);
-    multiply(plan);
-  }
-
-  void run_collective_on(const Matrix& out, const Matrix& in, int dim, LazyLabel label) {
+  void run_collective_on(const Matrix& out, const Matrix& in, int dim, CallNames names) {
     CallRequest request{.collective = m_traits.collective,
                         .out = widened(out),
                         .in = widened(in),
                         .dim = dim,
                         .config = {m_request.config.algorithm},
                         .types = m_plan.call.signature};
-    CallNames names{.type = m_request.type, .out = label, .in = label};
-    const auto produce = [&](Order order, std::int64_t elements) {
-      multiply_up_to(order, elements);
-    };
-    if (multiplies_in_strips()) names.producer = produce;
     const auto describe_product = [&](std::string& to) { describe(to, m_request); };
     if (!hosts_talk()) {
       names.outer_function = &m_scope.function();
@@ -351,7 +325,6 @@ class GemmCall {
   GemmKernel m_kernel;
   GemmShape m_shape{};
   GemmConsensus m_consensus{};
-  std::int64_t m_multiplied_lines = 0;  ///< see multiply_up_to()
   GemmConfig m_chosen;
   GemmPlan m_plan{};
   Matrix m_a{};  ///< m_shape.a as the main loop reads it: in place, copied or gathered

@@ -25,6 +25,9 @@ struct CallNames {
   /// If set, the input does not exist yet. This makes the first `elements` of each block, numbered
   /// in `order`, on the call's instance. Only a call through MPI may have one.
   FunctionRef<void(Order order, std::int64_t elements)> producer = {};
+  /// If set, the elements travel with their last index fastest, and this may be told, as they come,
+  /// that the first `elements` of each block of the output are there for the call's instance.
+  FunctionRef<void(std::int64_t elements)> consumer = {};
 };
 
 void run_collective(ContextState& state, const Instance& instance, const CallRequest& request,

@@ -124,7 +124,7 @@ void LeaderExchange::start(const PipelineTile& tile, bool is_last) const {
   }
   // What a failed call among the peers has left in the buffer must not be sent.
   if (!m_call.defers()) m_call.fence_and_check();
-  const bool overlaps = m_call.defers() ? !is_last : m_shape.has_producer;
+  const bool overlaps = m_call.defers() ? !is_last : m_shape.is_fused;
   m_memory.tasks[tile.buffer].start(
       m_call, transport, m_plan.call,
       overlaps ? OrderedTask::Meanwhile::Works : OrderedTask::Meanwhile::Nothing);

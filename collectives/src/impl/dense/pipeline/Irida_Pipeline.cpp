@@ -34,13 +34,14 @@ void run_tiles_through_mpi(Call& call, const PipelineShape& shape, const StepRef
     const std::int64_t lag = (PipelineMemory::depth - 1) * rails;
     for (std::int64_t t = 0; t < count + lag; ++t) {
       with_tile(t, [&](const PipelineTile& tile, bool leads) {
-        if (shape.has_producer) call.names().producer(plan.order, tile.first + tile.length);
+        if (call.names().producer) call.names().producer(plan.order, tile.first + tile.length);
         tiles.collect_at_leader(tile, step);
         if (leads) leaders.start(tile, count == 1);
       });
       with_tile(t - lag, [&](const PipelineTile& tile, bool leads) {
         if (leads) leaders.finish(tile);
         tiles.distribute_from_leader(tile);
+        if (call.names().consumer) call.names().consumer(tile.first + tile.length);
       });
     }
     call.defers() ? call.after_launches() : call.fence_and_check();
@@ -67,10 +68,11 @@ bool agree_through_mpi(Call& call, const Cargo& cargo) {
   const auto describe = [&](std::string& to) { call.describe(to); };
   Communicator& comm = call.state().communicator();
   if (!call.defers()) call.fence();
+  if (call.names().consumer) plan.order = Order::LastFastest;
 
   // A rank that defers its messages lays them out before it hears from the others.
   if (call.state().defers_messages()) {
-    plan.order = default_order(call.state());
+    if (!call.names().consumer) plan.order = default_order(call.state());
     if (call.defers() && !plan.traits.uneven) {
       call.run_in_step(plan.call, [&] {
         const auto task = CollectiveTask::make(call, plan.call, describe);

@@ -30,7 +30,7 @@ PipelineShape::PipelineShape(Call& call, const CombinerRef& combiner, bool all_z
       element_bytes(call.plan().element_bytes),
       is_split(call.plan().traits.is_split()),
       avoids_host(Impl::avoids_host(call, combiner)),
-      has_producer(static_cast<bool>(call.names().producer)) {
+      is_fused(call.names().producer || call.names().consumer) {
   const CallPlan& plan = call.plan();
   const PipelineMemory& memory = call.state().extension<PipelineMemory>();
   const std::int64_t count = groups.count();
@@ -42,9 +42,10 @@ PipelineShape::PipelineShape(Call& call, const CombinerRef& combiner, bool all_z
   if (is_split) parts = plan.traits.uneven ? std::max(partners, 1) : count * groups.largest;
   if (plan.traits.reduces) {
     const std::int64_t share = call.state().platform().tuning().mpi_reduce_bytes;
-    room = std::min(room, count * std::max(share, element_bytes));
+    // Short tiles stay in the cache, but only those in flight travel while a GEMM multiplies.
+    if (!is_fused) room = std::min(room, count * std::max(share, element_bytes));
     parts = std::max(parts, count);
-  } else if (all_zero_copy && groups.largest == 1 && !has_producer &&
+  } else if (all_zero_copy && groups.largest == 1 && !is_fused &&
              plan.count * element_bytes > std::max(mpi_direct_bytes, mpi_host_message_bytes)) {
     // No buffer is used, so a message may have 1 GiB.
     tile_length = std::max<std::int64_t>((1 << 30) / element_bytes, 1);

@@ -29,7 +29,7 @@ struct PipelineShape {
   std::int64_t tile_length;  ///< in elements of each block
   bool relays;               ///< see Irida_Patterns.hpp
   bool avoids_host;          ///< see Impl::avoids_host()
-  bool has_producer;         ///< a fused GEMM makes the input while earlier tiles travel
+  bool is_fused;  ///< a GEMM makes the input, or uses the output, while other tiles travel
 };
 
 }  // namespace Irida::Impl
