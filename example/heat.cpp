@@ -15,6 +15,7 @@
 #include <fstream>
 #include <numbers>
 #include <string_view>
+#include <type_traits>
 #include <utility>
 
 namespace {
@@ -61,7 +62,14 @@ void advance(const Exec& exec, const Irida::Halo<3>& halo, const Field& v, const
              const Triple& count) {
   Triple low{1, 1, 1}, high = count;
   halo.gather_begin(exec, u);
-  diffuse(exec, v, u, {2, 2, 2}, {count[0] - 1, count[1] - 1, count[2] - 1});
+  // Between nodes, MPI moves a long message only while it is called. On a GPU, gather_end does that
+  // while the interior's kernel runs. A CPU goes slab by slab, and asks, until all has arrived.
+  constexpr bool on_cpu = std::is_same_v<Exec, Kokkos::DefaultHostExecutionSpace>;
+  constexpr int slab = 8;
+  int plane = 2;
+  for (; on_cpu && plane + slab < count[0] && !halo.ready(); plane += slab)
+    diffuse(exec, v, u, {plane, 2, 2}, {plane + slab - 1, count[1] - 1, count[2] - 1});
+  diffuse(exec, v, u, {plane, 2, 2}, {count[0] - 1, count[1] - 1, count[2] - 1});
   halo.gather_end(exec, u);
   for (int axis = 0; axis < 3; ++axis) {
     for (const int layer : {1, count[axis]}) {
