@@ -4,6 +4,7 @@
 // with the collective's messages between nodes.
 
 #include <impl/Irida_GemmChoices.hpp>
+#include <impl/runtime/Irida_OperationScope.hpp>
 
 #include <string>
 
