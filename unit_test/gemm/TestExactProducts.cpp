@@ -142,7 +142,7 @@ TEST_CASE("with the progress thread, a product that is sent in strips gets every
   for (const Fusion fusion : {Fusion::AllReduce, Fusion::ReduceScatter, Fusion::AllScatter}) {
     for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
       const Placement placement{false, layout};
-      products.check({fusion, 0, {}}, {sized(531, 40), sized(601, 301), 3},
+      products.check({fusion, 0, {.teams = 2}}, {sized(531, 40), sized(601, 301), 3},
                      {placement, placement, placement});
     }
   }
@@ -159,7 +159,7 @@ TEST_CASE("with the progress thread, a gathered A is multiplied strip by strip a
   for (const int dim : {0, 1}) {
     for (const Layout layout : {Layout::Left, Layout::PaddedRight}) {
       const Placement placement{false, layout};
-      products.check({Fusion::AllGather, dim, {}}, {sized(787, 291), 5, 37},
+      products.check({Fusion::AllGather, dim, {.teams = 2}}, {sized(787, 291), 5, 37},
                      {placement, placement, placement});
     }
   }

@@ -7,15 +7,6 @@
 #include <utility>
 
 namespace Irida::Impl {
-namespace {
-
-/// A strip is made of whole tiles, and starts where the main loop can read A and B.
-std::int64_t lines_per_strip(std::int64_t lines) {
-  constexpr std::int64_t strips = 8, line_multiple = 256;
-  return round_up(divide_up(std::max<std::int64_t>(lines, 1), strips), line_multiple);
-}
-
-}  // namespace
 
 void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b, double alpha) {
   plan.product = {a, b, alpha};
@@ -24,15 +15,28 @@ void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b, double alpha)
   if (alpha == 0) plan.product.a.extent[1] = plan.product.b.extent[1] = 0;
 }
 
+// A strip is made of whole tiles, and starts where the main loop can read A and B. On a GPU it has
+// a tile for each team, since fewer would take as long.
+std::int64_t BulkProduct::lines_per_strip(bool by_columns) const {
+  constexpr std::int64_t most_strips = 8, line_multiple = 256;
+  std::int64_t lines = divide_up(by_columns ? m_shape.columns : block_rows(), most_strips);
+  const std::int64_t line_length = by_columns ? m_shape.rows : m_shape.columns;
+  if (m_scope.instance().is_gpu && line_length > 0) {
+    const auto tiles_along = divide_up<std::int64_t>(line_length, m_kernel.tile_columns);
+    lines = std::max(lines, m_consensus.teams / tiles_along * m_kernel.tile_rows);
+  }
+  return round_up(std::max<std::int64_t>(lines, 1), line_multiple);
+}
+
 void BulkProduct::produce(Order order, std::int64_t elements) {
   const bool by_columns = order == Order::FirstFastest;
   const std::int64_t lines = by_columns ? m_shape.columns : block_rows();
   const std::int64_t needed = divide_up(elements, by_columns ? block_rows() : m_shape.columns);
-  multiply_up_to(by_columns, std::min(lines, round_up(needed, lines_per_strip(lines))));
+  multiply_up_to(by_columns, std::min(lines, round_up(needed, lines_per_strip(by_columns))));
 }
 
 void BulkProduct::consume(std::int64_t rows) {
-  multiply_up_to(false, round_down(rows, lines_per_strip(block_rows())));
+  multiply_up_to(false, round_down(rows, lines_per_strip(false)));
 }
 
 void BulkProduct::multiply_up_to(bool by_columns, std::int64_t end) {

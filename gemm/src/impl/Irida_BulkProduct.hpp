@@ -36,6 +36,7 @@ class BulkProduct {
 
  private:
   std::int64_t block_rows() const { return m_shape.rows / m_shape.row_blocks; }
+  std::int64_t lines_per_strip(bool by_columns) const;
   /// Multiplies the lines of C before `end` that are left: its columns, or each block's rows.
   void multiply_up_to(bool by_columns, std::int64_t end);
   void multiply_part(const Rectangle& part) const;
