@@ -69,6 +69,7 @@ class Faults(Case):
             folder.mkdir()
             settings = {
                 "OMPI_MCA_orte_enable_recovery": 1,
+                "PRTE_MCA_state_base_recoverable": 1,
                 "OMPI_MCA_btl_vader_backing_directory": folder,
                 # No MPS answers here. Under MPS, a killed rank's kernels take the others' down.
                 "CUDA_MPS_PIPE_DIRECTORY": folder,
