@@ -17,35 +17,51 @@ void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b, double alpha)
 
 // A strip is made of whole tiles, and starts where the main loop can read A and B. On a GPU it has
 // a tile for each team, since fewer would take as long.
-std::int64_t BulkProduct::lines_per_strip(bool by_columns) const {
-  constexpr std::int64_t most_strips = 8, line_multiple = 256;
-  std::int64_t lines = divide_up(by_columns ? m_shape.columns : block_rows(), most_strips);
+BulkProduct::Strips BulkProduct::strips(bool by_columns) const {
+  constexpr std::int64_t line_multiple = 256;
   const std::int64_t line_length = by_columns ? m_shape.rows : m_shape.columns;
+  std::int64_t width = 1;
   if (m_scope.instance().is_gpu && line_length > 0) {
     const auto tiles_along = divide_up<std::int64_t>(line_length, m_kernel.tile_columns);
-    lines = std::max(lines, m_consensus.teams / tiles_along * m_kernel.tile_rows);
+    width = std::max(width, m_consensus.teams / tiles_along * m_kernel.tile_rows);
   }
-  return round_up(std::max<std::int64_t>(lines, 1), line_multiple);
+  return {.by_columns = by_columns,
+          .blocks = by_columns ? 1 : m_shape.row_blocks,
+          .lines = by_columns ? m_shape.columns : m_shape.rows / m_shape.row_blocks,
+          .width = round_up(width, line_multiple)};
 }
 
 void BulkProduct::produce(Order order, std::int64_t elements) {
-  const bool by_columns = order == Order::FirstFastest;
-  const std::int64_t lines = by_columns ? m_shape.columns : block_rows();
-  const std::int64_t needed = divide_up(elements, by_columns ? block_rows() : m_shape.columns);
-  multiply_up_to(by_columns, std::min(lines, round_up(needed, lines_per_strip(by_columns))));
+  const Strips all = strips(order == Order::FirstFastest);
+  const std::int64_t line_length =
+      all.by_columns ? m_shape.rows / m_shape.row_blocks : m_shape.columns;
+  multiply_up_to(all, divide_up(elements, line_length * all.width) * all.blocks);
 }
 
+// All blocks' strips are complete at the same moment. Their products are spread over the time that
+// the next ones take to arrive, since only a few tiles travel during one product.
 void BulkProduct::consume(std::int64_t rows) {
-  multiply_up_to(false, round_down(rows, lines_per_strip(false)));
+  const Strips all = strips(false);
+  if (rows >= all.width && all.lines > all.width)
+    multiply_up_to(all, (rows - all.width) * all.blocks / all.width + 1);
 }
 
-void BulkProduct::multiply_up_to(bool by_columns, std::int64_t end) {
-  const std::int64_t first = std::exchange(m_multiplied_lines, end);
-  if (first == end || m_shape.columns == 0) return;
-  if (end - first == (by_columns ? m_shape.columns : block_rows())) return multiply(m_plan);
-  if (by_columns) return multiply_part({0, first, m_shape.rows, end - first});
-  for (std::int64_t top = first; top < m_shape.rows; top += block_rows())
-    multiply_part({top, 0, end - first, m_shape.columns});
+void BulkProduct::finish() {
+  const Strips all = strips(false);
+  multiply_up_to(all, all.count());
+}
+
+void BulkProduct::multiply_up_to(const Strips& all, std::int64_t count) {
+  const std::int64_t done = std::exchange(m_multiplied_strips, count);
+  if (done == count || m_shape.columns == 0) return;
+  if (done == 0 && count == all.count()) return multiply(m_plan);
+  for (int block = 0; block < all.blocks; ++block) {
+    const std::int64_t first = all.lines_in(block, done);
+    const std::int64_t lines = all.lines_in(block, count) - first;
+    if (lines == 0) continue;
+    multiply_part(all.by_columns ? Rectangle{0, first, m_shape.rows, lines}
+                                 : Rectangle{block * all.lines + first, 0, lines, m_shape.columns});
+  }
 }
 
 void BulkProduct::multiply_part(const Rectangle& part) const {

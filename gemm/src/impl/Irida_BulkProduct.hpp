@@ -6,7 +6,8 @@
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
 
-#include <string>
+#include <algorithm>
+#include <cstdint>
 
 namespace Irida::Impl {
 
@@ -29,16 +30,29 @@ class BulkProduct {
 
   /// Multiplies strips until the first `elements` of each block of C, in `order`, are there.
   void produce(Order order, std::int64_t elements);
-  /// Multiplies the strips that need only the first `rows` of each block of A.
+  /// Multiplies some of the strips that need only the first `rows` of each block of A.
   void consume(std::int64_t rows);
   /// Multiplies all that is left. It must not follow produce().
-  void finish() { multiply_up_to(false, block_rows()); }
+  void finish();
 
  private:
-  std::int64_t block_rows() const { return m_shape.rows / m_shape.row_blocks; }
-  std::int64_t lines_per_strip(bool by_columns) const;
-  /// Multiplies the lines of C before `end` that are left: its columns, or each block's rows.
-  void multiply_up_to(bool by_columns, std::int64_t end);
+  /// How C is cut. The strips are numbered through the blocks in turn: first each one's first.
+  struct Strips {
+    bool by_columns;  ///< whether a line is a column of C, or a row of a block
+    int blocks;
+    std::int64_t lines;  ///< of each block
+    std::int64_t width;  ///< the lines of a strip
+
+    std::int64_t count() const { return divide_up(lines, width) * blocks; }
+    /// How many lines of `block` the first `strips` strips have.
+    std::int64_t lines_in(int block, std::int64_t strips) const {
+      return std::min(lines, (strips + blocks - 1 - block) / blocks * width);
+    }
+  };
+
+  Strips strips(bool by_columns) const;
+  /// Multiplies those of the first `count` strips that are left.
+  void multiply_up_to(const Strips& all, std::int64_t count);
   void multiply_part(const Rectangle& part) const;
   void multiply(const GemmPlan& plan) const;
 
@@ -48,7 +62,7 @@ class BulkProduct {
   const GemmKernel& m_kernel;
   const GemmConsensus& m_consensus;
   const GemmPlan& m_plan;
-  std::int64_t m_multiplied_lines = 0;
+  std::int64_t m_multiplied_strips = 0;
 };
 
 }  // namespace Irida::Impl
