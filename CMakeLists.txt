@@ -18,6 +18,8 @@ option(Irida_ENABLE_EXAMPLES "Build the examples" OFF)
 option(Irida_ENABLE_BENCHMARKS "Build the benchmarks (needs nlohmann/json 3.9)" OFF)
 option(Irida_ENABLE_TOOLS "Build and install irida_info and irida_soak" ${PROJECT_IS_TOP_LEVEL})
 option(Irida_ENABLE_BLAS "Use BLAS for matrix products on the host, where it is found" ON)
+option(Irida_ENABLE_CUBLAS "Use cuBLAS for matrix products on NVIDIA GPUs, where it is found" ON)
+option(Irida_ENABLE_ROCBLAS "Use rocBLAS for matrix products on AMD GPUs, where it is found" ON)
 option(Irida_ENABLE_KOKKOS_KERNELS "Use Kokkos Kernels, where it is found" ON)
 option(Irida_ENABLE_WERROR "Treat warnings in Irida's own targets as errors" OFF)
 

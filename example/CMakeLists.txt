@@ -1,5 +1,6 @@
 set(names all_reduce halo producer_consumer fused_all_reduce matrix_product flash_decode heat particles
-          maxwell blocks molecular_dynamics conjugate_gradients pipelined_cg random_access)
+          maxwell blocks molecular_dynamics conjugate_gradients pipelined_cg random_access
+          block_orthogonalisation)
 
 include(support/RowFft.cmake)
 if(TARGET irida_row_fft)

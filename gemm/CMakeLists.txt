@@ -6,9 +6,21 @@ target_sources(
           src/Host/Irida_KokkosKernels.cpp
           src/impl/Irida_BulkProduct.cpp
           src/impl/Irida_GemmChoices.cpp
+          src/impl/Irida_GemmCosts.cpp
           src/impl/Irida_GemmDispatch.cpp
-          src/impl/Irida_GemmScratch.cpp
-          src/impl/Irida_GemmValidation.cpp)
+          src/impl/Irida_GemmValidation.cpp
+          src/impl/blas/Irida_BlasCall.cpp
+          src/impl/kernel/Irida_SplitK.cpp
+          src/impl/scratch/Irida_GemmMemory.cpp
+          src/impl/scratch/Irida_GemmScratch.cpp
+          src/impl/scratch/Irida_OperandCopies.cpp)
+
+if(Irida_GPU_BLAS_TARGETS)
+  target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_VendorBlas.cpp)
+  target_link_libraries(irida PRIVATE ${Irida_GPU_BLAS_TARGETS})
+else()
+  target_sources(irida PRIVATE src/impl/blas/Irida_NoGpuBlas.cpp)
+endif()
 
 set_property(SOURCE src/Host/Irida_Blas.cpp TARGET_DIRECTORY irida PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 if(Irida_BLAS_FOUND)

@@ -26,5 +26,7 @@
 #include <Irida_SendReceive.hpp>
 #include <Irida_Team.hpp>
 
+#include <Irida_Fp8.hpp>
 #include <Irida_Gemm.hpp>
 #include <Irida_GemmConfig.hpp>
+#include <Irida_Transposed.hpp>

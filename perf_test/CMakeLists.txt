@@ -15,7 +15,7 @@ file(GLOB calls CONFIGURE_DEPENDS collectives/calls/*.cpp)
 irida_add_program(irida_perf_collectives collectives/main.cpp ${calls} collectives/CopyBaseline.cpp
                   collectives/Data.cpp collectives/MpiBaseline.cpp)
 irida_add_program(irida_perf_remote_access remote_access/main.cpp remote_access/MpiWindow.cpp)
-irida_add_program(irida_perf_gemm gemm/main.cpp)
+irida_add_program(irida_perf_gemm gemm/main.cpp gemm/Shapes.cpp)
 irida_add_program(irida_perf_halo halo/main.cpp)
 irida_add_program(irida_perf_neighbours neighbours/main.cpp neighbours/Mail.cpp neighbours/Particles.cpp
                   neighbours/Shifts.cpp neighbours/Transposes.cpp)
@@ -69,9 +69,7 @@ if(Irida_GPU_BACKEND STREQUAL "Cuda")
   irida_add_baseline(NCCL irida_perf_collectives collectives/NcclBaseline.cpp nccl.h nccl "${CUDAToolkit_BIN_DIR}/..")
   irida_add_baseline(NVSHMEM irida_perf_collectives collectives/NvshmemBaseline.cpp nvshmem_host.h
                      nvshmem_host)
-  irida_add_baseline(CUBLAS irida_perf_gemm gemm/GpuBlas.cpp cublas_v2.h cublas "${CUDAToolkit_BIN_DIR}/..")
 elseif(Irida_GPU_BACKEND STREQUAL "HIP")
-  irida_add_baseline(ROCBLAS irida_perf_gemm gemm/GpuBlas.cpp rocblas/rocblas.h rocblas $ENV{ROCM_PATH} /opt/rocm)
   irida_add_baseline(RCCL irida_perf_collectives collectives/NcclBaseline.cpp rccl/rccl.h rccl $ENV{ROCM_PATH} /opt/rocm)
 endif()
 
@@ -87,6 +85,8 @@ irida_add_test(perf.remote_access.thread RANKS 2 ENVIRONMENT IRIDA_MAX_PEERS=1 I
 irida_add_test(perf.late_rank RANKS 3 ENVIRONMENT IRIDA_MAX_PEERS=2 IRIDA_PROGRESS_THREAD=1
                COMMAND irida_perf_late_rank --late 10 -n 1)
 irida_add_test(perf.gemm RANKS 3 COMMAND irida_perf_gemm all -d all -s 96x120x60 --peers all -n 1 -w 0 --samples 1)
+irida_add_test(perf.gemm.ordinary RANKS 2 COMMAND irida_perf_gemm all -d half,complex_float --output float -s 34x10x18
+               --layouts LLL,RL --views ordinary --peers all -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo RANKS 4 COMMAND irida_perf_halo -b 3 -e 24 -n 1 -w 0 --samples 1)
 irida_add_test(perf.halo.left RANKS 3 COMMAND irida_perf_halo -b 5 -e 5 --layout left -n 1 -w 0 --samples 1)
 irida_add_test(perf.neighbours RANKS 4 COMMAND irida_perf_neighbours --particles 20000 --edge 20 ${briefly})

@@ -2,8 +2,11 @@
 
 // Matrix products fused with communication; see docs/gemm.md. Below, n is ctx.size().
 //
-// The matrices are Views or SymmetricViews of rank 2, in any layouts, of half_t, bhalf_t, float or
-// double. C must not overlap A or B.
+// The matrices are Views or SymmetricViews of rank 2, in any layouts, or what transposed() and
+// adjoint() make of those. A and B have the same elements: half_t, bhalf_t, float, double, a
+// Kokkos::complex of float or double, fp8_e4m3 or fp8_e5m2. C has them too, but may have float
+// where they have 16 bits, and has half_t, bhalf_t or float where they have 8. C must not overlap A
+// or B.
 //
 // Every function is collective, and blocks the host until all ranks have called it. On a GPU it
 // then queues its kernels on `exec` and returns, unless it has to grow its scratch memory or to
@@ -15,7 +18,9 @@
 // - OutOfMemory on all ranks if any cannot allocate its scratch memory. The context stays usable.
 
 #include <Irida_Context.hpp>
+#include <Irida_Fp8.hpp>
 #include <Irida_GemmConfig.hpp>
+#include <Irida_Transposed.hpp>
 #include <impl/Irida_GemmDispatch.hpp>
 
 namespace Irida {

@@ -20,7 +20,19 @@ enum class Transfer {
   Push   ///< each sender writes the receivers' memory
 };
 
-/// All ranks must pass the same values, except for `teams`. Zero leaves a number to Irida.
+namespace Experimental {
+
+/// What multiplies in Overlap::BulkSynchronous on a GPU. The other patterns use Irida's own loops.
+enum class Multiplier {
+  Auto,    ///< the faster of the two; Own if `teams` is limited
+  Vendor,  ///< cuBLAS or rocBLAS, wherever it takes the product
+  Own      ///< Irida's own loop
+};
+
+}  // namespace Experimental
+
+/// All ranks must pass the same values, except for `teams` and `multiplier`. Zero leaves a number
+/// to Irida.
 struct GemmConfig {
   Overlap overlap = Overlap::Auto;
   Transfer transfer = Transfer::Auto;
@@ -34,13 +46,14 @@ struct GemmConfig {
   int teams = 0;
   /// How many of them only communicate, in ProducerConsumer and TeamSpecialized.
   int communication_teams = 0;
+  Experimental::Multiplier multiplier = Experimental::Multiplier::Auto;
 };
 
 /// Leaves a value as it is.
 struct NoEpilogue {};
 
 /// C(i, j) becomes epilogue(alpha * product(i, j) + beta * C(i, j), i, j). With a beta of zero, C
-/// is not read. The epilogue runs in a kernel, on floats where the elements have 16 bits.
+/// is not read. The epilogue runs in a kernel, on floats where A and B have 16 or 8 bits.
 template <class Epilogue = NoEpilogue>
 struct Update {
   double alpha = 1;

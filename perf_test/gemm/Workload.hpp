@@ -2,121 +2,90 @@
 
 // One distributed product: its matrices, Irida's call, and the same from BLAS and a collective.
 
-#include <gemm/VendorBlas.hpp>
+#include <gemm/CopyTransfers.hpp>
+#include <gemm/Shapes.hpp>
 
-#include <Irida.hpp>
+#include <impl/mainloop/Irida_MainLoop.hpp>
 
-#include <array>
-#include <cmath>
+#include <functional>
+#include <optional>
 #include <string>
 
 namespace Perf {
 
-using Exec = Kokkos::DefaultExecutionSpace;
 using Irida::Impl::Fusion;
 using Irida::Impl::Order;
 
-template <class T>
-using AccumulatorOf = typename Irida::Impl::TypesOf<T>::Accumulator;
+/// Queues the product on the default instance. False if the library has no such product.
+using VendorGemm = std::function<bool(const Irida::Impl::Product&, const Irida::Impl::Matrix& c)>;
 
-/// The whole product is m by n by k. The ranks split m or n in gemm_all_scatter, k in the sums, and
-/// n as well as A in all_gather_gemm.
+/// The ranks split M or N in gemm_all_scatter, K in the sums, and N as well as A in
+/// all_gather_gemm.
 struct Task {
   Fusion fusion;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
   int dim;
-  Order a_order;
-  Order b_order;
-};
+  bool is_symmetric;  ///< C and a sharded A are in the heap
+  Extents shape{};
+  /// L or R for A and B. Unless C's follows, the matrix that is communicated has contiguous blocks.
+  std::string layouts{};
 
-/// Element (i, j) of the whole A, or B, from -1 to 1.
-template <class T>
-KOKKOS_INLINE_FUNCTION T element(int which, std::int64_t i, std::int64_t j) {
-  using Irida::Impl::hash_combine;
-  const std::uint64_t bits = hash_combine(hash_combine(hash_combine(1, which), i), j) >> 11;
-  return static_cast<T>(static_cast<AccumulatorOf<T>>(static_cast<double>(bits) * 0x1p-52 - 1));
-}
+  bool gathers() const { return fusion == Fusion::AllGather; }
 
-/// A part of the whole A, B or C, which starts at (top, left) in it.
-template <class T>
-struct Part {
-  Kokkos::View<T**, Kokkos::LayoutStride, Kokkos::MemoryTraits<Kokkos::Unmanaged>> view;
-  std::int64_t top = 0;
-  std::int64_t left = 0;
-
-  Irida::Impl::Matrix matrix() const { return Irida::Impl::strided_array_of<2>(view); }
-
-  void fill(int which) const {
-    Kokkos::parallel_for(
-        "fill", Kokkos::MDRangePolicy<Kokkos::Rank<2>>({0, 0}, {view.extent(0), view.extent(1)}),
-        KOKKOS_CLASS_LAMBDA(std::int64_t i, std::int64_t j) {
-          view(i, j) = element<T>(which, top + i, left + j);
-        });
-  }
-
-  /// For a part of C: the relative error of a sample of its elements, against sums of doubles.
-  double error(std::int64_t depth) const {
-    using Sum = AccumulatorOf<T>;
-    double differences = 0;
-    double squares = 0;
-    Kokkos::parallel_reduce(
-        "check", Kokkos::RangePolicy<Exec>(0, 512),
-        KOKKOS_CLASS_LAMBDA(int sample, double& difference, double& square) {
-          const std::uint64_t bits =
-              Irida::Impl::hash_combine(Irida::Impl::hash_combine(1, 2), sample);
-          const auto i = static_cast<std::int64_t>(bits % view.extent(0));
-          const auto j = static_cast<std::int64_t>((bits >> 32) % view.extent(1));
-          double expected = 0;
-          for (std::int64_t k = 0; k < depth; ++k) {
-            expected += static_cast<double>(static_cast<Sum>(element<T>(0, top + i, k))) *
-                        static_cast<Sum>(element<T>(1, k, left + j));
-          }
-          const double off = static_cast<Sum>(view(i, j)) - expected;
-          difference += off * off;
-          square += expected * expected;
-        },
-        differences, squares);
-    return std::sqrt(differences / squares);
+  /// For C, a shard of A, and the intermediate matrix of each of the contestants.
+  std::size_t heap_bytes(std::size_t input_bytes, std::size_t output_bytes) const {
+    const auto [m, n, k] = shape;
+    const std::size_t c = output_bytes * static_cast<std::size_t>(m * n);
+    const std::size_t a = input_bytes * static_cast<std::size_t>(m * k);
+    return c + (gathers() ? 4 * a : 3 * c) + 4096;
   }
 };
 
-/// Layouts are such that the baseline's collective has blocks without gaps, in the heap.
-template <class T, class Space>
+template <class T, class Output, class Space>
 class Workload {
  public:
-  Workload(const Task& task, int rank, int size)
-      : m_task(task),
-        m_ctx(MPI_COMM_WORLD,
-              {.heap_bytes = sizeof(T) * static_cast<std::size_t>(
-                                             3 * task.m * (gathers() ? task.k + task.n : task.n)) +
-                             4096}) {
-    const auto [fusion, m, n, k, dim, a_order, b_order] = task;
-    const Order blocks = dim == 0 ? Order::LastFastest : Order::FirstFastest;
+  /// `copies` says that the baseline blas_copy will be asked for.
+  Workload(const Irida::Context<Space>& ctx, const Task& task, bool copies)
+      : m_task(task), m_ctx(ctx) {
+    const auto [m, n, k] = task.shape;
+    const int dim = task.dim;
     const auto own = [&](std::int64_t extent, bool split) {
-      return split ? Span{rank * extent / size, extent / size} : Span{0, extent};
+      return split ? Span{ctx.rank() * extent / ctx.size(), extent / ctx.size()} : Span{0, extent};
     };
-    const bool scatters = fusion == Fusion::AllScatter;
-    const bool sums = traits_of(fusion).sums;
+    const auto order = [&](std::size_t which) {
+      return task.layouts[which] == 'R' ? Order::LastFastest : Order::FirstFastest;
+    };
+    const bool gathers = task.gathers();
+    const bool scatters = task.fusion == Fusion::AllScatter;
+    const bool sums = traits_of(task.fusion).sums;
+    const bool has_whole_blocks = task.layouts.size() == 2;
+    const Order blocks = dim == 0 || sums ? Order::LastFastest : Order::FirstFastest;
+    const Order a_order = gathers && has_whole_blocks ? blocks : order(0);
+    const Order c_order = !has_whole_blocks ? order(2) : gathers ? Order::LastFastest : blocks;
     const Span rows = own(m, !sums && dim == 0);
-    const Span columns = own(n, gathers() || (scatters && dim == 1));
+    const Span columns = own(n, gathers || (scatters && dim == 1));
     const Span depth = own(k, sums);
 
-    m_a = gathers() ? in_heap(rows, own(k, dim == 1), blocks) : in_memory(rows, depth, a_order);
-    m_b = in_memory(depth, columns, b_order);
-    m_c = in_heap(own(m, fusion == Fusion::ReduceScatter), own(n, gathers()),
-                  scatters ? blocks : Order::LastFastest);
-    if (scatters) m_intermediate = in_memory(rows, columns, blocks);
-    if (gathers()) m_intermediate = in_heap({0, m}, {0, k}, blocks);
-    if (fusion == Fusion::ReduceScatter)
-      m_intermediate = in_heap({0, m}, {0, n}, Order::LastFastest);
+    m_c = make<Output>(own(m, task.fusion == Fusion::ReduceScatter), own(n, gathers), c_order,
+                       task.is_symmetric);
+    m_a = make<T>(rows, gathers ? own(k, dim == 1) : depth, a_order, gathers && task.is_symmetric);
+    m_b = make<T>(depth, columns, order(1), false);
+    // The baseline's collective is fastest on the heap, unless a slow link leads there.
+    constexpr bool heap_is_near = std::is_same_v<Space, Exec::memory_space>;
+    if (gathers) m_whole_a = make<T>({0, m}, {0, k}, a_order, heap_is_near);
+    if (task.fusion == Fusion::ReduceScatter)
+      m_product = make<Output>({0, m}, {0, n}, c_order, heap_is_near);
+    if (copies && has_whole_blocks) {
+      const auto block = static_cast<std::size_t>(m * (gathers ? k : n) / ctx.size());
+      gathers ? void(m_copies_of_a.emplace(ctx, block)) : void(m_copies_of_c.emplace(ctx, block));
+      if (scatters) m_product = make<Output>(rows, columns, c_order, false);
+    }
     m_a.fill(0);
     m_b.fill(1);
   }
 
   Irida::GemmConfig run_irida(const Irida::GemmConfig& config) const {
-    const auto &c = m_c.view, &a = m_a.view, &b = m_b.view;
+    const auto& c = m_c.view;
+    const auto &a = m_a.view, &b = m_b.view;
     switch (m_task.fusion) {
       case Fusion::AllScatter:
         return Irida::gemm_all_scatter(m_exec, m_ctx, c, a, b, m_task.dim, config);
@@ -130,36 +99,23 @@ class Workload {
     return config;
   }
 
-  /// `baseline` is blas, blas_mpi or blas_copy. False if it cannot do this task.
-  bool run_baseline(const std::string& baseline, const VendorGemm& blas) const {
+  /// Collective. `baseline` is blas, blas_mpi or blas_copy.
+  bool has_baseline(const std::string& baseline, const VendorGemm& blas) const {
     constexpr bool on_host = std::is_same_v<Exec::memory_space, Kokkos::HostSpace>;
-    const bool by_mpi = baseline == "blas_mpi";
-    const bool by_copies = baseline == "blas_copy";
-    if (!blas || (by_mpi && (!on_host || !std::is_same_v<T, AccumulatorOf<T>>)) ||
-        (by_copies && m_task.fusion != Fusion::AllScatter))
-      return false;
-    const auto multiply = [&](const Part<T>& c, const Part<T>& a) {
-      return blas(Irida::Impl::element_traits<T>().precision, c.matrix(), a.matrix(), m_b.matrix());
-    };
+    if (baseline != "blas" && m_task.layouts.size() != 2) return false;
+    if (baseline == "blas_mpi" && (!on_host || !std::is_same_v<T, AccumulatorOf<T>>)) return false;
+    int multiplies = multiply(blas, product_for(baseline)) ? 1 : 0;
+    MPI_Allreduce(MPI_IN_PLACE, &multiplies, 1, MPI_INT, MPI_MIN, MPI_COMM_WORLD);
+    return multiplies == 1;
+  }
 
-    if (gathers()) {
-      if (m_ctx.size() > 1) communicate(by_mpi, m_intermediate, m_a);
-      return multiply(m_c, m_ctx.size() > 1 ? m_intermediate : m_a);
-    }
-    Part<T> product =
-        m_task.fusion == Fusion::AllReduce || m_ctx.size() == 1 ? m_c : m_intermediate;
-    if (m_task.fusion == Fusion::AllScatter) {
-      product = m_intermediate;
-      if (!by_copies)
-        product.view.assign_data(m_c.view.data() + m_ctx.rank() * product.view.size());
-    }
-    if (!multiply(product, m_a)) return false;
-    if (by_copies) {
-      copy_to_all();
-    } else if (m_ctx.size() > 1) {
-      communicate(by_mpi, m_c, product);
-    }
-    return true;
+  void run_baseline(const std::string& baseline, const VendorGemm& blas) const {
+    if (m_task.gathers() && m_ctx.size() > 1) gather(baseline);
+    const Part<Output> product = product_for(baseline);
+    multiply(blas, product);
+    if (m_task.gathers() || m_ctx.size() == 1) return;
+    if (baseline == "blas") return finish_with_irida(product);
+    baseline == "blas_mpi" ? finish_with_mpi(product) : finish_with_copies(product);
   }
 
   void fence() const { m_ctx.fence(m_exec); }
@@ -172,7 +128,7 @@ class Workload {
     MPI_Barrier(MPI_COMM_WORLD);  // blas_copy writes to the other ranks without asking
     action();
     fence();
-    double error = m_c.error(m_task.k);
+    double error = m_c.template error<T>(m_task.shape[2]);
     if (std::isnan(error)) error = 1;
     MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
     return error;
@@ -184,69 +140,97 @@ class Workload {
     std::int64_t length;
   };
 
-  bool gathers() const { return m_task.fusion == Fusion::AllGather; }
-
-  static Part<T> place(T* data, Span rows, Span columns, Order order) {
+  template <class Element>
+  Part<Element> make(Span rows, Span columns, Order order, bool in_heap) {
+    const std::size_t bytes =
+        sizeof(Element) * static_cast<std::size_t>(rows.length * columns.length);
+    std::byte* data = in_heap ? m_symmetric.emplace_back(m_ctx, "matrix", bytes).data()
+                              : m_ordinary.emplace_back("matrix", bytes).data();
     const bool right = order == Order::LastFastest;
     const Kokkos::LayoutStride layout(rows.length, right ? columns.length : 1, columns.length,
                                       right ? 1 : rows.length);
-    return {decltype(Part<T>::view)(data, layout), rows.first, columns.first};
+    return {decltype(Part<Element>::view)(reinterpret_cast<Element*>(data), layout), rows.first,
+            columns.first};
   }
 
-  Part<T> in_heap(Span rows, Span columns, Order order) {
-    return place(m_symmetric.emplace_back(m_ctx, "matrix", rows.length * columns.length).data(),
-                 rows, columns, order);
+  bool pushes_by_copies(const std::string& baseline) const {
+    return baseline == "blas_copy" && m_task.fusion == Fusion::AllScatter && m_task.is_symmetric;
   }
 
-  Part<T> in_memory(Span rows, Span columns, Order order) {
-    return place(m_ordinary.emplace_back("matrix", rows.length * columns.length).data(), rows,
-                 columns, order);
+  /// Where a baseline's BLAS writes.
+  Part<Output> product_for(const std::string& baseline) const {
+    if (m_ctx.size() == 1) return m_c;
+    if (m_task.fusion == Fusion::ReduceScatter || pushes_by_copies(baseline)) return m_product;
+    if (m_task.fusion != Fusion::AllScatter) return m_c;
+    const auto within = [](std::int64_t first, std::size_t length) {
+      return Kokkos::pair(first, first + static_cast<std::int64_t>(length));
+    };
+    return {Kokkos::subview(m_c.view, within(m_a.top, m_a.view.extent(0)),
+                            within(m_b.left, m_b.view.extent(1)))};
   }
 
-  void communicate(bool by_mpi, const Part<T>& out, const Part<T>& in) const {
-    MPI_Datatype type = std::is_same_v<T, double> ? MPI_DOUBLE : MPI_FLOAT;
-    const auto count = static_cast<int>(std::min(in.view.size(), out.view.size()));
-    T* to = out.view.data();
-    const T* from = in.view.data();
-    switch (m_task.fusion) {
-      case Fusion::AllReduce:
-        if (!by_mpi) return Irida::all_reduce(m_exec, m_ctx, out.view, in.view);
-        MPI_Allreduce(MPI_IN_PLACE, to, count, type, MPI_SUM, MPI_COMM_WORLD);
-        return;
-      case Fusion::ReduceScatter:
-        if (!by_mpi) return Irida::reduce_scatter(m_exec, m_ctx, out.view, in.view);
-        MPI_Reduce_scatter_block(from, to, count, type, MPI_SUM, MPI_COMM_WORLD);
-        return;
-      case Fusion::AllScatter:
-      case Fusion::AllGather:
-        if (!by_mpi) return Irida::all_gather(m_exec, m_ctx, out.view, in.view, m_task.dim);
-        MPI_Allgather(gathers() ? from : MPI_IN_PLACE, count, type, to, count, type,
-                      MPI_COMM_WORLD);
+  bool multiply(const VendorGemm& blas, const Part<Output>& c) const {
+    using namespace Irida::Impl;
+    const Matrix a = (m_task.gathers() && m_ctx.size() > 1 ? m_whole_a : m_a).matrix();
+    return blas({a, transposed(m_b.matrix()), 1, precision_of<T>, precision_of<Output>},
+                c.matrix());
+  }
+
+  void gather(const std::string& baseline) const {
+    if (baseline == "blas")
+      return Irida::all_gather(m_exec, m_ctx, m_whole_a.view, m_a.view, m_task.dim);
+    if (baseline == "blas_copy")
+      return m_copies_of_a->all_gather(m_whole_a.view.data(), m_a.view.data());
+    const auto bytes = static_cast<int>(m_a.view.size() * sizeof(T));
+    MPI_Allgather(m_a.view.data(), bytes, MPI_BYTE, m_whole_a.view.data(), bytes, MPI_BYTE,
+                  MPI_COMM_WORLD);
+  }
+
+  void finish_with_irida(const Part<Output>& product) const {
+    if (m_task.fusion == Fusion::AllReduce)
+      return Irida::all_reduce(m_exec, m_ctx, m_c.view, product.view);
+    if (m_task.fusion == Fusion::ReduceScatter)
+      return Irida::reduce_scatter(m_exec, m_ctx, m_c.view, product.view);
+    Irida::all_gather(m_exec, m_ctx, m_c.view, product.view, m_task.dim);
+  }
+
+  void finish_with_mpi(const Part<Output>& product) const {
+    using Real = Irida::Impl::RealOf<AccumulatorOf<Output>>;
+    MPI_Datatype type = std::is_same_v<Real, double> ? MPI_DOUBLE : MPI_FLOAT;
+    const auto count = static_cast<int>(std::min(product.view.size(), m_c.view.size()) *
+                                        sizeof(Output) / sizeof(Real));
+    Output* c = m_c.view.data();
+    if (m_task.fusion == Fusion::AllReduce) {
+      MPI_Allreduce(MPI_IN_PLACE, c, count, type, MPI_SUM, MPI_COMM_WORLD);
+    } else if (m_task.fusion == Fusion::ReduceScatter) {
+      MPI_Reduce_scatter_block(product.view.data(), c, count, type, MPI_SUM, MPI_COMM_WORLD);
+    } else {
+      MPI_Allgather(MPI_IN_PLACE, count, type, c, count, type, MPI_COMM_WORLD);
     }
   }
 
-  /// The copy engines put this rank's block in every C, and a barrier says that all are there.
-  void copy_to_all() const {
-    const std::size_t count = m_intermediate.view.size();
-    const std::size_t first = static_cast<std::size_t>(m_ctx.rank()) * count;
-    const Kokkos::View<const T*, Kokkos::MemoryTraits<Kokkos::Unmanaged>> block(
-        m_intermediate.view.data(), count);
-    for (int step = 0; step < m_ctx.size(); ++step) {
-      const auto theirs = m_symmetric.front().remote((m_ctx.rank() + step) % m_ctx.size());
-      Kokkos::deep_copy(m_exec, Kokkos::subview(theirs, Kokkos::pair(first, first + count)), block);
-    }
-    Irida::barrier(m_exec, m_ctx);
+  void finish_with_copies(const Part<Output>& product) const {
+    Output* c = m_c.view.data();
+    if (m_task.fusion == Fusion::AllReduce) return m_copies_of_c->all_reduce(c);
+    if (m_task.fusion == Fusion::ReduceScatter)
+      return m_copies_of_c->reduce_scatter(c, product.view.data());
+    m_task.is_symmetric ? m_copies_of_c->push_to_all(m_symmetric.front(), product.view.data())
+                        : m_copies_of_c->all_gather(c, product.view.data());
   }
 
   Task m_task;
   Exec m_exec;
   Irida::Context<Space> m_ctx;
-  std::vector<Irida::SymmetricView<T*, Space>> m_symmetric;
-  std::vector<Kokkos::View<T*>> m_ordinary;
+  std::vector<Irida::SymmetricView<std::byte*, Space>>
+      m_symmetric;  ///< the first is C, if that is one
+  std::vector<Kokkos::View<std::byte*>> m_ordinary;
   Part<T> m_a;
   Part<T> m_b;
-  Part<T> m_c;
-  Part<T> m_intermediate;  ///< what the baseline's product and its collective pass to each other
+  Part<Output> m_c;
+  Part<T> m_whole_a;  ///< these two are the baselines' own
+  Part<Output> m_product;
+  std::optional<CopyTransfers<T, Space>> m_copies_of_a;
+  std::optional<CopyTransfers<Output, Space>> m_copies_of_c;
 };
 
 }  // namespace Perf

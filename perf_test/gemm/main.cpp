@@ -1,14 +1,16 @@
 #include <cli/Names.hpp>
 #include <cli/Program.hpp>
+#include <gemm/Shapes.hpp>
 #include <gemm/Workload.hpp>
 #include <support/Harness.hpp>
 
 #include <Host/Irida_Blas.hpp>
+#include <impl/blas/Irida_GpuBlas.hpp>
 #include <impl/dense/Irida_Traits.hpp>
 #include <impl/util/Irida_Text.hpp>
 
-#include <charconv>
-#include <optional>
+#include <algorithm>
+#include <memory>
 
 namespace Perf {
 namespace {
@@ -21,10 +23,11 @@ constexpr const char* usage = R"(Usage: mpirun -n RANKS irida_perf_gemm OPERATIO
 OPERATION is gemm_all_scatter, gemm_all_reduce, gemm_reduce_scatter or all_gather_gemm; or several
 with commas; or all. A shape is that of the whole product, which the ranks split evenly, and tflops
 counts all ranks. error is relative to sums of doubles. The baselines are the vendor's BLAS with
-Irida's collective (blas), with MPI's (blas_mpi), or followed by asynchronous copies (blas_copy).
+Irida's collective (blas), with MPI's (blas_mpi), or with asynchronous copies (blas_copy).
 vs_BASELINE is the baseline's time over Irida's: above 1, Irida is faster.
 )";
 
+using Irida::Experimental::Multiplier;
 using Irida::Impl::all_algorithms;
 using Irida::Impl::all_fusions;
 using Irida::Impl::all_overlaps;
@@ -36,10 +39,14 @@ constexpr double tolerance_of(Precision precision) {
   switch (precision) {
     case Precision::Half:
     case Precision::BFloat:
+    case Precision::E4M3:
+    case Precision::E5M2:
       return 0.02;
     case Precision::Float:
+    case Precision::ComplexFloat:
       return 1e-4;
     case Precision::Double:
+    case Precision::ComplexDouble:
       return 1e-12;
   }
   return 0;
@@ -51,15 +58,17 @@ Names type_names() {
   return names;
 }
 
-using Extents = std::array<std::int64_t, 3>;
-
 struct Options : CommonOptions {
   Names operations;
   Names types{"double"};
   Names overlaps = Cli::names_of(all_overlaps);
   Names baselines{"blas"};
-  std::vector<Extents> shapes{{2048, 2048, 2048}};
-  std::string layouts = "RL";
+  std::vector<Extents> shapes;
+  int random_shapes = 0;
+  Names layouts{"RL"};
+  std::string output = "default";
+  std::string views = "symmetric";
+  std::string multiplier = "auto";
   std::string dim = "1";
   std::string heap = "default";
   std::string transfer = "auto";
@@ -67,42 +76,19 @@ struct Options : CommonOptions {
   Irida::GemmConfig config;
 };
 
-/// Parses one MxNxK. The result is empty if that is malformed or out of range.
-std::optional<Extents> parse_shape(std::string_view shape) {
-  Extents extents{};
-  const char* at = shape.data();
-  const char* const end = shape.data() + shape.size();
-  for (std::size_t d = 0; d < extents.size(); ++d) {
-    if (d > 0) {
-      if (at == end || *at != 'x') return std::nullopt;
-      ++at;
-    }
-    at = std::from_chars(at, end, extents[d]).ptr;
-    if (extents[d] < 1 || extents[d] > 1 << 20) return std::nullopt;
-  }
-  if (at != end) return std::nullopt;
-  return extents;
-}
-
-std::vector<Extents> parse_shapes(std::string_view flag, std::string_view value) {
-  std::vector<Extents> shapes;
-  for (const std::string_view item : Cli::split_at_commas(value)) {
-    const std::optional<Extents> shape = parse_shape(item);
-    if (!shape)
-      throw Irida::InvalidArgument(
-          text(flag, " is \"", value, "\"; expected extents from 1 to 2^20, as in 4096x4096x8192"));
-    shapes.push_back(*shape);
-  }
-  return shapes;
-}
-
 void add_flags(Flags& flags, Options& options) {
   flags.add("-s", "--shapes", "LIST", "MxNxK, with commas between several (2048x2048x2048)",
             [&](std::string_view flag, std::string_view value) {
               options.shapes = parse_shapes(flag, value);
             });
-  flags.add("-d", "--datatype", "LIST", "half, bfloat16, float, double or all (double)",
+  flags.add("", "--random", "N", "adds N shapes of a fixed random sequence (0)",
+            Flags::count(options.random_shapes, 0));
+  flags.add("-d", "--datatype", "LIST",
+            "half, bfloat16, float, double, complex_float, complex_double, fp8_e4m3, fp8_e5m2 or "
+            "all (double)",
             Flags::some_of(options.types, type_names()));
+  flags.add("", "--output", "TYPE", "C's: default (half for FP8), or float if wider (default)",
+            Flags::one_of(options.output, {"default", "float"}));
   flags.add("", "--overlap", "LIST",
             "auto, bulk_synchronous, producer_consumer, fused_sequential, team_specialized (all)",
             Flags::some_of(options.overlaps, Cli::names_of(all_overlaps)));
@@ -111,8 +97,14 @@ void add_flags(Flags& flags, Options& options) {
   options.add_timing_flags(flags);
   flags.add("", "--dim", "N", "0 or 1: along which C is scattered, or A is sharded (1)",
             Flags::one_of(options.dim, {"0", "1"}));
-  flags.add("", "--layouts", "AB", "L or R for A and for B; a sharded A follows --dim (RL)",
-            Flags::one_of(options.layouts, {"RL", "RR", "LL", "LR"}));
+  flags.add("", "--layouts", "LIST",
+            "L or R for A, B and perhaps C; without C's, what is joined follows --dim (RL)",
+            Flags::some_of(options.layouts, {"RL", "RR", "LL", "LR", "LLL", "LLR", "LRL", "LRR",
+                                             "RLL", "RLR", "RRL", "RRR"}));
+  flags.add("", "--views", "KIND", "C and a sharded A: symmetric or ordinary (symmetric)",
+            Flags::one_of(options.views, {"symmetric", "ordinary"}));
+  flags.add("", "--multiplier", "KIND", "of bulk_synchronous on a GPU: auto, vendor or own (auto)",
+            Flags::one_of(options.multiplier, {"auto", "vendor", "own"}));
   flags.add("", "--heap", "KIND", "default, or pinned host memory beside a GPU (default)",
             Flags::one_of(options.heap, !std::is_same_v<Exec::memory_space, Kokkos::HostSpace>
                                             ? Names{"default", "pinned"}
@@ -131,26 +123,26 @@ void add_flags(Flags& flags, Options& options) {
             Flags::count(options.config.communication_teams, 0));
 }
 
-VendorGemm make_blas() {
+/// The context must be one of the default execution space.
+VendorGemm make_blas(const Irida::Impl::ContextState& state) {
   using namespace Irida::Impl;
-#if defined(IRIDA_PERF_CUBLAS) || defined(IRIDA_PERF_ROCBLAS)
-  return make_gpu_blas(ExecutionBackend<Exec>::stream(Exec()));
-#else
-  if (ExecutionBackend<Exec>::is_gpu) return {};
-  return [](Precision precision, const Matrix& c, const Matrix& a, const Matrix& b) {
-    return multiply_with_blas(precision, {a, transposed(b), 1}, c);
+  if (!ExecutionBackend<Exec>::is_gpu) return multiply_with_blas;
+  const std::shared_ptr<GpuBlas> blas = make_gpu_blas(state.platform().gpu);
+  return [blas, stream = ExecutionBackend<Exec>::stream(Exec())](const Product& product,
+                                                                 const Matrix& c) {
+    const std::optional call = as_blas_call(product, c);
+    return call && gpu_blas_takes(product.input) && blas->multiply(stream, *call);
   };
-#endif
 }
 
 /// Adds a row for each pattern, and says whether all results were right.
-template <class T, class Space>
-bool run_task(const Options& options, const Task& task, const std::string& type,
-              const VendorGemm& blas, int size, Report& report) {
-  int rank = 0;
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-  const Workload<T, Space> workload(task, rank, size);
-  const double tolerance = tolerance_of(Irida::Impl::element_traits<T>().precision);
+template <class T, class Output, class Space>
+bool run_task(const Options& options, const Irida::Context<Space>& ctx, const Task& task,
+              const VendorGemm& blas, Report& report) {
+  const bool copies = std::ranges::count(options.baselines, "blas_copy") > 0;
+  const Workload<T, Output, Space> workload(ctx, task, copies);
+  const char* type = Irida::Impl::element_traits<T>().name;
+  const double tolerance = tolerance_of(Irida::Impl::precision_of<T>);
   const auto repeated = [&](const auto& action) {
     return [&workload, action](int times) {
       while (times-- > 0) action();
@@ -164,6 +156,8 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   for (const std::string& overlap : options.overlaps) {
     Irida::GemmConfig config = options.config;
     config.overlap = Cli::named(all_overlaps, overlap);
+    if (options.multiplier != "auto")
+      config.multiplier = options.multiplier == "own" ? Multiplier::Own : Multiplier::Vendor;
     if (traits_of(task.fusion).takes_algorithm) {
       config.algorithm = Cli::named(all_algorithms, options.algorithm);
     } else if (!traits_of(task.fusion).sums) {
@@ -176,9 +170,10 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   }
   for (const std::string& baseline : options.baselines) {
     if (baseline == "none") continue;
-    bool able = false;
-    const double error = workload.error_of([&] { able = workload.run_baseline(baseline, blas); });
-    if (able && error >= tolerance)
+    const bool able = workload.has_baseline(baseline, blas);
+    const double error =
+        able ? workload.error_of([&] { workload.run_baseline(baseline, blas); }) : 0;
+    if (error >= tolerance)
       throw Irida::Error(text("the baseline ", baseline, " is off by ", error));
     contestants.push_back({baseline, {}});
     if (able) contestants.back().run = repeated([&] { workload.run_baseline(baseline, blas); });
@@ -189,14 +184,16 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   const auto first_baseline = std::ssize(outcomes);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     const auto& [chosen, error] = outcomes[i];
-    const double flops = 2.0 * static_cast<double>(task.m) * static_cast<double>(task.n) *
-                         static_cast<double>(task.k);
-    Row row{{"m", "", task.m},
-            {"n", "", task.n},
-            {"k", "", task.k},
+    const auto [m, n, k] = task.shape;
+    const double flops = (Irida::Impl::is_complex<T> ? 8.0 : 2.0) * static_cast<double>(m) *
+                         static_cast<double>(n) * static_cast<double>(k);
+    Row row{{"m", "", m},
+            {"n", "", n},
+            {"k", "", k},
             {"type", "", type},
             {"overlap", "", contestants[i].name},
             {"ran_as", "", Irida::to_string(chosen.overlap)},
+            {"multiplier", "", Irida::Impl::name_of(chosen.multiplier)},
             {"time", "us", times[i]},
             {"tflops", "", 1e-6 * flops / times[i]},
             {"error", "ppm", 1e6 * error}};
@@ -210,9 +207,50 @@ bool run_task(const Options& options, const Task& task, const std::string& type,
   return right;
 }
 
-bool run(const Options& options, int argc, char** argv) {
+/// Adds a table for each layout. All its shapes share one context.
+template <class T, class Output, class Space>
+bool run_tables(const Options& options, const std::string& operation, Report& report) {
+  Task task{.fusion = Cli::named(all_fusions, operation),
+            .dim = options.dim == "1" ? 1 : 0,
+            .is_symmetric = options.views == "symmetric"};
+  std::size_t heap_bytes = 0;
+  for (const Extents& shape : options.shapes) {
+    task.shape = shape;
+    heap_bytes = std::max(heap_bytes, task.heap_bytes(sizeof(T), sizeof(Output)));
+  }
+  const Irida::Context<Space> ctx(MPI_COMM_WORLD, {.heap_bytes = heap_bytes});
+  const VendorGemm blas = make_blas(ctx.impl_state());
+
+  std::string types = Irida::Impl::element_traits<T>().name;
+  if (!std::is_same_v<T, Output>) types += text(" to ", Irida::Impl::element_traits<Output>().name);
+  bool right = true;
+  for (const std::string& layouts : options.layouts) {
+    report.begin_table(operation, text(types, ", layouts ", layouts, ", dim ", options.dim));
+    task.layouts = layouts;
+    for (const Extents& shape : options.shapes) {
+      task.shape = shape;
+      right &= run_task<T, Output>(options, ctx, task, blas, report);
+    }
+    report.end_table();
+  }
+  return right;
+}
+
+template <class Types, class Space>
+bool run_type(const Options& options, const std::string& operation, Report& report) {
+  using T = typename Types::Input;
+  if (options.output == "float")
+    return run_tables<T, typename Types::Accumulator, Space>(options, operation, report);
+  using Narrow = std::conditional_t<Irida::Impl::is_fp8<T>, Irida::Impl::Half, T>;
+  return run_tables<T, Narrow, Space>(options, operation, report);
+}
+
+bool run(Options& options, int argc, char** argv) {
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
+  for (const Extents& shape : random_shapes(options.random_shapes, size))
+    options.shapes.push_back(shape);
+  if (options.shapes.empty()) options.shapes = {{2048, 2048, 2048}};
   for (const auto& [m, n, k] : options.shapes) {
     if (m % size != 0 || n % size != 0 || k % size != 0)
       throw Irida::InvalidArgument(
@@ -222,32 +260,14 @@ bool run(const Options& options, int argc, char** argv) {
   std::string space = Exec::memory_space::name();
   if (pinned) space = Kokkos::SharedHostPinnedSpace::name();
   Report report(argc, argv, options.json_path, space);
-  const VendorGemm blas = make_blas();
-  const auto order = [&](std::size_t which) {
-    return options.layouts[which] == 'R' ? Order::LastFastest : Order::FirstFastest;
-  };
 
   bool right = true;
   for (const std::string& operation : options.operations) {
     for (const std::string& type : options.types) {
       Irida::Impl::for_each_element_type([&]<class Types>(Types row) {
-        using T = typename Types::Input;
         if (row.name != type || !row.is_available) return;
-        report.begin_table(operation,
-                           text(type, ", layouts ", options.layouts, ", dim ", options.dim));
-        const auto run_one =
-            pinned ? run_task<T, Kokkos::SharedHostPinnedSpace> : run_task<T, Exec::memory_space>;
-        for (const auto& [m, n, k] : options.shapes) {
-          const Task task{.fusion = Cli::named(all_fusions, operation),
-                          .m = m,
-                          .n = n,
-                          .k = k,
-                          .dim = options.dim == "1" ? 1 : 0,
-                          .a_order = order(0),
-                          .b_order = order(1)};
-          right &= run_one(options, task, type, blas, size, report);
-        }
-        report.end_table();
+        right &= pinned ? run_type<Types, Kokkos::SharedHostPinnedSpace>(options, operation, report)
+                        : run_type<Types, Exec::memory_space>(options, operation, report);
       });
     }
   }

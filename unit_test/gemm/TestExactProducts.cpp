@@ -14,20 +14,22 @@ int scaled(int extent) {
 
 Context context_for(std::optional<int> max_peers = {},
                     std::size_t workspace_bytes = 64 * mebibyte) {
-  return Context(MPI_COMM_WORLD, {3 * 8 * capacity + mebibyte, 60, max_peers, workspace_bytes});
+  return Context(MPI_COMM_WORLD, {4 * 16 * capacity + mebibyte, 60, max_peers, workspace_bytes});
 }
 
 /// Half of the calls are what a user with SymmetricViews makes, aligned and alike on all ranks.
-template <class T>
+template <class T, class Output = T>
 void check_random_calls(const Context& ctx, int seed, std::size_t every = 1) {
-  ExactProducts<T> products(ctx, capacity);
+  ExactProducts<T, Output> products(ctx, capacity);
   Random shared(static_cast<std::uint64_t>(seed));
   Random own(noise(ctx.rank(), seed));
   for (Variant variant : all_variants()) {
     if (shared() % every != 0) continue;
     const bool usual = pick(shared, 2) == 0;
     const auto extent = [&](int limit) {
-      return usual ? 8 * (1 + pick(shared, scaled(limit) / 8)) : 1 + pick(shared, scaled(limit));
+      constexpr int unit = sizeof(T) == 1 ? 16 : 8;
+      return usual ? unit * (1 + pick(shared, scaled(limit) / unit))
+                   : 1 + pick(shared, scaled(limit));
     };
     Shape shape{extent(40), extent(48), extent(on_gpu ? 24 : 72)};
     if (on_gpu && small_sizes && pick(shared, 8) == 0) shape.m += 256;  // more than one tile
@@ -44,6 +46,25 @@ void check_random_calls(const Context& ctx, int seed, std::size_t every = 1) {
   }
 }
 
+/// Few tiles, some of them thin, and a K that is long enough to be split.
+template <class T, class Output = T>
+void check_long_products(const Context& ctx, int seed) {
+  ExactProducts<T, Output> products(ctx, capacity);
+  Random random(static_cast<std::uint64_t>(seed));
+  for (Variant variant : all_variants()) {
+    if (pick(random, sized(on_gpu ? 4 : 10, 24)) != 0) continue;
+    const int most = std::max((on_gpu && !small_sizes ? 300 : 12) / ctx.size(), 1);
+    const Shape shape{1 + pick(random, most), 1 + pick(random, most),
+                      (on_gpu ? 2048 : 8192) + pick(random, 1500)};
+    variant.config.multiplier = Irida::Experimental::Multiplier::Own;
+    variant.config.tile_rows = 2 + pick(random, 8);
+    variant.config.tile_columns = 2 + pick(random, 8);
+    const auto placement = [&] { return Placement{true, left_or_right(pick(random, 2))}; };
+    products.check(variant, shape, {placement(), placement(), placement()},
+                   {0.5, pick(random, 2) * 2.0});
+  }
+}
+
 }  // namespace
 
 TEST_CASE("every operation and pattern is exact on small integers") {
@@ -55,7 +76,47 @@ TEST_CASE("every operation and pattern is exact on small integers") {
 
 TEST_CASE("every operation and pattern is exact on small integers in bfloat16") {
   require_precision(Irida::Impl::Precision::BFloat);
-  check_random_calls<Irida::Impl::BFloat>(context_for(), 4);
+  const Context ctx = context_for();
+  check_random_calls<Irida::Impl::BFloat>(ctx, 4);
+  check_random_calls<Irida::Impl::BFloat, float>(ctx, 5, 4);
+  check_random_calls<Irida::fp8_e4m3, Irida::Impl::BFloat>(ctx, 6, 4);
+  check_random_calls<Irida::fp8_e5m2, Irida::Impl::BFloat>(ctx, 7, 4);
+}
+
+TEST_CASE("complex products and their adjoints are exact") {
+  const Context ctx = context_for();
+  check_random_calls<Kokkos::complex<float>>(ctx, 20, sized(on_gpu ? 1 : 3, 6));
+  check_random_calls<Kokkos::complex<double>>(ctx, 21, sized(on_gpu ? 1 : 3, 6));
+}
+
+TEST_CASE("a complex product with one row, one column or one term is exact in every layout") {
+  ExactProducts<Kokkos::complex<double>> products(context_for(), 10'000);
+  Random random(22);
+  for (int round = 0; round < sized(on_gpu ? 300 : 60, 12); ++round) {
+    const auto extent = [&] { return 1 + pick(random, 2) * pick(random, 5); };
+    products.check({pick_from(random, Irida::Impl::all_fusions), pick(random, 2)},
+                   {extent(), extent(), extent()},
+                   {random_placement(random), random_placement(random), random_placement(random)});
+  }
+}
+
+TEST_CASE("products of 8 and 16 bits are exact in a wider C") {
+  const Context ctx = context_for();
+  const std::size_t every = sized(on_gpu ? 1 : 5, 10);
+  check_random_calls<Irida::Impl::Half, float>(ctx, 23, every);
+  check_random_calls<Irida::fp8_e4m3, Irida::Impl::Half>(ctx, 24, every);
+  check_random_calls<Irida::fp8_e4m3, float>(ctx, 25, every);
+  check_random_calls<Irida::fp8_e5m2, Irida::Impl::Half>(ctx, 26, every);
+  check_random_calls<Irida::fp8_e5m2, float>(ctx, 27, every);
+}
+
+TEST_CASE("products with a split K are exact") {
+  const Context ctx = context_for();
+  check_long_products<Irida::Impl::Half>(ctx, 30);
+  check_long_products<float>(ctx, 31);
+  check_long_products<double>(ctx, 32);
+  check_long_products<Kokkos::complex<double>>(ctx, 33);
+  check_long_products<Irida::fp8_e4m3, float>(ctx, 34);
 }
 
 TEST_CASE("awkward shapes are exact") {

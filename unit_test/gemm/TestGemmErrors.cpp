@@ -29,6 +29,11 @@ TEST_CASE("extents and configurations that do not fit are explained, and the con
   refused(
       [&] { Irida::all_gather_gemm(exec, ctx, c, a, b, 0, {.algorithm = Irida::Algorithm::Ring}); },
       {"no algorithm \"ring\""});
+  refused([&] { Irida::gemm_all_reduce(exec, ctx, c, Irida::transposed(a), b); },
+          {"A \"left\" transposed (5, 6)", "B must have 6 rows"});
+  const auto no_multiplier = static_cast<Irida::Experimental::Multiplier>(3);
+  refused([&] { Irida::gemm_all_reduce(exec, ctx, c, a, b, {.multiplier = no_multiplier}); },
+          {"unknown multiplier"});
   const Matrix wide(c.data(), 0, std::size_t{1} << 31), none(c.data(), 0, 0);
   refused([&] { Irida::gemm_all_reduce(exec, ctx, wide, none, wide); }, {"above 2^30"});
 
@@ -59,6 +64,12 @@ TEST_CASE("ranks that multiply differently all get an error", "[sets_max_peers]"
     check(
         [&](const Context& ctx) { Irida::gemm_all_reduce(exec, ctx, c, a, b, Irida::Update{2.0}); },
         {"alpha 2"});
+    check(
+        [&](const Context& ctx) {
+          const Kokkos::View<Irida::fp8_e4m3**> narrow_a("A", 6, 5), narrow_b("B", 5, 4);
+          Irida::gemm_all_reduce(exec, ctx, c, narrow_a, narrow_b);
+        },
+        {"from fp8_e4m3"});
     if (!on_gpu)  // where the hosts and the kernels would each wait for their time-out
       check([&](const Context& ctx) { Irida::barrier(exec, ctx); }, {"gemm_all_reduce", "barrier"});
   }

@@ -87,6 +87,13 @@ void check_reals(double tolerance, int every) {
   }
 }
 
+struct TurnAndShift {
+  KOKKOS_FUNCTION auto operator()(Kokkos::complex<double> value, std::int64_t row,
+                                  std::int64_t column) const {
+    return value * Kokkos::complex<double>(0, 1) + static_cast<double>(10 * row + column);
+  }
+};
+
 using Matrix = Irida::SymmetricView<float**, Kokkos::LayoutRight>;
 
 KOKKOS_INLINE_FUNCTION float entry(int rank, int i, int j, int round) {
@@ -179,6 +186,34 @@ TEST_CASE("real products with alpha, beta and an epilogue match doubles") {
   check_reals<double>(1e-14, 2);
   check_reals<float>(2e-6, 2);              // TF32 would be off by 3e-4
   check_reals<Irida::Impl::Half>(1e-3, 2);  // and sums in 16 bits by 3e-3
+}
+
+TEST_CASE("C may be transposed, and an epilogue gets complex values and the indices of that") {
+  using Complex = Kokkos::complex<double>;
+  const Context ctx = make_context();
+  const Kokkos::View<Complex**> v("V", 7, 3), w("W", 7, 5), g("G", 5, 3);
+  const int rank = ctx.rank();
+  Kokkos::parallel_for(
+      Range(Exec(), 0, 7), KOKKOS_LAMBDA(int k) {
+        for (int i = 0; i < 3; ++i) v(k, i) = Complex(entry(rank, k, i, 0), entry(rank, k, i, 1));
+        for (int j = 0; j < 5; ++j) w(k, j) = Complex(entry(rank, k, j, 2), entry(rank, k, j, 3));
+      });
+  Irida::gemm_all_reduce(Exec(), ctx, Irida::transposed(g), Irida::adjoint(v),
+                         Irida::adjoint(Irida::adjoint(w)),
+                         Irida::Update{1.0, 0.0, TurnAndShift{}});
+  ctx.fence(Exec());
+
+  const auto found = on_host(g);
+  for (int n = 0; n < 15; ++n) {
+    const int i = n / 5, j = n % 5;
+    Complex sum;
+    for (int r = 0; r < ctx.size(); ++r) {
+      for (int k = 0; k < 7; ++k)
+        sum += Complex(entry(r, k, i, 0), -entry(r, k, i, 1)) *
+               Complex(entry(r, k, j, 2), entry(r, k, j, 3));
+    }
+    CHECK((found(j, i) == TurnAndShift{}(sum, i, j)));
+  }
 }
 
 TEST_CASE("real products of bfloat16 match doubles") {

@@ -126,13 +126,19 @@ class Arena {
 
   /// How many elements differ from the image in any bit.
   std::int64_t wrong() const {
+    return wrong_unless([](const T&, const T&) { return false; });
+  }
+
+  /// The same, but for those that is_as_good(found, expected) accepts.
+  template <class IsAsGood>
+  std::int64_t wrong_unless(const IsAsGood& is_as_good) const {
     const auto found = on_host(Flat<Memory>(m_data, m_image.size()));
     std::int64_t count = 0;
     for (std::size_t i = 0; i < m_image.size(); ++i) {
-      count += std::memcmp(reinterpret_cast<const std::byte*>(&found(i)),
-                           reinterpret_cast<const std::byte*>(&m_image[i]), sizeof(T)) != 0
-                   ? 1
-                   : 0;
+      const bool differs =
+          std::memcmp(reinterpret_cast<const std::byte*>(&found(i)),
+                      reinterpret_cast<const std::byte*>(&m_image[i]), sizeof(T)) != 0;
+      if (differs && !is_as_good(found(i), m_image[i])) ++count;
     }
     return count;
   }

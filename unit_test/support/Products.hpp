@@ -1,6 +1,6 @@
 #pragma once
 
-// Fusion GEMMs on matrices of any layout between guard bands, checked against sums of doubles.
+// Fused GEMMs on matrices of any layout between guard bands, checked against sums of doubles.
 
 #include <support/Arena.hpp>
 
@@ -120,15 +120,18 @@ struct Operands {
   Dense product;
 };
 
-/// value(bits) makes an element from noise. Whatever may differ between ranks does.
+/// value(bits) makes an element from noise. Whatever may differ between ranks does. A part of 1
+/// gives that operand other values, which serve as imaginary parts.
 inline Operands make_operands(const Variant& variant, Shape shape, int round,
-                              const std::function<double(std::uint64_t)>& value) {
+                              const std::function<double(std::uint64_t)>& value, int a_part = 0,
+                              int b_part = 0) {
   const int rank = world_rank();
   const int size = world_size();
   const auto noisy = [&](std::int64_t rows, std::int64_t columns, int of_rank, int which) {
     Dense dense{rows, columns};
+    const int stream = 3 * round + which + (which == 1 ? b_part : a_part) * 1'000'000;
     for (std::size_t i = 0; i < dense.values.size(); ++i)
-      dense.values[i] = value(noise(of_rank, static_cast<std::int64_t>(i), 3 * round + which));
+      dense.values[i] = value(noise(of_rank, static_cast<std::int64_t>(i), stream));
     return dense;
   };
   const bool gathers = variant.fusion == Fusion::AllGather;
@@ -168,9 +171,9 @@ T rounded(double value) {
   return static_cast<T>(static_cast<AccumulatorOf<T>>(value));
 }
 
-/// Runs calls on small integers, and checks every bit of C, of A and B, and of the gaps around
-/// them.
-template <class T>
+/// Runs calls on small integers, and checks every element of C, of A and B, and of the gaps around
+/// them. Complex operands are passed as adjoints half of the time.
+template <class T, class Output = T>
 class ExactProducts {
  public:
   ExactProducts(const Context& ctx, std::size_t capacity)
@@ -180,51 +183,107 @@ class ExactProducts {
   Irida::GemmConfig check(const Variant& variant, Shape shape,
                           const std::array<Placement, 3>& placements, Irida::Update<> update = {}) {
     ++m_round;
+    const bool adjoint_a = is_complex && noise(0, m_round, 0) % 2 == 0;
+    const bool adjoint_b = is_complex && noise(0, m_round, 1) % 2 == 0;
     CAPTURE(m_round, to_string(variant.fusion), variant.dim,
             Irida::to_string(variant.config.overlap), Irida::to_string(variant.config.transfer),
-            Irida::to_string(variant.config.algorithm), shape.m, shape.n, shape.k, update.alpha,
-            update.beta, Irida::Impl::element_traits<T>().name);
-    Operands operands = make_operands(variant, shape, m_round, small_integer);
-    const Geometry a = set(m_a, operands.a, placements[1]);
-    const Geometry b = set(m_b, operands.b, placements[2]);
-    Dense old = operands.old;
+            Irida::to_string(variant.config.algorithm), variant.config.teams, shape.m, shape.n,
+            shape.k, update.alpha, update.beta, Irida::Impl::element_traits<T>().name,
+            Irida::Impl::element_traits<Output>().name, adjoint_a, adjoint_b);
+    const auto [re, im] = parts_of_operands(variant, shape);
+    const Geometry a = set(m_a, re.a, im.a, placements[1], adjoint_a ? -1 : 1);
+    const Geometry b = set(m_b, re.b, im.b, placements[2], adjoint_b ? -1 : 1);
+    Dense old = re.old;
     if (update.beta == 0) std::ranges::fill(old.values, std::numeric_limits<double>::quiet_NaN());
-    const Geometry c = set(m_c, old, placements[0]);
+    const Geometry c = set(m_c, old, im.old, placements[0], 1);
 
     skew(m_round);
-    const auto matrix = [](const Arena<T>& arena, const Geometry& at) {
-      return Kokkos::subview(arena.view(at), Kokkos::ALL, 0, Kokkos::ALL);
-    };
-    const Irida::GemmConfig chosen =
-        multiply(Exec(), m_ctx, variant, matrix(m_c, c), matrix(m_a, a), matrix(m_b, b), update);
+    Irida::GemmConfig chosen;
+    with_operand(matrix(m_a, a), adjoint_a, [&](const auto& left) {
+      with_operand(matrix(m_b, b), adjoint_b, [&](const auto& right) {
+        chosen = multiply(Exec(), m_ctx, variant, matrix(m_c, c), left, right, update);
+      });
+    });
     m_ctx.fence(Exec());
 
-    for (std::size_t i = 0; i < old.values.size(); ++i) {
-      const double product = update.alpha == 0 ? 0 : update.alpha * operands.product.values[i];
-      old.values[i] = update.beta == 0 ? product : product + update.beta * operands.old.values[i];
-    }
-    m_c.expect(c, elements(old).data());
-    CHECK(m_c.wrong() == 0);
+    const auto updated = [&](const Operands& part) {
+      Dense result = part.old;
+      for (std::size_t i = 0; i < result.values.size(); ++i) {
+        const double product = update.alpha == 0 ? 0 : update.alpha * part.product.values[i];
+        result.values[i] = update.beta == 0 ? product : product + update.beta * part.old.values[i];
+      }
+      return result;
+    };
+    m_c.expect(c, elements<Output>(updated(re), updated(im), 1).data());
+    // The sign of a zero depends on how a BLAS forms its sums.
+    const auto is_equal = [](Output x, Output y) {
+      return static_cast<AccumulatorOf<T>>(x) == static_cast<AccumulatorOf<T>>(y);
+    };
+    CHECK(m_c.wrong_unless(is_equal) == 0);
     CHECK(m_a.wrong() + m_b.wrong() == 0);
     return chosen;
   }
 
  private:
-  static std::vector<T> elements(const Dense& dense) {
-    std::vector<T> result(dense.values.size());
-    std::ranges::transform(dense.values, result.begin(), rounded<T>);
+  static constexpr bool is_complex = Irida::Impl::is_complex<T>;
+
+  /// The real parts and the imaginary ones. For real elements the second are of no use.
+  std::array<Operands, 2> parts_of_operands(const Variant& variant, Shape shape) const {
+    const auto make = [&](int a_part, int b_part) {
+      return make_operands(variant, shape, m_round, small_integer, a_part, b_part);
+    };
+    Operands re = make(0, 0);
+    if (!is_complex) return {re, re};
+    Operands im = make(1, 1);
+    const Dense re_im = make(0, 1).product, im_re = make(1, 0).product;
+    for (std::size_t i = 0; i < re.product.values.size(); ++i) {
+      re.product.values[i] -= im.product.values[i];
+      im.product.values[i] = re_im.values[i] + im_re.values[i];
+    }
+    return {re, im};
+  }
+
+  template <class Element>
+  static std::vector<Element> elements(const Dense& re, [[maybe_unused]] const Dense& im,
+                                       [[maybe_unused]] double im_sign) {
+    std::vector<Element> result(re.values.size());
+    for (std::size_t i = 0; i < result.size(); ++i) {
+      if constexpr (is_complex) {
+        result[i] = Kokkos::complex<double>(re.values[i], im_sign * im.values[i]);
+      } else {
+        result[i] = rounded<Element>(re.values[i]);
+      }
+    }
     return result;
   }
 
-  static Geometry set(Arena<T>& arena, const Dense& dense, const Placement& placement) {
-    const Geometry at = arena.place({dense.rows, 1, dense.columns}, placement);
-    arena.expect(at, elements(dense).data());
+  template <class Element>
+  static Geometry set(Arena<Element>& arena, const Dense& re, const Dense& im,
+                      const Placement& placement, double im_sign) {
+    const Geometry at = arena.place({re.rows, 1, re.columns}, placement);
+    arena.expect(at, elements<Element>(re, im, im_sign).data());
     arena.upload();
     return at;
   }
 
+  template <class Element>
+  static auto matrix(const Arena<Element>& arena, const Geometry& at) {
+    return Kokkos::subview(arena.view(at), Kokkos::ALL, 0, Kokkos::ALL);
+  }
+
+  /// Calls use(view), or use(adjoint(a View of its transpose)).
+  template <class View, class Use>
+  static void with_operand(const View& view, [[maybe_unused]] bool as_adjoint, const Use& use) {
+    if constexpr (is_complex) {
+      const Kokkos::LayoutStride turned(view.extent(1), view.stride(1), view.extent(0),
+                                        view.stride(0));
+      if (as_adjoint) return use(Irida::adjoint(View(view.data(), turned)));
+    }
+    use(view);
+  }
+
   Context m_ctx;
-  Arena<T> m_c;
+  Arena<Output> m_c;
   Arena<T> m_a;
   Arena<T> m_b;
   int m_round = 0;

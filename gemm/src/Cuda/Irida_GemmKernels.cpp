@@ -7,7 +7,7 @@
 namespace Irida::Impl {
 
 GemmKernel gpu_gemm_kernel(Precision precision) {
-  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
+  return visit_real_precision<GemmKernel>(precision, []<class Types>(Types) {
     return GemmTeams<Types, TiledLoop<Types>>::kernel(cuda_gemm_tuning<Types>);
   });
 }

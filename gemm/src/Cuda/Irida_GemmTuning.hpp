@@ -4,15 +4,36 @@
 
 namespace Irida::Impl {
 
-/// Measured on an H100.
+/// Measured on an H100, but for the link between GPUs.
+template <class Types, int Bytes = sizeof(typename Types::Input)>
+inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
+                                                  .split_teams = 132,
+                                                  .min_slice_k = Bytes <= 2 ? 1024 : 256,
+                                                  .multiply_us = Bytes <= 2 ? 0.19 * Bytes : 5.5,
+                                                  .vendor_speedup = Bytes <= 2 ? 1.02 : 1.15,
+                                                  .unaligned_wins_from = 0,
+                                                  .sum_us = 28,
+                                                  .gather_us = 4,
+                                                  .send_us = 2,
+                                                  .send_us_per_rank = 2,
+                                                  .staging_factor = 3,
+                                                  .fused_launch_us = 30,
+                                                  .host_link_bytes_per_us = 49e3,
+                                                  .gpu_link_bytes_per_us = 200e3,
+                                                  .heap_is_as_fast = true};
+
+/// For the portable loop, which uses no tensor cores. Estimated from the data sheet of an A100.
 template <class Types>
-inline constexpr GpuGemmTuning cuda_gemm_tuning{
-    .piece_bytes = 64 << 10,
-    .multiply_us = Types::is_mixed_precision ? 0.37 : 5.5,
-    .sum_us = 28,
-    .gather_us = 4,
-    .send_us = 2,
-    .send_us_per_rank = 2,
-    .staging_factor = 3};
+inline constexpr GpuGemmTuning cuda_gemm_tuning = [] {
+  GpuGemmTuning tuning = hopper_gemm_tuning<Types>;
+  const bool is_double = sizeof(typename Types::Input) == 8;
+  tuning.split_teams = 108;
+  tuning.min_slice_k = 256;
+  tuning.multiply_us = is_double ? 30 : 15;
+  tuning.vendor_speedup = is_double ? 2.5 : 1.25;
+  if (Types::is_mixed_precision) tuning.vendor_speedup = 18;
+  tuning.unaligned_wins_from = 0;
+  return tuning;
+}();
 
 }  // namespace Irida::Impl

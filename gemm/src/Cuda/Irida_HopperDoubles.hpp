@@ -1,12 +1,14 @@
 #pragma once
 
-// Accumulators for doubles with the fp64 matrix instruction. A warp has 64 by 32 elements, as 4 by
-// 4 results of mma.m16n8k8.
+// The main loop for doubles, with the fp64 matrix instruction. A warp has 64 by 32 elements, as 4
+// by 4 results of mma.m16n8k8. In a thin tile, the first four warps have half as many rows.
 
 #include <Cuda/Irida_HopperRing.hpp>
 
 namespace Irida::Impl::Hopper {
 
+/// Blocks is the number of 16 rows that a warp has.
+template <int Blocks>
 class DoubleAccumulators {
  public:
   template <bool AAcrossK, bool BAcrossK>
@@ -29,7 +31,7 @@ class DoubleAccumulators {
               row, 0);
         };
 #pragma unroll
-        for (int i = 0; i < 4; ++i) {
+        for (int i = 0; i < Blocks; ++i) {
 #pragma unroll
           for (int j = 0; j < 4; ++j) {
             double* d = m_accumulators[i][j];
@@ -44,10 +46,9 @@ class DoubleAccumulators {
     });
   }
 
-  __device__ __forceinline__ void store(const StageRing&, const Product& product,
-                                        const Matrix& out) const {
+  __device__ __forceinline__ void store(const Product& product, const Matrix& out) const {
 #pragma unroll
-    for (int n = 0; n < 64; ++n) {
+    for (int n = 0; n < 16 * Blocks; ++n) {
       const int i = n / 16, j = n / 4 % 4, e = n % 4;
       store_result<double>(out, top() + 16 * i + group() + e / 2 * 8,
                            left() + 8 * j + 2 * member() + e % 2, product.alpha,
@@ -61,7 +62,22 @@ class DoubleAccumulators {
   __device__ static int group() { return static_cast<int>(threadIdx.x % 32 / 4); }
   __device__ static int member() { return static_cast<int>(threadIdx.x % 4); }
 
-  double m_accumulators[4][4][4] = {};
+  double m_accumulators[Blocks][4][4] = {};
+};
+
+struct DoubleLoop {
+  __device__ __forceinline__ static void multiply(StageRing& ring, int steps,
+                                                  const Product& product, const Matrix& out) {
+    const auto run = [&](auto accumulators) {
+      with_layouts(product, [&]<bool AAcrossK, bool BAcrossK>() {
+        accumulators.template add<AAcrossK, BAcrossK>(ring, steps);
+      });
+      accumulators.store(product, out);
+    };
+    if (!is_thin<double>(out.extent[0])) return run(DoubleAccumulators<4>());
+    warp_group() == 0 ? run(DoubleAccumulators<thin_rows<double> / 16>())
+                      : skip_stages(ring, steps);
+  }
 };
 
 }  // namespace Irida::Impl::Hopper

@@ -97,16 +97,14 @@ __device__ __forceinline__ void await_products() {
 }
 
 /// Keeps the compiler from moving uses of the accumulators across the asynchronous products.
-__device__ __forceinline__ void pin(float (&accumulators)[128]) {
+template <int Count>
+__device__ __forceinline__ void pin(float (&accumulators)[Count]) {
 #pragma unroll
   for (float& sum : accumulators) asm volatile("" : "+f"(sum)::"memory");
 }
 
-/// Four warps start to add the product of 64 by 16 and 16 by 256 elements to their accumulators.
-template <class T, bool AAcrossK, bool BAcrossK>
-__device__ __forceinline__ void start_product(float (&accumulators)[128], std::uint64_t a,
-                                              std::uint64_t b) {
-  // clang-format off
+// The lists of registers that wgmma takes.
+// clang-format off
 #define IRIDA_IMPL_NAMES8(t) "%" #t "0, %" #t "1, %" #t "2, %" #t "3, %" #t "4, %" #t "5, %" #t "6, %" #t "7"
 #define IRIDA_IMPL_NAMES(t) IRIDA_IMPL_NAMES8(t) ", %" #t "8, %" #t "9, "
 #define IRIDA_IMPL_SUMS4(n) "+f"(accumulators[n]), "+f"(accumulators[(n) + 1]), "+f"(accumulators[(n) + 2]), "+f"(accumulators[(n) + 3])
@@ -114,6 +112,13 @@ __device__ __forceinline__ void start_product(float (&accumulators)[128], std::u
   IRIDA_IMPL_SUMS4(n), IRIDA_IMPL_SUMS4((n) + 4), IRIDA_IMPL_SUMS4((n) + 8), IRIDA_IMPL_SUMS4((n) + 12)
 #define IRIDA_IMPL_SUMS64(n) \
   IRIDA_IMPL_SUMS16(n), IRIDA_IMPL_SUMS16((n) + 16), IRIDA_IMPL_SUMS16((n) + 32), IRIDA_IMPL_SUMS16((n) + 48)
+// clang-format on
+
+/// Four warps start to add the product of 64 by 16 and 16 by 256 elements to their accumulators.
+template <class T, bool AAcrossK, bool BAcrossK>
+__device__ __forceinline__ void start_product(float (&accumulators)[128], std::uint64_t a,
+                                              std::uint64_t b) {
+  // clang-format off
 #define IRIDA_IMPL_WGMMA(type)                                                               \
   asm volatile("wgmma.mma_async.sync.aligned.m64n256k16.f32." type "." type " {"             \
                IRIDA_IMPL_NAMES() IRIDA_IMPL_NAMES(1) IRIDA_IMPL_NAMES(2) IRIDA_IMPL_NAMES(3)  \
@@ -129,11 +134,32 @@ __device__ __forceinline__ void start_product(float (&accumulators)[128], std::u
     IRIDA_IMPL_WGMMA("bf16");
   }
 #undef IRIDA_IMPL_WGMMA
+}
+
+/// The same for 64 by 32 and 32 by 128 FP8 elements. Unless it Adds, it overwrites.
+template <class T, bool Adds>
+__device__ __forceinline__ void start_fp8_product(float (&accumulators)[64], std::uint64_t a,
+                                                  std::uint64_t b) {
+  // clang-format off
+#define IRIDA_IMPL_WGMMA(type)                                                               \
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k32.f32." type "." type " {"             \
+               IRIDA_IMPL_NAMES() IRIDA_IMPL_NAMES(1) IRIDA_IMPL_NAMES(2) IRIDA_IMPL_NAMES(3)  \
+               IRIDA_IMPL_NAMES(4) IRIDA_IMPL_NAMES(5) "%60, %61, %62, %63}, %64, %65, %66, 1, 1;" \
+               : IRIDA_IMPL_SUMS64(0)                                                        \
+               : "l"(a), "l"(b), "n"(int{Adds}))
+  // clang-format on
+  if constexpr (std::is_same_v<T, fp8_e4m3>) {
+    IRIDA_IMPL_WGMMA("e4m3");
+  } else {
+    IRIDA_IMPL_WGMMA("e5m2");
+  }
+#undef IRIDA_IMPL_WGMMA
+}
+
 #undef IRIDA_IMPL_SUMS64
 #undef IRIDA_IMPL_SUMS16
 #undef IRIDA_IMPL_SUMS4
 #undef IRIDA_IMPL_NAMES
 #undef IRIDA_IMPL_NAMES8
-}
 
 }  // namespace Irida::Impl::Hopper

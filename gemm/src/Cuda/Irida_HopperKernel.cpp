@@ -5,6 +5,7 @@
 #include <Cuda/Irida_GemmTuning.hpp>
 #include <Cuda/Irida_HopperDoubles.hpp>
 #include <Cuda/Irida_HopperFloats.hpp>
+#include <Cuda/Irida_HopperFp8.hpp>
 #include <Cuda/Irida_HopperHalves.hpp>
 #include <impl/kernel/Irida_GemmTeamLoop.hpp>
 
@@ -27,28 +28,41 @@ __device__ Workers<true> workers_of(const MultiplyingWarps&) {
   return {static_cast<int>(threadIdx.x), multiplying_threads};
 }
 
-template <class T>
-using AccumulatorsFor = std::conditional_t<
-    uses_wgmma<T>, HalfAccumulators<T>,
-    std::conditional_t<std::is_same_v<T, float>, FloatAccumulators, DoubleAccumulators>>;
+/// The MainLoop for these elements.
+template <class Types, class T = typename Types::Input>
+struct Loop {
+  static constexpr bool has_feeder = true;
+
+  StageRing ring;
+
+  __device__ __forceinline__ void multiply(const MultiplyingWarps&, const Product& product,
+                                           std::int64_t, std::int64_t, const Matrix& out) {
+    const int steps = divide_up(product.k(), box<T>);
+    if constexpr (is_fp8<T>) {
+      Fp8Loop<Types>::multiply(ring, steps, product, out);
+    } else if constexpr (uses_wgmma<T>) {
+      HalfLoop<Types>::multiply(ring, steps, product, out);
+    } else if constexpr (std::is_same_v<T, float>) {
+      FloatLoop::multiply(ring, steps, product, out);
+    } else {
+      DoubleLoop::multiply(ring, steps, product, out);
+    }
+  }
+};
 
 template <class T>
 __device__ __forceinline__ void run_feeder(StageRing ring, const OperandMaps& maps,
                                            const GemmPlan& plan) {
   const auto lane = static_cast<int>(threadIdx.x % 32);
   const int position = plan.role_of(static_cast<int>(blockIdx.x)).position;
-  for (int tile = position; position >= 0 && tile < plan.tiles.count();
-       tile += plan.compute_teams) {
+  if (position < 0 || !plan.multiplies()) return;
+  for (int item = position; item < plan.items(); item += plan.compute_teams) {
     if (plan.task == KernelTask::GatherA) {
-      await_operand(Workers<true>{lane, 32}, plan, tile);
+      await_operand(Workers<true>{lane, 32}, plan, item);
       __syncwarp();
       fence_for_tma();
     }
-    if (lane == 0) {
-      const Rectangle part = plan.tiles[tile];
-      feed<T>(ring, maps, plan.product, static_cast<int>(plan.swapped ? part.left : part.top),
-              static_cast<int>(plan.swapped ? part.top : part.left));
-    }
+    if (lane == 0) feed<T>(ring, maps, plan.product, plan.item(item));
     __syncwarp();
   }
 }
@@ -65,7 +79,7 @@ __global__ __launch_bounds__(threads, 1) void kernel(const __grid_constant__ Gem
   // Registers move between groups of four warps, so the feeder has three idle companions.
   if (threadIdx.x < multiplying_threads) {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
-    Loop<T, AccumulatorsFor<T>> loop{ring};
+    Loop<Types> loop{ring};
     run_gemm_team<Types>(MultiplyingWarps{}, static_cast<int>(blockIdx.x), plan, loop);
   } else {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
@@ -90,6 +104,7 @@ CUtensorMap map_of(const Matrix& operand, const std::string& label) {
   CUtensorMapDataType bits = CU_TENSOR_MAP_DATA_TYPE_UINT64;
   if (operand.element_bytes == 4) bits = CU_TENSOR_MAP_DATA_TYPE_UINT32;
   if (operand.element_bytes == 2) bits = CU_TENSOR_MAP_DATA_TYPE_UINT16;
+  if (operand.element_bytes == 1) bits = CU_TENSOR_MAP_DATA_TYPE_UINT8;
   CUtensorMap map{};
   if (lines.size() == 0) return map;
   const CUresult status =
@@ -103,8 +118,6 @@ CUtensorMap map_of(const Matrix& operand, const std::string& label) {
 
 template <class Types, class T = typename Types::Input>
 void launch(const Instance& instance, const std::string& label, int teams, const GemmPlan& plan) {
-  static_assert(uses_wgmma<T> || std::is_floating_point_v<T>, "this type needs a main loop");
-  static_assert(std::is_same_v<T, typename Types::Output>, "these loops store the type they read");
   const auto& exec = *instance.gpu;
   check(cudaSetDevice(exec.cuda_device()), label);
   check(cudaFuncSetAttribute(kernel<Types>, cudaFuncAttributeMaxDynamicSharedMemorySize,
@@ -122,11 +135,18 @@ void launch(const Instance& instance, const std::string& label, int teams, const
 
 GemmKernel gpu_gemm_kernel(Precision precision) {
   // Code for sm_90a runs on no later GPU, unlike the rest of a build for sm_90.
-  if (Kokkos::Cuda().cuda_device_prop().major != 9)
+  static const bool is_hopper = Kokkos::Cuda().cuda_device_prop().major == 9;
+  if (!is_hopper)
     throw Error("Irida: this build's GEMM kernels are for Hopper; build Kokkos for the GPU in use");
-  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
-    return GemmKernel{Hopper::tile_rows, Hopper::tile_columns<typename Types::Input>,
-                      sizeof(Vec128), Hopper::launch<Types>, &cuda_gemm_tuning<Types>};
+  return visit_real_precision<GemmKernel>(precision, []<class Types>(Types) {
+    using T = typename Types::Input;
+    return GemmKernel{.tile_rows = Hopper::tile_rows,
+                      .tile_columns = Hopper::tile_columns<T>,
+                      .thin_rows = Hopper::thin_rows<T>,
+                      .alignment = sizeof(Vec128),
+                      .needs_k_major = is_fp8<T>,
+                      .launch = Hopper::launch<Types>,
+                      .gpu_tuning = &hopper_gemm_tuning<Types>};
   });
 }
 

@@ -9,16 +9,19 @@
 // conflicts. The template arguments AAcrossK and BAcrossK say which way the lines run.
 
 #include <Cuda/Irida_HopperInstructions.hpp>
-#include <impl/mainloop/Irida_MainLoop.hpp>
+#include <impl/kernel/Irida_GemmPlan.hpp>
 
 namespace Irida::Impl::Hopper {
 
 inline constexpr int line_bytes = 128;
 inline constexpr int tile_rows = 128;
 template <class T>
-inline constexpr bool uses_wgmma = std::is_same_v<T, Half> || std::is_same_v<T, BFloat>;
+inline constexpr bool uses_wgmma = sizeof(T) <= 2;
 template <class T>
 inline constexpr int tile_columns = uses_wgmma<T> ? 256 : 128;
+/// A tile with no more rows than this leaves out the work for the others.
+template <class T>
+inline constexpr int thin_rows = uses_wgmma<T> ? 64 : 32;
 /// The side of a box, and the extent of a stage along K.
 template <class T>
 inline constexpr int box = line_bytes / sizeof(T);
@@ -69,20 +72,30 @@ struct OperandMaps {
   CUtensorMap b;
 };
 
-/// One thread loads everything that a tile needs. Past the edges the TMA gives zeros.
+template <class T>
+__device__ __forceinline__ bool is_thin(std::int64_t rows) {
+  return rows <= thin_rows<T>;
+}
+
+/// One thread loads everything that an item needs. Past the edges the TMA gives zeros.
 template <class T>
 __device__ __forceinline__ void feed(StageRing& ring, const OperandMaps& maps,
-                                     const Product& product, int top, int left) {
+                                     const Product& product, const WorkItem& item) {
   const bool a_along = is_k_major(product.a);
   const bool b_along = is_k_major(product.b);
-  for (int k = 0; k < product.k(); k += box<T>, ring.advance()) {
+  const auto top = static_cast<int>(item.top);
+  const auto left = static_cast<int>(item.left);
+  const int rows = is_thin<T>(product.a.extent[0] - top) ? max(thin_rows<T>, box<T>) : tile_rows;
+  const int end = item.first_k + item.k;
+  for (int k = item.first_k; k < end; k += box<T>, ring.advance()) {
     await_phase(ring.empty(), ring.lap() ^ 1);
-    arrive_expecting(ring.full(), (tile_rows + tile_columns<T>)*line_bytes);
+    arrive_expecting(ring.full(), (rows + tile_columns<T>)*line_bytes);
 #pragma unroll
     for (int line = 0; line < tile_rows + tile_columns<T>; line += box<T>) {
       const bool is_a = line < tile_rows;
       const bool along = is_a ? a_along : b_along;
       const int row = is_a ? top + line : left + line - tile_rows;
+      if (is_a && line >= rows) continue;
       copy_box(ring.data() + line * line_bytes, is_a ? maps.a : maps.b, along ? k : row,
                along ? row : k, ring.full());
     }
@@ -120,38 +133,25 @@ __device__ __forceinline__ void for_each_stage(StageRing& ring, int steps, const
   }
 }
 
-/// The main loop, around `Accumulators`: a thread's part of a tile, and the instructions for it.
-template <class T, class Accumulators>
-struct Loop {
-  static constexpr bool has_feeder = true;
+/// For a warp that has no rows of a thin tile.
+__device__ __forceinline__ void skip_stages(StageRing& ring, int steps) {
+  for_each_stage(ring, steps, [](std::uint32_t) {});
+}
 
-  StageRing ring;
+/// 0 or 1, in a way that tells the compiler that a warp's threads agree on it.
+__device__ __forceinline__ std::uint32_t warp_group() {
+  return __shfl_sync(~0U, threadIdx.x / 128, 0);
+}
 
-  template <class Team>
-  __device__ __forceinline__ void multiply(const Team&, const Product& product, std::int64_t,
-                                           std::int64_t, const Matrix& out) {
-    const int steps = divide_up(product.k(), box<T>);
-    // Calls use<AAcrossK, BAcrossK>().
-    const auto with_layouts = [&](const auto& use) {
-      const bool b_along = is_k_major(product.b);
-      if (is_k_major(product.a)) {
-        b_along ? use.template operator()<false, false>() : use.template operator()<false, true>();
-      } else {
-        b_along ? use.template operator()<true, false>() : use.template operator()<true, true>();
-      }
-    };
-    if constexpr (std::is_same_v<T, float>) {
-      with_layouts([&]<bool AAcrossK, bool BAcrossK>() {
-        ring = Accumulators::template multiply<AAcrossK, BAcrossK>(ring, steps, product.alpha, out);
-      });
-    } else {
-      Accumulators accumulators;
-      with_layouts([&]<bool AAcrossK, bool BAcrossK>() {
-        accumulators.template add<AAcrossK, BAcrossK>(ring, steps);
-      });
-      accumulators.store(ring, product, out);
-    }
+/// Calls use<AAcrossK, BAcrossK>().
+template <class Use>
+__device__ __forceinline__ void with_layouts(const Product& product, const Use& use) {
+  const bool b_along = is_k_major(product.b);
+  if (is_k_major(product.a)) {
+    b_along ? use.template operator()<false, false>() : use.template operator()<false, true>();
+  } else {
+    b_along ? use.template operator()<true, false>() : use.template operator()<true, true>();
   }
-};
+}
 
 }  // namespace Irida::Impl::Hopper

@@ -19,7 +19,7 @@ using Loop = TiledLoop<Types>;
 }  // namespace
 
 GemmKernel gpu_gemm_kernel(Precision precision) {
-  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
+  return visit_real_precision<GemmKernel>(precision, []<class Types>(Types) {
     return GemmTeams<Types, Loop<Types>>::kernel(hip_gemm_tuning<Types>);
   });
 }

@@ -4,7 +4,6 @@
 #include <Host/Irida_Blas.hpp>
 
 #include <cstdint>
-#include <limits>
 
 #if defined(IRIDA_HAS_MKL)
 #include <mkl_cblas.h>
@@ -16,23 +15,25 @@
 namespace Irida::Impl {
 namespace {
 
-std::optional<BlasMatrix> as_blas_matrix(const Matrix& matrix) {
-  for (const bool transpose : {false, true}) {
-    const Matrix m = transpose ? transposed(matrix) : matrix;
-    const bool has_contiguous_columns = m.stride[0] == m.element_bytes || m.extent[0] == 1;
-    const std::int64_t pitch = m.extent[1] == 1 ? m.extent[0] : m.stride[1] / m.element_bytes;
-    if (has_contiguous_columns && pitch >= m.extent[0] && pitch <= std::numeric_limits<int>::max())
-      return BlasMatrix{transpose, m.data, static_cast<int>(m.extent[0]),
-                        static_cast<int>(m.extent[1]), static_cast<int>(pitch)};
-  }
-  return std::nullopt;
-}
-
 /// Where the library that defines `symbol` for this process is loaded; null if none exports it.
 const void* library_of(const char* symbol) {
   Dl_info library{};
   return dladdr(dlsym(RTLD_DEFAULT, symbol), &library) != 0 ? library.dli_fbase : nullptr;
 }
+
+#if defined(IRIDA_HAS_BLAS)
+void* cblas_gemm_for(Precision precision) {
+  if (precision == Precision::Float) return reinterpret_cast<void*>(&cblas_sgemm);
+  if (precision == Precision::Double) return reinterpret_cast<void*>(&cblas_dgemm);
+  return precision == Precision::ComplexFloat ? reinterpret_cast<void*>(&cblas_cgemm)
+                                              : reinterpret_cast<void*>(&cblas_zgemm);
+}
+
+CBLAS_TRANSPOSE operation_on(const BlasMatrix& matrix) {
+  if (matrix.operation == BlasOperation::Plain) return CblasNoTrans;
+  return matrix.operation == BlasOperation::Transpose ? CblasTrans : CblasConjTrans;
+}
+#endif
 
 }  // namespace
 
@@ -52,37 +53,32 @@ bool fortran_blas_takes_int() {
   return takes_int;
 }
 
-std::optional<BlasCall> as_blas_call(const Product& product, const Matrix& out) {
-  const std::optional c = as_blas_matrix(out);
-  if (!c || product.k() == 0) return std::nullopt;
-  const std::optional a = as_blas_matrix(c->transpose ? product.b : product.a);
-  const std::optional b = as_blas_matrix(transposed(c->transpose ? product.a : product.b));
-  if (!a || !b) return std::nullopt;
-  return BlasCall{*a, *b, *c, product.k()};
-}
-
-bool multiply_with_blas([[maybe_unused]] Precision precision,
-                        [[maybe_unused]] const Product& product,
+bool multiply_with_blas([[maybe_unused]] const Product& product,
                         [[maybe_unused]] const Matrix& out) {
 #if defined(IRIDA_HAS_BLAS)
   // A CBLAS may be a wrapper around whichever Fortran BLAS the process has.
   static const bool is_safe =
       fortran_blas_takes_int() || library_of("cblas_dgemm") == library_of("dgemm_");
   if (!is_safe) return false;
-  return with_blas_call(precision, product, out, []<class T>(T alpha, const BlasCall& call) {
+  return with_blas_call(product, out, []<class T>(T alpha, const BlasCall& call) {
     // Every integer argument has a register or a stack slot of 64 bits. If all of those bits are
     // set, the call is right for a CBLAS with integers of either size.
     using Int = std::int64_t;
-    using Gemm = void(Int, Int, Int, Int, Int, Int, T, const T*, Int, const T*, Int, T, T*, Int);
-    void* volatile const declared = std::is_same_v<T, float>
-                                        ? reinterpret_cast<void*>(&cblas_sgemm)
-                                        : reinterpret_cast<void*>(&cblas_dgemm);
+    using Scalar = std::conditional_t<is_complex<T>, const T*, T>;
+    using Gemm = void(Int, Int, Int, Int, Int, Int, Scalar, const void*, Int, const void*, Int,
+                      Scalar, void*, Int);
+    void* volatile const declared = cblas_gemm_for(call.input);
     auto* gemm = reinterpret_cast<Gemm*>(declared);
-    const auto data = [](const BlasMatrix& m) { return reinterpret_cast<T*>(m.data); };
-    const auto& [a, b, c, k] = call;
-    gemm(CblasColMajor, a.transpose ? CblasTrans : CblasNoTrans,
-         b.transpose ? CblasTrans : CblasNoTrans, c.rows, c.columns, k, alpha, data(a), a.pitch,
-         data(b), b.pitch, T{0}, data(c), c.pitch);
+    const auto scalar = [](const T& value) -> Scalar {
+      if constexpr (is_complex<T>) {
+        return &value;
+      } else {
+        return value;
+      }
+    };
+    gemm(CblasColMajor, operation_on(call.a), operation_on(call.b), call.c.rows, call.c.columns,
+         call.k, scalar(alpha), call.a.data, call.a.pitch, call.b.data, call.b.pitch, scalar(T{0}),
+         call.c.data, call.c.pitch);
   });
 #else
   return false;

@@ -24,21 +24,24 @@ class BlockedLoop {
  private:
   using Accumulator = typename Types::Accumulator;
 
-  /// Three blocks of doubles fill half of a small L2 cache, and little of a thread's stack.
-  static constexpr int side = 64;
+  /// Three blocks fill no more than half of a small L2 cache, and little of a thread's stack.
+  static constexpr int side = sizeof(Accumulator) > 8 ? 32 : 64;
   /// The accumulators that stay in eight vector registers of 16 bytes.
   static constexpr int rows = 4;
   static constexpr int columns = 32 / sizeof(Accumulator);
   using Block = Accumulator[side][side];
 
   /// block[k][row], with zeros past the last row.
-  static void pack(Block& block, const Matrix& operand) {
+  static void pack(Block& block, const Matrix& operand, [[maybe_unused]] bool conjugates) {
     for (int k = 0; k < operand.extent[1]; ++k) {
       for (int row = 0; row < operand.extent[0]; ++row) {
         block[k][row] =
             static_cast<Accumulator>(element_at<typename Types::Input>(operand, row, k));
+        if constexpr (is_complex<Accumulator>) {
+          if (conjugates) block[k][row] = Kokkos::conj(block[k][row]);
+        }
       }
-      std::fill(&block[k][0] + operand.extent[0], &block[k][0] + side, 0);
+      std::fill(&block[k][0] + operand.extent[0], &block[k][0] + side, Accumulator{0});
     }
   }
 
@@ -62,16 +65,24 @@ class BlockedLoop {
     Block b;
     for (int k = 0; k < product.k(); k += side) {
       const int block_k = std::min(side, product.k() - k);
-      pack(a, part_of(product.a, {top, k, out.extent[0], block_k}));
-      pack(b, part_of(product.b, {left, k, out.extent[1], block_k}));
+      pack(a, part_of(product.a, {top, k, out.extent[0], block_k}), product.conjugates_a);
+      pack(b, part_of(product.b, {left, k, out.extent[1], block_k}), product.conjugates_b);
       for (int i = 0; i < out.extent[0]; i += rows) {
         for (int j = 0; j < out.extent[1]; j += columns) add(accumulators, a, b, block_k, i, j);
       }
     }
-    for (int i = 0; i < out.extent[0]; ++i) {
-      for (int j = 0; j < out.extent[1]; ++j)
-        store_result<typename Types::Output>(out, i, j, product.alpha, accumulators[i][j]);
-    }
+    store(accumulators, product, out);
+  }
+
+  static void store(const Block& sums, const Product& product, const Matrix& out) {
+    with_real_type(typename Types::Outputs(), product.output,
+                   [&]<class Output>(std::type_identity<Output>) {
+                     const auto alpha = static_cast<RealOf<Accumulator>>(product.alpha);
+                     for (int i = 0; i < out.extent[0]; ++i) {
+                       for (int j = 0; j < out.extent[1]; ++j)
+                         element_at<Output>(out, i, j) = static_cast<Output>(alpha * sums[i][j]);
+                     }
+                   });
   }
 };
 

@@ -5,8 +5,13 @@
 namespace Irida::Impl {
 namespace {
 
+/// One kernel serves all elements, since a CPU can choose its loop for each tile.
+struct AnyElements {
+  using Input = std::byte;
+  using Outputs = TypeList<Half, BFloat, float, double>;
+};
+
 /// BLAS where it can take the tile, and otherwise the portable loop.
-template <class Types>
 struct HostLoop {
   static constexpr bool has_feeder = false;
 
@@ -17,12 +22,14 @@ struct HostLoop {
     KOKKOS_IF_ON_HOST((multiply_on_host(product, top, left, out);))
   }
 
-  static void multiply_on_host(const Product& product, std::int64_t top, std::int64_t left,
+  static void multiply_on_host(Product tile, std::int64_t top, std::int64_t left,
                                const Matrix& out) {
-    const Product tile{part_of(product.a, {top, 0, out.extent[0], product.k()}),
-                       part_of(product.b, {left, 0, out.extent[1], product.k()}), product.alpha};
-    constexpr auto row = element_traits<typename Types::Input, typename Types::Output>();
-    if (!multiply_with_blas(row.precision, tile, out)) BlockedLoop<Types>::multiply(tile, out);
+    tile.a = part_of(tile.a, {top, 0, out.extent[0], tile.k()});
+    tile.b = part_of(tile.b, {left, 0, out.extent[1], tile.k()});
+    if (multiply_with_blas(tile, out)) return;
+    for_each_element_type([&]<class Types>(Types row) {
+      if (row.precision == tile.input) BlockedLoop<Types>::multiply(tile, out);
+    });
   }
 
   static void launch(const Instance& instance, const std::string& label, int teams,
@@ -31,7 +38,7 @@ struct HostLoop {
       HostLoop loop;
       // The ranks have agreed on no more teams than can run, so each thread should get just one.
       for (int team = thread; team < teams; team += threads)
-        run_gemm_team<Types>(SingleThread{}, team, plan, loop);
+        run_gemm_team<AnyElements>(SingleThread{}, team, plan, loop);
     });
   }
 };
@@ -39,10 +46,7 @@ struct HostLoop {
 }  // namespace
 
 GemmKernel host_gemm_kernel(Precision precision) {
-  return visit_precision<GemmKernel>(precision, []<class Types>(Types) {
-    return GemmKernel{.alignment = sizeof(typename Types::Input),
-                      .launch = HostLoop<Types>::launch};
-  });
+  return {.alignment = bytes_of(real_part_of(precision)), .launch = HostLoop::launch};
 }
 
 }  // namespace Irida::Impl

@@ -17,6 +17,11 @@ inline constexpr std::int64_t tile_side = 512;
 inline constexpr std::int64_t small_k_tile_lines = 64;
 /// BulkSynchronous gives each thread a strip whose width is a multiple of this.
 inline constexpr std::int64_t strip_multiple = 16;
+/// K is split if a rank's product has no more elements than this, and K is at least min_split_k.
+inline constexpr std::int64_t max_split_elements = 1 << 16;
+inline constexpr std::int64_t min_split_k = 8192;
+inline constexpr std::int64_t min_slice_k = 1024;
+inline constexpr std::int64_t max_slices = 64;
 /// all_gather_gemm gathers A in pieces of this size.
 inline constexpr std::int64_t piece_bytes = 64 << 10;
 /// The part of the teams that only communicates, where the teams are split.

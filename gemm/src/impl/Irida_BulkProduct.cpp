@@ -2,40 +2,38 @@
 
 #include <Host/Irida_Blas.hpp>
 #include <impl/Irida_GemmValidation.hpp>
+#include <impl/kernel/Irida_SplitK.hpp>
 
 #include <algorithm>
 #include <utility>
 
 namespace Irida::Impl {
 
-void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b, double alpha) {
-  plan.product = {a, b, alpha};
-  if (plan.swapped) std::swap(plan.product.a, plan.product.b);
-  // As in BLAS, an alpha of zero leaves A and B unread.
-  if (alpha == 0) plan.product.a.extent[1] = plan.product.b.extent[1] = 0;
-}
-
 // A strip is made of whole tiles, and starts where the main loop can read A and B. On a GPU it has
 // a tile for each team, since fewer would take as long.
 BulkProduct::Strips BulkProduct::strips(bool by_columns) const {
   constexpr std::int64_t line_multiple = 256;
-  const std::int64_t line_length = by_columns ? m_shape.rows : m_shape.columns;
-  std::int64_t width = 1;
-  if (m_scope.instance().is_gpu && line_length > 0) {
-    const auto tiles_along = divide_up<std::int64_t>(line_length, m_kernel.tile_columns);
-    width = std::max(width, m_consensus.teams / tiles_along * m_kernel.tile_rows);
+  const std::int64_t block_rows = m_shape.rows / m_shape.row_blocks;
+  Strips all{.by_columns = by_columns,
+             .blocks = by_columns ? 1 : m_shape.row_blocks,
+             .lines = by_columns ? m_shape.columns : block_rows,
+             .length = by_columns ? m_shape.rows : m_shape.columns,
+             .width = line_multiple};
+  if (m_scope.instance().is_gpu && all.length > 0) {
+    const auto tiles_along = divide_up<std::int64_t>(all.length, m_kernel.tile_columns);
+    const std::int64_t width = m_consensus.teams / tiles_along * m_kernel.tile_rows;
+    all.width = std::max(all.width, round_up(width, line_multiple));
   }
-  return {.by_columns = by_columns,
-          .blocks = by_columns ? 1 : m_shape.row_blocks,
-          .lines = by_columns ? m_shape.columns : m_shape.rows / m_shape.row_blocks,
-          .width = round_up(width, line_multiple)};
+  // The partial products of a split K have room for the whole product only.
+  if (m_plan.split.slices > 1) all.width = std::max(all.lines, all.width);
+  return all;
 }
 
 void BulkProduct::produce(Order order, std::int64_t elements) {
   const Strips all = strips(order == Order::FirstFastest);
-  const std::int64_t line_length =
-      all.by_columns ? m_shape.rows / m_shape.row_blocks : m_shape.columns;
-  multiply_up_to(all, divide_up(elements, line_length * all.width) * all.blocks);
+  const std::int64_t in_block = all.length / (all.by_columns ? m_shape.row_blocks : 1);
+  multiply_up_to(all,
+                 std::min(all.count(), divide_up(elements, in_block * all.width) * all.blocks));
 }
 
 // All blocks' strips are complete at the same moment. Their products are spread over the time that
@@ -72,20 +70,36 @@ void BulkProduct::multiply_part(const Rectangle& part) const {
   shape.a = part_of(m_shape.a, {part.top, 0, part.rows, m_shape.a.extent[1]});
   shape.b = part_of(m_shape.b, {part.left, 0, part.columns, m_shape.b.extent[1]});
   GemmPlan plan = m_plan;
-  choose_plan(plan, shape, m_request.config, m_kernel, m_consensus, m_scope.state());
+  choose_plan(plan, shape, m_request.config, m_kernel, m_consensus, m_scope.state(), false);
+  plan.split = {};
+  plan.compute_teams = std::min(plan.compute_teams, plan.items());
   plan.c = shape.c;
-  set_product(plan, shape.a, shape.b, m_request.alpha);
+  set_product(plan, shape);
   multiply(plan);
 }
 
+bool BulkProduct::multiply_with_library(const GemmPlan& plan) const {
+  const Instance& instance = m_scope.instance();
+  if (m_vendor != nullptr) {
+    const Matrix c = plan.swapped ? transposed(plan.c) : plan.c;
+    const std::optional call = as_blas_call(plan.product, c);
+    const bool multiplied = call && m_vendor->multiply(instance.stream, *call);
+    // Only FP8 operands lie where Irida's loop can read them too.
+    if (!multiplied && plan.product.a.element_bytes > 1)
+      throw Error("the matrices were placed where the GPU's BLAS cannot read them");
+    return multiplied;
+  }
+  const Kokkos::DefaultHostExecutionSpace* host = instance.default_host;
+  return host != nullptr && plan.split.slices == 1 &&
+         openmp_gives_all_threads(host->concurrency()) &&
+         multiply_with_kokkos_kernels(*host, plan.product, plan.c);
+}
+
 void BulkProduct::multiply(const GemmPlan& plan) const {
-  const Kokkos::DefaultHostExecutionSpace* host = m_scope.instance().default_host;
-  const bool multiplied =
-      host != nullptr && plan.c.size() > 0 && openmp_gives_all_threads(host->concurrency()) &&
-      multiply_with_kokkos_kernels(*host, m_request.precision, plan.product, plan.c);
-  if (multiplied || plan.compute_teams == 0) return;
+  if (plan.c.size() == 0 || multiply_with_library(plan)) return;
   m_kernel.launch(m_scope.instance(), gemm_label(m_request.fusion, Overlap::BulkSynchronous),
                   plan.compute_teams, plan);
+  if (plan.split.slices > 1) add_slices(m_scope.instance(), m_consensus.teams, plan);
 }
 
 }  // namespace Irida::Impl

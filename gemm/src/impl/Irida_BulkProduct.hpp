@@ -4,6 +4,7 @@
 // with the collective's messages between nodes.
 
 #include <impl/Irida_GemmChoices.hpp>
+#include <impl/blas/Irida_GpuBlas.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
 
 #include <algorithm>
@@ -11,22 +12,21 @@
 
 namespace Irida::Impl {
 
-/// Gives the plan its operands. `a` and `b` are as in GemmShape.
-void set_product(GemmPlan& plan, const Matrix& a, const Matrix& b, double alpha);
-
 /// What it refers to must outlive it.
 class BulkProduct {
  public:
   /// `shape` has the matrices where the main loop reads and writes them, and `plan` is the plan for
-  /// the whole of it.
+  /// the whole of it. `vendor` is null unless that library multiplies.
   BulkProduct(const OperationScope& scope, const GemmRequest& request, const GemmShape& shape,
-              const GemmKernel& kernel, const GemmConsensus& consensus, const GemmPlan& plan)
+              const GemmKernel& kernel, const GemmConsensus& consensus, const GemmPlan& plan,
+              GpuBlas* vendor)
       : m_scope(scope),
         m_request(request),
         m_shape(shape),
         m_kernel(kernel),
         m_consensus(consensus),
-        m_plan(plan) {}
+        m_plan(plan),
+        m_vendor(vendor) {}
 
   /// Multiplies strips until the first `elements` of each block of C, in `order`, are there.
   void produce(Order order, std::int64_t elements);
@@ -40,8 +40,9 @@ class BulkProduct {
   struct Strips {
     bool by_columns;  ///< whether a line is a column of C, or a row of a block
     int blocks;
-    std::int64_t lines;  ///< of each block
-    std::int64_t width;  ///< the lines of a strip
+    std::int64_t lines;   ///< of each block
+    std::int64_t length;  ///< of a line
+    std::int64_t width;   ///< the lines of a strip
 
     std::int64_t count() const { return divide_up(lines, width) * blocks; }
     /// How many lines of `block` the first `strips` strips have.
@@ -54,6 +55,7 @@ class BulkProduct {
   /// Multiplies those of the first `count` strips that are left.
   void multiply_up_to(const Strips& all, std::int64_t count);
   void multiply_part(const Rectangle& part) const;
+  bool multiply_with_library(const GemmPlan& plan) const;
   void multiply(const GemmPlan& plan) const;
 
   const OperationScope& m_scope;
@@ -62,6 +64,7 @@ class BulkProduct {
   const GemmKernel& m_kernel;
   const GemmConsensus& m_consensus;
   const GemmPlan& m_plan;
+  GpuBlas* m_vendor;
   std::int64_t m_multiplied_strips = 0;
 };
 

@@ -11,29 +11,45 @@ namespace Irida::Impl {
 
 struct GemmPlan;
 
-/// A GPU back end's numbers for one element type. The times decide how many teams communicate.
+/// A GPU back end's numbers for one real element type; see Irida_GemmCosts.hpp.
 struct GpuGemmTuning {
   std::int64_t piece_bytes;  ///< all_gather_gemm gathers A in pieces of this size
-  double multiply_us;        ///< microseconds that one team needs for 2^20 multiply-adds
-  double sum_us;             ///< and to sum 64 KiB over the ranks
-  double gather_us;          ///< and to gather 64 KiB from each rank
-  double send_us;            ///< and to send 64 KiB to all ranks, plus send_us_per_rank for each
+  /// K is split until there is work for this many teams. It is fixed, so that the bits of a product
+  /// do not depend on how many teams a call gets.
+  int split_teams;
+  int min_slice_k;  ///< a shorter slice would not repay the trip of its partial product
+
+  double multiply_us;     ///< microseconds that one team needs for 2^20 multiply-adds
+  double vendor_speedup;  ///< how many times faster the vendor's library is at a large product
+  /// From this many multiply-adds on, the library is the slower one if the lines of some matrix are
+  /// not aligned to 16 bytes. 0 if it never is.
+  double unaligned_wins_from;
+
+  double sum_us;     ///< microseconds that one team needs to sum 64 KiB over the ranks
+  double gather_us;  ///< and to gather 64 KiB from each rank
+  double send_us;    ///< and to send 64 KiB to all ranks, plus send_us_per_rank for each
   double send_us_per_rank;
-  double staging_factor;  ///< how many times longer a staged gather or send takes
+  double staging_factor;   ///< how many times longer a staged gather or send takes
+  double fused_launch_us;  ///< what a fused kernel takes to start and to end
+  double host_link_bytes_per_us;
+  double gpu_link_bytes_per_us;
+  bool heap_is_as_fast;  ///< a product loses nothing if a matrix lies in a device heap
 };
 
 /// The kernel for one element type: run_gemm_team() around one of the back end's main loops.
 struct GemmKernel {
   int tile_rows = 0;  ///< this and the next are 0 if the main loop takes any tile
   int tile_columns = 0;
-  int alignment = 0;  ///< bytes that it needs of the operands; see Product
+  int thin_rows = 0;           ///< a tile with no more rows takes less time; 0 if none does
+  int alignment = 0;           ///< bytes that it needs of the operands; see Product
+  bool needs_k_major = false;  ///< it reads only operands that are contiguous along K
   /// On the host, it also waits for the teams.
   void (*launch)(const Instance&, const std::string& label, int teams, const GemmPlan&) = nullptr;
   const GpuGemmTuning* gpu_tuning = nullptr;  ///< null on the host
 };
 
 GemmKernel host_gemm_kernel(Precision precision);
-/// Defined in a build with a GPU.
+/// Defined in a build with a GPU, for real types.
 GemmKernel gpu_gemm_kernel(Precision precision);
 
 }  // namespace Irida::Impl

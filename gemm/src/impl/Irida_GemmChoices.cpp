@@ -1,6 +1,9 @@
 #include <impl/Irida_GemmChoices.hpp>
 
 #include <Host/Irida_GemmTuning.hpp>
+#include <impl/Irida_GemmCosts.hpp>
+#include <impl/blas/Irida_BlasCall.hpp>
+#include <impl/scratch/Irida_OperandCopies.hpp>
 
 #include <algorithm>
 #include <cmath>
@@ -24,6 +27,7 @@ struct GemmChooser {
   const GemmKernel& kernel;
   const GemmConsensus& consensus;
   const ContextState& state;
+  bool vendor_is_ready;
   FusionTraits traits = traits_of(shape.fusion);
   bool on_gpu = kernel.gpu_tuning != nullptr;
   GemmConfig chosen = asked;
@@ -38,16 +42,25 @@ struct GemmChooser {
     return divide_up(shape.rows, tile.rows) * divide_up(shape.columns, tile.columns);
   }
 
+  GemmCosts costs() const { return {shape, kernel, consensus, state}; }
+
+  /// Whether a fused kernel would push its tiles, or its pieces of A.
+  bool pushes() const {
+    return asked.transfer == Transfer::Auto ? shape.fusion == Fusion::AllScatter
+                                            : asked.transfer == Transfer::Push;
+  }
+
+  /// Peers can write a symmetric C and read a symmetric A, but reach no rank's scratch memory.
+  bool is_zero_copy() const {
+    return consensus.is_symmetric && (traits.gathers_a ? !pushes() : pushes());
+  }
+
   /// What Auto stands for. docs/performance.md says how this was measured.
   Overlap fastest_overlap() const {
     if (state.size() == 1) return Overlap::BulkSynchronous;
     if (!on_gpu) return has_small_k() ? Overlap::FusedSequential : Overlap::BulkSynchronous;
-    // Pushing a tile is one copy, which a few teams can hide. A sum or a gather of tiles takes so
-    // many teams that it gains nothing over a collective at full speed.
-    const bool pushes = shape.fusion == Fusion::AllScatter && consensus.is_symmetric;
-    const bool crosses_link =
-        state.platform().kind == HeapKind::Pinned || !state.peers().share_one_gpu;
-    return pushes && crosses_link ? Overlap::TeamSpecialized : Overlap::BulkSynchronous;
+    return costs().fusion_pays(is_zero_copy()) ? Overlap::TeamSpecialized
+                                               : Overlap::BulkSynchronous;
   }
 
   /// The pattern that is asked for, or the nearest one that can run.
@@ -64,21 +77,60 @@ struct GemmChooser {
 
   /// How a kernel that communicates moves its data.
   void choose_transfer() {
-    if (!traits.sums && asked.transfer == Transfer::Auto)
-      chosen.transfer = traits.gathers_a ? Transfer::Pull : Transfer::Push;
+    if (!traits.sums) chosen.transfer = pushes() ? Transfer::Push : Transfer::Pull;
     if (traits.takes_algorithm && asked.algorithm == Algorithm::Auto)
       chosen.algorithm = state.size() > 2 ? Algorithm::TwoShot : Algorithm::OneShot;
     plan.task = traits.task;
     plan.order = consensus.order;
     plan.algorithm = traits.takes_algorithm ? chosen.algorithm : Algorithm::OneShot;
-    plan.push = chosen.transfer == Transfer::Push;
-
-    // Peers can write a symmetric C and read a symmetric A, but reach no rank's scratch memory.
-    const bool touches_callers_view = traits.gathers_a ? !plan.push : plan.push;
-    plan.zero_copy = consensus.is_symmetric && touches_callers_view;
+    plan.push = pushes();
+    plan.zero_copy = is_zero_copy();
     const bool exceeds_cache = shape.c.size() * shape.c.element_bytes > HostGemmTuning::cache_bytes;
     const bool is_contiguous = by_lines(shape.c, plan.order).stride[1] == shape.c.element_bytes;
     plan.non_temporal = !on_gpu && plan.zero_copy && plan.push && exceeds_cache && is_contiguous;
+  }
+
+  /// Each rank chooses this for itself.
+  void choose_multiplier() {
+    using Experimental::Multiplier;
+    if (!on_gpu) return;
+    // The library cannot be held to a number of teams.
+    const bool wants_vendor = asked.multiplier == Multiplier::Auto
+                                  ? asked.teams == 0 && !own_loop_wins(shape, *kernel.gpu_tuning)
+                                  : asked.multiplier == Multiplier::Vendor;
+    // cuBLASLt needs whole vectors along K and along C.
+    const bool suits_fp8 = shape.k() % 16 == 0 && has_aligned_rows(lines_of(shape.c), 16);
+    const bool can_use_vendor = vendor_is_ready && in_bulk() && shape.k() > 0 && shape.alpha != 0 &&
+                                is_blas_matrix(shape.c) && (shape.a.element_bytes > 1 || suits_fp8);
+    chosen.multiplier = wants_vendor && can_use_vendor ? Multiplier::Vendor : Multiplier::Own;
+  }
+
+  bool uses_vendor() const {
+    return on_gpu && chosen.multiplier == Experimental::Multiplier::Vendor;
+  }
+
+  bool splits_on_host() const {
+    return shape.rows * shape.columns <= HostGemmTuning::max_split_elements &&
+           shape.k() >= HostGemmTuning::min_split_k;
+  }
+
+  /// The slices follow from this rank's shape alone, and so do the bits of its product.
+  void choose_slices(int tiles) {
+    plan.parts = on_gpu && shape.is_complex() && !uses_vendor() ? 2 : 1;
+    const std::int64_t k =
+        shape.alpha == 0 || uses_vendor() || tiles == 0 ? 0 : shape.k() * plan.parts;
+    std::int64_t slices = 1;
+    if (on_gpu) {
+      slices = std::min<std::int64_t>(kernel.gpu_tuning->split_teams / std::max(tiles, 1),
+                                      k / kernel.gpu_tuning->min_slice_k);
+    } else if (splits_on_host()) {
+      slices = std::min(HostGemmTuning::max_slices, k / HostGemmTuning::min_slice_k);
+    }
+    plan.split = {};
+    if (slices < 2) return;
+    const auto slice_k = round_up<std::int64_t>(divide_up(k, slices), SplitK::slice_multiple);
+    plan.split.slice_k = static_cast<int>(slice_k);
+    plan.split.slices = static_cast<int>(divide_up(k, slice_k));
   }
 
   void choose_pieces() {
@@ -89,13 +141,17 @@ struct GemmChooser {
     plan.pieces.across = static_cast<int>(divide_up(shape.a.extent[1], plan.pieces.piece_columns));
   }
 
-  /// The main loop's own tile or its transpose: the one that is asked for, or else the one of which
-  /// fewer are needed, or else the one with the longer lines.
+  bool has_thin_side() const { return std::min(shape.rows, shape.columns) <= kernel.thin_rows; }
+
+  /// The main loop's own tile or its transpose: the one that is asked for, or else one that is
+  /// thin, or the one of which fewer are needed, or the one with the longer lines.
   TileShape gpu_tile(TileShape wanted) const {
     const TileShape wide{kernel.tile_rows, kernel.tile_columns};
     const TileShape tall{wide.columns, wide.rows};
+    if (shape.is_complex()) return wide;  // B is expanded, so the operands cannot be swapped
     if (wanted.rows != wanted.columns && wanted.rows > 0 && wanted.columns > 0)
       return wanted.rows > wanted.columns ? tall : wide;
+    if (has_thin_side()) return shape.rows <= shape.columns ? wide : tall;
     if (count(wide) != count(tall)) return count(wide) < count(tall) ? wide : tall;
     const Order order = traits.gathers_a ? shape.c.natural_order() : consensus.order;
     return order == Order::LastFastest ? wide : tall;
@@ -104,9 +160,9 @@ struct GemmChooser {
   TileShape host_tile(TileShape wanted) const {
     TileShape tile{shape.rows, shape.columns};
     if (in_bulk()) {
-      // One strip for each thread, so that BLAS packs as little as it can.
+      // One strip for each thread, or one slice of K, so that BLAS packs as little as it can.
       std::int64_t& longer = tile.rows > tile.columns ? tile.rows : tile.columns;
-      longer = round_up(divide_up<std::int64_t>(longer, consensus.teams),
+      longer = round_up(divide_up<std::int64_t>(longer, splits_on_host() ? 1 : consensus.teams),
                         HostGemmTuning::strip_multiple);
     } else {
       tile = {HostGemmTuning::tile_side, HostGemmTuning::tile_side};
@@ -127,55 +183,49 @@ struct GemmChooser {
       std::int64_t& shorter = tile.rows < tile.columns ? tile.rows : tile.columns;
       shorter *= 2;
     }
-    // A GPU's main loop makes a tall tile as the transpose of a wide one, and likewise a square
-    // tile of a C that is stored by columns.
-    const bool is_square_by_columns =
-        tile.rows == tile.columns && shape.c.natural_order() == Order::FirstFastest;
-    plan.swapped = on_gpu && (tile.rows != kernel.tile_rows || is_square_by_columns);
+    // A GPU's main loop makes a tall tile as the transpose of a wide one. It also transposes a
+    // square tile if that makes it thin, or else if C is stored by columns.
+    const bool turns_square = has_thin_side() ? shape.columns < shape.rows
+                                              : shape.c.natural_order() == Order::FirstFastest;
+    plan.swapped = on_gpu && !shape.is_complex() &&
+                   (tile.rows == tile.columns ? turns_square : tile.rows != kernel.tile_rows);
     return tile;
   }
 
-  /// The part of all teams' time that communication takes.
-  double communication_share() const {
-    if (!on_gpu) return HostGemmTuning::communication_share;
-    const GpuGemmTuning& tuning = *kernel.gpu_tuning;
-    double us_per_64_kib = tuning.send_us + tuning.send_us_per_rank * plan.workspace.peers.size;
-    if (traits.gathers_a) us_per_64_kib = tuning.gather_us;
-    if (!plan.zero_copy) us_per_64_kib *= tuning.staging_factor;
-    if (traits.sums) us_per_64_kib = tuning.sum_us;
-    // Both times are for one element of the matrix that is communicated.
-    const Matrix& moved = traits.gathers_a ? shape.a : shape.c;
-    const double moving = us_per_64_kib * static_cast<double>(moved.element_bytes) / (64 << 10);
-    const double computing =
-        tuning.multiply_us * static_cast<double>(consensus.max_free_extent) / (1 << 20);
-    return moving / (moving + computing);
-  }
-
   /// For the patterns in which a team either computes or communicates.
-  void split_teams(int tiles, int channels) {
+  void split_teams(int items, int channels) {
     const int teams = consensus.teams;
-    int wanted = asked.communication_teams;
-    if (wanted == 0) wanted = static_cast<int>(std::ceil(communication_share() * teams));
-    wanted = std::clamp(wanted, 1, std::max(teams - 1, 1));
-    plan.compute_teams = std::clamp(teams - wanted, 1, std::max(tiles, 1));
-    if (asked.communication_teams == 0 && !traits.gathers_a) {
+    const bool is_free = asked.communication_teams == 0;
+    const double share =
+        on_gpu ? costs().communication_share(plan.zero_copy) : HostGemmTuning::communication_share;
+    int wanted = is_free ? static_cast<int>(std::ceil(share * teams)) : asked.communication_teams;
+    wanted = std::clamp(wanted, 1, std::max(std::min(teams - 1, channels), 1));
+    plan.compute_teams = std::clamp(teams - wanted, 1, std::max(items, 1));
+    if (is_free && !traits.gathers_a) {
       // If fewer teams finish the tiles in as many rounds, the spare ones communicate too.
-      const int rounds = divide_up(tiles, plan.compute_teams);
-      plan.compute_teams = divide_up(tiles, rounds);
+      const int rounds = divide_up(items, plan.compute_teams);
+      plan.compute_teams = divide_up(items, rounds);
       wanted = std::max(teams - plan.compute_teams, 1);
     }
     plan.communication_teams = std::min(wanted, channels);
+    if (chosen.overlap == Overlap::ProducerConsumer) {
+      const TeamSplit even = split_among_xcds({plan.compute_teams, plan.communication_teams}, teams,
+                                              channels, plan.workspace.xcds);
+      plan.compute_teams = even.compute;
+      plan.communication_teams = even.communication;
+    }
   }
 
   void choose_teams(int tiles) {
     // The tiles of all_gather_gemm may differ between ranks, so its channels must not depend on
-    // them.
+    // them. In the others K may differ, so their teams must not depend on the slices.
     const int channels =
         traits.gathers_a ? plan.workspace.channels : std::min(plan.workspace.channels, tiles);
+    const int items = plan.sends_tiles() ? tiles : tiles * plan.split.slices;
     switch (chosen.overlap) {
       case Overlap::Auto:  // has been replaced by now
       case Overlap::BulkSynchronous:
-        plan.compute_teams = std::min(consensus.teams, tiles);
+        plan.compute_teams = std::min(consensus.teams, items);
         return;
       case Overlap::FusedSequential:
         plan.teams_do_both = true;
@@ -184,7 +234,7 @@ struct GemmChooser {
         return;
       case Overlap::ProducerConsumer:
       case Overlap::TeamSpecialized:
-        return split_teams(tiles, channels);
+        return split_teams(items, channels);
     }
   }
 
@@ -197,7 +247,7 @@ struct GemmChooser {
     plan.tiles = make_tile_order(shape.rows, shape.columns, static_cast<int>(tile.rows),
                                  static_cast<int>(tile.columns), teams_at_once,
                                  in_bulk() ? 1 : shape.row_blocks);
-    if (team_per_tile) plan.compute_teams = plan.tiles.count();
+    if (team_per_tile) plan.compute_teams = plan.items();
     if (plan.zero_copy && !traits.gathers_a) {
       // The ranks do not wait for each other's tiles, so each starts at another group of rows.
       const std::int64_t groups = divide_up(plan.tiles.down, plan.tiles.group);
@@ -211,7 +261,9 @@ struct GemmChooser {
     plan.task = KernelTask::MultiplyOnly;
     if (!in_bulk()) choose_transfer();
     if (traits.gathers_a) choose_pieces();
+    choose_multiplier();
     const TileShape tile = choose_tile();
+    choose_slices(static_cast<int>(count(tile)));
     choose_teams(static_cast<int>(count(tile)));
     choose_tile_order(tile);
 
@@ -226,12 +278,20 @@ struct GemmChooser {
 }  // namespace
 
 GemmShape shape_of(const GemmRequest& request, int ranks) {
-  GemmShape shape{
-      .fusion = request.fusion, .c = request.c, .a = request.a, .b = transposed(request.b)};
+  GemmShape shape{.fusion = request.fusion,
+                  .c = request.c,
+                  .a = request.a,
+                  .b = transposed(request.b),
+                  .alpha = request.alpha,
+                  .input = request.precision,
+                  .output = request.output,
+                  .conjugates_a = request.a.conjugates,
+                  .conjugates_b = request.b.conjugates};
   if (request.fusion == Fusion::AllScatter && request.dim == 1) {
     shape.transposed = true;
     shape.c = transposed(request.c);
     std::swap(shape.a, shape.b);
+    std::swap(shape.conjugates_a, shape.conjugates_b);
   }
   const bool gathers_rows = traits_of(request.fusion).gathers_a && request.dim == 0;
   shape.rows = shape.a.extent[0] * (gathers_rows ? ranks : 1);
@@ -242,8 +302,23 @@ GemmShape shape_of(const GemmRequest& request, int ranks) {
 
 GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig& asked,
                        const GemmKernel& kernel, const GemmConsensus& consensus,
-                       const ContextState& state) {
-  return GemmChooser{plan, shape, asked, kernel, consensus, state}.choose();
+                       const ContextState& state, bool vendor_is_ready) {
+  return GemmChooser{plan, shape, asked, kernel, consensus, state, vendor_is_ready}.choose();
+}
+
+void set_product(GemmPlan& plan, const GemmShape& shape) {
+  plan.product = shape.b_is_expanded ? as_real_product(shape.product()) : shape.product();
+  if (plan.swapped) plan.product = transposed(plan.product);
+  // As in BLAS, an alpha of zero leaves A and B unread.
+  if (shape.alpha == 0) plan.product.a.extent[1] = plan.product.b.extent[1] = 0;
+}
+
+TeamSplit split_among_xcds(TeamSplit wanted, int teams, int channels, int xcds) {
+  const int most = round_down(std::min(teams - xcds, channels), xcds);
+  if (xcds == 1 || most < xcds) return wanted;
+  const int communication = std::min(round_up(wanted.communication, xcds), most);
+  return {std::min(round_up(wanted.compute, xcds), round_down(teams - communication, xcds)),
+          communication};
 }
 
 }  // namespace Irida::Impl

@@ -14,6 +14,7 @@ struct GemmConsensus {
   Order order = Order::LastFastest;  ///< of rank 0's C, or of its A where that is gathered
   bool is_symmetric = true;  ///< that matrix has the same offset and strides in every rank's heap
   bool same_kernels = true;  ///< false if some ranks call on a GPU and others on the host
+  bool all_have_vendor = false;  ///< every rank's GPU has a BLAS for these elements
 
   /// The largest value of the extent that may differ between ranks: N if A is gathered, else K.
   std::int64_t max_free_extent = 0;
@@ -26,19 +27,43 @@ struct GemmShape {
   Matrix c;
   Matrix a;
   Matrix b;
+  double alpha;
+  Precision input;
+  Precision output;
+  bool conjugates_a;
+  bool conjugates_b;
+  bool b_is_expanded = false;  ///< see expand_on()
   /// The caller's C has blocks of columns. So `c` is its transpose, and `a` and `b` are swapped.
   bool transposed = false;
   std::int64_t rows = 0;  ///< of this rank's product
   std::int64_t columns = 0;
   int row_blocks = 1;  ///< how many ranks' blocks those rows consist of
+
+  std::int64_t k() const { return b.extent[1]; }
+  bool is_complex() const { return real_part_of(input) != input; }
+  Product product() const { return {a, b, alpha, input, output, conjugates_a, conjugates_b}; }
 };
 
 GemmShape shape_of(const GemmRequest& request, int ranks);
 
 /// Fills in the plan's task, tiles and teams, but not its memory. `plan.workspace` must be set.
-/// Returns the configuration with which a user would ask for the same.
+/// Returns the configuration with which a user would ask for the same. `vendor_is_ready` says that
+/// the GPU's BLAS takes these elements, and can be called now.
 GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig& asked,
                        const GemmKernel& kernel, const GemmConsensus& consensus,
-                       const ContextState& state);
+                       const ContextState& state, bool vendor_is_ready);
+
+struct TeamSplit {
+  int compute;
+  int communication;
+};
+
+/// Each of ProducerConsumer's two kernels deals its teams to the XCDs in turn, from the first on.
+/// Unless both have multiples of `xcds`, some XCD gets more teams than it holds. This is the
+/// nearest such split of up to `teams`, or `wanted` if there are too few teams or channels for one.
+TeamSplit split_among_xcds(TeamSplit wanted, int teams, int channels, int xcds);
+
+/// Gives the plan its operands, which `shape` has where the product reads them.
+void set_product(GemmPlan& plan, const GemmShape& shape);
 
 }  // namespace Irida::Impl

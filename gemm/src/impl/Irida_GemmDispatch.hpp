@@ -4,21 +4,33 @@
 // library, where they can be built with flags of their own.
 
 #include <Irida_Reductions.hpp>
+#include <Irida_Transposed.hpp>
 #include <impl/Irida_ElementTypes.hpp>
 #include <impl/Irida_GemmTraits.hpp>
 #include <impl/Irida_Matrix.hpp>
 
 namespace Irida::Impl {
 
-/// One of the caller's Views, with its label for error messages.
+/// One of the caller's matrices, already transposed if it is to be, and its label for errors.
 struct GemmArgument : Matrix {
   LazyLabel label;
+  bool is_transposed = false;
+  bool conjugates = false;  ///< never for real elements
 };
+
+template <class Operand>
+GemmArgument argument_of(const Operand& operand) {
+  Matrix matrix = strided_array_of<2>(operand.view);
+  if (Operand::transposes && matrix.used == 2) matrix = transposed(matrix);
+  return {matrix, label_of(operand.view), Operand::transposes,
+          Operand::conjugates && is_complex<typename OperandView<Operand>::non_const_value_type>};
+}
 
 /// A call's arguments with their types erased.
 struct GemmRequest {
   Fusion fusion;
-  Precision precision;
+  Precision precision;  ///< of A and B
+  Precision output;     ///< of C
   GemmArgument c;
   GemmArgument a;
   GemmArgument b;
@@ -26,7 +38,7 @@ struct GemmRequest {
   double alpha;
   double beta;
   GemmConfig config;
-  std::string_view type;  ///< the name of the element type
+  std::string_view type;  ///< the name of C's element type
   int host_teams;         ///< how many can run at once, if the instance is on the host
   /// The collective of BulkSynchronous, for the operations that sum.
   void (*reduce)(ContextState&, const Instance&, CallRequest&, CallNames&, const Sum&) = nullptr;
@@ -42,7 +54,7 @@ struct FinishKernel {
   Matrix c;  ///< its rows, and those of `old_c`, are the lines
   Matrix old_c;
   bool is_transposed;  ///< the lines are the columns of the caller's C
-  Accumulator beta;
+  RealOf<Accumulator> beta;
   Epilogue epilogue;
 
   KOKKOS_FORCEINLINE_FUNCTION void finish(std::int64_t line, std::int64_t at) const {
@@ -77,7 +89,7 @@ void finish_product(const ExecutionSpace& exec, const Matrix& c, const Matrix& o
   const Order order = c.natural_order();
   const FinishKernel<Output, Accumulator, Epilogue> kernel{
       by_lines(c, order), by_lines(old_c, order), order == Order::FirstFastest,
-      static_cast<Accumulator>(update.beta), update.epilogue};
+      static_cast<RealOf<Accumulator>>(update.beta), update.epilogue};
   const auto teams = static_cast<int>(min(kernel.c.extent[0], max_teams));
   if constexpr (ExecutionBackend<ExecutionSpace>::is_gpu) {
     constexpr auto hint = Kokkos::Experimental::WorkItemProperty::HintLightWeight;
@@ -93,27 +105,38 @@ void finish_product(const ExecutionSpace& exec, const Matrix& c, const Matrix& o
 template <class View>
 concept MayBeMatrix = rank_bound<View> == 2 || !HasStaticRank<View>;
 
-template <Fusion Kind, class ExecutionSpace, class MemorySpace, class C, class A, class B,
-          class Epilogue>
-GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const C& c, const A& a,
-                const B& b, int dim, const Update<Epilogue>& update, const GemmConfig& config) {
+template <Fusion Kind, class ExecutionSpace, class MemorySpace, class GivenC, class GivenA,
+          class GivenB, class Epilogue>
+GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, const GivenC& c,
+                const GivenA& a, const GivenB& b, int dim, const Update<Epilogue>& update,
+                const GemmConfig& config) {
+  using C = OperandView<decltype(as_operand(c))>;
+  using A = OperandView<decltype(as_operand(a))>;
+  using B = OperandView<decltype(as_operand(b))>;
   using Input = typename A::non_const_value_type;
   using Output = typename C::value_type;
   static_assert(MayBeMatrix<C> && MayBeMatrix<A> && MayBeMatrix<B>,
                 "Irida: a GEMM takes views of rank 2");
-  static_assert(GemmElements<Input>, "Irida: a GEMM takes half_t, bhalf_t, float or double");
-  static_assert(
-      GemmElements<Input, Output> && std::is_same_v<typename B::non_const_value_type, Input>,
-      "Irida: C must be writable, and A, B and C must have the same element type");
+  static_assert(GemmElement<Input>,
+                "Irida: a GEMM takes half_t, bhalf_t, float, double, a Kokkos::complex of float or "
+                "double, fp8_e4m3 or fp8_e5m2");
+  static_assert(std::is_same_v<typename B::non_const_value_type, Input>,
+                "Irida: A and B must have the same element type");
+  static_assert(TypesOf<Input>::template has_output<Output>,
+                "Irida: C must be writable, and have the element type of A and B; or float if that "
+                "has 16 bits; or half_t, bhalf_t or float if it has 8");
+  static_assert(!decltype(as_operand(c))::conjugates || !is_complex<Output>,
+                "Irida: C cannot be an adjoint; swap A and B, and take their adjoints");
   require_access<ExecutionSpace, MemorySpace, typename C::memory_space, typename A::memory_space,
                  typename B::memory_space>();
   constexpr bool on_gpu = ExecutionBackend<ExecutionSpace>::is_gpu;
 
   GemmRequest request{.fusion = Kind,
-                      .precision = element_traits<Input, Output>().precision,
-                      .c = {strided_array_of<2>(c), label_of(c)},
-                      .a = {strided_array_of<2>(a), label_of(a)},
-                      .b = {strided_array_of<2>(b), label_of(b)},
+                      .precision = precision_of<Input>,
+                      .output = precision_of<Output>,
+                      .c = argument_of(as_operand(c)),
+                      .a = argument_of(as_operand(a)),
+                      .b = argument_of(as_operand(b)),
                       .dim = dim,
                       .alpha = update.alpha,
                       .beta = update.beta,
@@ -123,8 +146,7 @@ GemmConfig gemm(const ExecutionSpace& exec, const Context<MemorySpace>& ctx, con
   if constexpr (traits_of(Kind).sums)
     request.reduce = &run_reduction<traits_of(Kind).collective, on_gpu, Output, Sum>;
   const auto finish = [&](const Matrix& old_c) {
-    finish_product<Output, typename TypesOf<Input, Output>::Accumulator>(exec, request.c, old_c,
-                                                                         update);
+    finish_product<Output, typename TypesOf<Input>::Accumulator>(exec, request.c, old_c, update);
   };
   if (update.beta != 0 || !std::is_same_v<Epilogue, NoEpilogue>) request.finish = finish;
   return run_gemm(ctx.impl_state(), instance_of(exec), request);

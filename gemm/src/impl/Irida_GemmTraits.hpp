@@ -74,6 +74,18 @@ constexpr const char* name_of(Transfer transfer) {
   return nullptr;
 }
 
+/// Null for a value that is no enumerator.
+constexpr const char* name_of(Experimental::Multiplier multiplier) {
+  // clang-format off
+  switch (multiplier) {
+    case Experimental::Multiplier::Auto:   return "auto";
+    case Experimental::Multiplier::Vendor: return "vendor";
+    case Experimental::Multiplier::Own:    return "own";
+  }
+  // clang-format on
+  return nullptr;
+}
+
 template <class Enum>
 constexpr bool is_named(Enum value) {
   return name_of(value) != nullptr;

@@ -21,13 +21,16 @@ namespace {
 
 /// As in `A "weights" (6, 5)`.
 std::string describe_matrix(char letter, const GemmArgument& matrix) {
-  return text(letter, " \"", matrix.label(), "\" ", matrix.extents());
+  return text(letter, " \"", matrix.label(), matrix.is_transposed ? "\" transposed " : "\" ",
+              matrix.extents());
 }
 
 void check_gemm_config(const GemmConfig& config, const FusionTraits& traits, bool has_atomics) {
   if (!is_named(config.overlap) || !is_named(config.transfer))
     reject("the configuration has overlap \"", to_string(config.overlap), "\" and transfer \"",
            to_string(config.transfer), "\"; use the enumerators of Overlap and Transfer");
+  if (!is_named(config.multiplier))
+    reject("the configuration has an unknown multiplier; use the enumerators of Multiplier");
   if (traits.sums && config.transfer != Transfer::Auto)
     reject("it has no choice between pull and push; use Transfer::Auto");
   const bool is_supported = traits.takes_algorithm && supports(traits.collective, config.algorithm);
@@ -43,7 +46,7 @@ void check_gemm_config(const GemmConfig& config, const FusionTraits& traits, boo
   }
 }
 
-void check_gemm_extents(const GemmRequest& request, int ranks) {
+void check_gemm_extents(const GemmRequest& request, int ranks, bool on_gpu) {
   const auto views = [&] {
     return text(describe_matrix('C', request.c), ", ", describe_matrix('A', request.a), " and ",
                 describe_matrix('B', request.b));
@@ -51,11 +54,15 @@ void check_gemm_extents(const GemmRequest& request, int ranks) {
   const auto reject_extents = [&](const auto&... remedy) {
     reject(views(), " do not fit on ", ranks, " ranks: ", remedy...);
   };
+  // A main loop counts in ints, and a complex number counts twice.
+  const int max_power = real_part_of(request.precision) == request.precision ? 30 : 29;
   for (const Matrix* matrix : {&request.c, &request.a, &request.b}) {
     if (matrix->used != 2) reject("a view has ", matrix->used, " dimensions, but a matrix has 2");
     if (matrix->is_unallocated()) reject("of ", views(), ", one has no memory");
-    if (std::max(matrix->extent[0], matrix->extent[1]) > 1 << 30)
-      reject("of ", views(), ", one has an extent above 2^30; multiply it in parts");
+    if (std::max(matrix->extent[0], matrix->extent[1]) > 1 << max_power)
+      reject("of ", views(), ", one has an extent above 2^", max_power, "; multiply it in parts");
+    if (on_gpu && address_of(matrix->data) % matrix->element_bytes != 0)
+      reject("of ", views(), ", one does not start at a multiple of its elements' size");
   }
 
   std::int64_t whole_a[] = {request.a.extent[0], request.a.extent[1]};
@@ -77,16 +84,21 @@ const Matrix& communicated(const GemmRequest& request) {
   return traits_of(request.fusion).gathers_a ? request.a : request.c;
 }
 
+/// The shards of A travel as they are, and each rank conjugates all of them.
+bool conjugates_gathered(const GemmRequest& request) {
+  return traits_of(request.fusion).gathers_a && request.a.conjugates;
+}
+
 }  // namespace
 
 const std::string& gemm_label(Fusion fusion, Overlap overlap) {
   return label_for<all_fusions, all_overlaps>(fusion, overlap);
 }
 
-void check_arguments(const GemmRequest& request, int ranks, bool has_atomics) {
+void check_arguments(const GemmRequest& request, int ranks, bool has_atomics, bool on_gpu) {
   if (request.dim != 0 && request.dim != 1) reject("dim is ", request.dim, "; it must be 0 or 1");
   check_gemm_config(request.config, traits_of(request.fusion), has_atomics);
-  check_gemm_extents(request, ranks);
+  check_gemm_extents(request, ranks, on_gpu);
   for (const auto& [letter, operand] : {std::pair('A', request.a), std::pair('B', request.b)}) {
     if (!overlap(widened(request.c), widened(operand))) continue;
     reject(describe_matrix('C', request.c), " overlaps ", describe_matrix(letter, operand),
@@ -98,9 +110,10 @@ std::uint64_t signature_of(const GemmRequest& request) {
   const GemmConfig& config = request.config;
   const Matrix& matrix = communicated(request);
   return hash_combine(hash_of(gemm_label(request.fusion, config.overlap)),
-                      std::bit_cast<std::uint64_t>(request.alpha), request.precision, request.dim,
-                      matrix.extent[0], matrix.extent[1], config.transfer, config.algorithm,
-                      config.tile_rows, config.tile_columns, config.communication_teams);
+                      std::bit_cast<std::uint64_t>(request.alpha), request.precision,
+                      request.output, conjugates_gathered(request), request.dim, matrix.extent[0],
+                      matrix.extent[1], config.transfer, config.algorithm, config.tile_rows,
+                      config.tile_columns, config.communication_teams);
 }
 
 void describe(std::string& description, const GemmRequest& request) {
@@ -108,6 +121,9 @@ void describe(std::string& description, const GemmRequest& request) {
   append(description, to_string(request.fusion),
          traits_of(request.fusion).gathers_a ? " of A " : " into C ",
          communicated(request).extents(), ' ', request.type);
+  if (request.precision != request.output)
+    append(description, " from ", name_of(request.precision));
+  if (conjugates_gathered(request)) append(description, ", conjugated,");
   if (!traits_of(request.fusion).sums) append(description, " along dimension ", request.dim);
   if (request.alpha != 1) append(description, ", alpha ", request.alpha);
   if (config.overlap != Overlap::Auto) append(description, ", overlap ", to_string(config.overlap));

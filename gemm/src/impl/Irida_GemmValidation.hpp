@@ -13,7 +13,7 @@ namespace Irida::Impl {
 const std::string& gemm_label(Fusion fusion, Overlap overlap);
 
 /// Throws InvalidArgument, with the reason, if an argument is bad on `ranks` ranks.
-void check_arguments(const GemmRequest& request, int ranks, bool has_atomics);
+void check_arguments(const GemmRequest& request, int ranks, bool has_atomics, bool on_gpu);
 
 /// A hash of everything that the ranks must pass alike.
 std::uint64_t signature_of(const GemmRequest& request);

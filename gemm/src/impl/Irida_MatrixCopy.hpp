@@ -7,10 +7,10 @@
 
 namespace Irida::Impl {
 
-/// Copies a matrix of T to several targets, which lie distance(0) ... distance(targets - 1) bytes
-/// after `to`. The distances are multiples of 16, and the extents are below 2^31. It contains no
-/// barrier.
-template <class T, bool Interleaved, class Targets>
+/// Copies a matrix to several targets, which lie distance(0) ... distance(targets - 1) bytes after
+/// `to`. The distances are multiples of 16, the extents are below 2^31, and the elements have from
+/// sizeof(Smallest) to 16 bytes. It contains no barrier.
+template <class Smallest, bool Interleaved, class Targets>
 KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const Matrix& to,
                                              const Targets& distance, int targets,
                                              const Matrix& from) {
@@ -25,30 +25,30 @@ KOKKOS_FORCEINLINE_FUNCTION void copy_matrix(Workers<Interleaved> workers, const
     const Matrix target = by_lines(to, order);
     const Matrix source = by_lines(from, order);
     const bool aligned = has_aligned_rows(target, 16) && has_aligned_rows(source, 16);
-    with_widest_unit<16, sizeof(T)>(aligned ? 16 : sizeof(T), [&](auto unit) {
-      constexpr unsigned size = sizeof(unit);
-      const auto rows = static_cast<unsigned>(source.extent[0]);
-      const unsigned columns = static_cast<unsigned>(source.extent[1]) / (size / sizeof(T));
-      const std::int64_t to_step = size == 16 ? size : target.stride[1];
-      const std::int64_t from_step = size == 16 ? size : source.stride[1];
-      // The matrix has `rows` by `columns` units. A thread steps from one of its units to the next,
-      // which needs no division inside the loop.
-      unsigned row = workers.index / columns;
-      unsigned column = workers.index % columns;
-      const auto locate = [&, row_step = workers.count / columns,
-                           column_step = workers.count % columns](std::int64_t) {
-        const CopyItem item{row * target.stride[0] + column * to_step,
-                            row * source.stride[0] + column * from_step, row < rows};
-        column += column_step;
-        const bool wraps = column >= columns;
-        row += wraps ? row_step + 1 : row_step;
-        if (wraps) column -= columns;
-        return item;
-      };
-      copy_items<size == 16 ? 8 : 4, size>(workers.index, workers.count,
-                                           std::int64_t{rows} * columns, for_each_target, from.data,
-                                           size, locate);
-    });
+    const std::int64_t unit = aligned ? 16 : from.element_bytes;
+    const auto rows = static_cast<unsigned>(source.extent[0]);
+    const auto columns = static_cast<unsigned>(aligned ? source.extent[1] * from.element_bytes / 16
+                                                       : source.extent[1]);
+    const std::int64_t to_step = aligned ? 16 : target.stride[1];
+    const std::int64_t from_step = aligned ? 16 : source.stride[1];
+    // The matrix has `rows` by `columns` units. A thread steps from one of its units to the next,
+    // which needs no division inside the loop.
+    unsigned row = workers.index / columns;
+    unsigned column = workers.index % columns;
+    const auto locate = [&, row_step = workers.count / columns,
+                         column_step = workers.count % columns](std::int64_t) {
+      const CopyItem item{row * target.stride[0] + column * to_step,
+                          row * source.stride[0] + column * from_step, row < rows};
+      column += column_step;
+      const bool wraps = column >= columns;
+      row += wraps ? row_step + 1 : row_step;
+      if (wraps) column -= columns;
+      return item;
+    };
+    constexpr unsigned smallest = sizeof(Smallest);
+    copy_items<8, 16, 8, max(4U, smallest), max(2U, smallest), smallest>(
+        workers.index, workers.count, std::int64_t{rows} * columns, for_each_target, from.data,
+        static_cast<std::uintptr_t>(unit), locate);
   } else {
     for_each_target([&](std::byte* data) {
       Matrix target = to;

@@ -111,6 +111,13 @@ Block* Heap::allocate(Communicator& comm, std::string_view caller,
   return block.release();
 }
 
+std::optional<Heap::Loan> Heap::lend(std::size_t bytes) {
+  std::unique_lock lock(m_allocating, std::try_to_lock);
+  const std::optional offset = lock ? m_blocks.first_fit(bytes, granule) : std::nullopt;
+  if (!offset) return std::nullopt;
+  return Loan{m_region.data + *offset, std::move(lock)};
+}
+
 void Heap::reclaim(Communicator& comm, std::span<const std::int64_t> released,
                    bool the_same_on_all_ranks, std::string_view caller) {
   if (the_same_on_all_ranks) {

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -111,6 +112,17 @@ class Heap : public std::enable_shared_from_this<Heap> {
   /// Returns that block with one reference, once all ranks have zeroed their copies. If anything
   /// fails, it throws on all ranks and the heap stays usable.
   Block* allocate(Communicator& comm, std::string_view caller, FunctionRef<void(Allocate)> step);
+
+  /// Free memory that this rank's kernels may use, if they are launched while the loan lasts. It is
+  /// not given back: allocate() waits for the loan, and then for all ranks' kernels.
+  struct Loan {
+    std::byte* data;
+    std::unique_lock<std::mutex> keeps_allocations_out;
+  };
+
+  /// Not collective, and only for a heap in a GPU's memory. Nothing if no gap is large enough, or
+  /// if another thread is allocating.
+  std::optional<Loan> lend(std::size_t bytes);
 
   const Region& region() const { return m_region; }
   Segments& segments() const { return *m_segments; }

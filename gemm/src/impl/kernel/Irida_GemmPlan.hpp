@@ -42,6 +42,27 @@ struct TeamRole {
   int channel;
 };
 
+/// How K is divided; see Irida_SplitK.hpp. The rest counts only if there is more than one slice.
+struct SplitK {
+  static constexpr int slice_multiple = 256;
+
+  int slices = 1;
+  int slice_k;  ///< of all but the last, and of the product as the main loop sees it
+  Precision accumulator;
+  Matrix partials;             ///< the first slice's
+  std::int64_t partial_bytes;  ///< from one slice's to the next's
+};
+
+/// What a team multiplies at a time: one slice of K for one tile, in the terms of the main loop.
+struct WorkItem {
+  Rectangle tile;  ///< this one in the terms of C
+  int slice;
+  std::int64_t top;
+  std::int64_t left;
+  int first_k;
+  int k;
+};
+
 struct GemmPlan {
   /// Keeps each team's flag in a cache line of its own.
   static constexpr int words_per_flag = 16;
@@ -49,7 +70,9 @@ struct GemmPlan {
   KernelTask task;
   Product product;
   bool swapped;  ///< the loop computes the transpose, so `product` has A and B swapped
+  int parts;     ///< the loop's columns for each of C: 2 if it makes a complex product from reals
   TileOrder tiles;
+  SplitK split;
   Matrix c;
   ShardPieces pieces;
 
@@ -68,13 +91,49 @@ struct GemmPlan {
   bool non_temporal;
   Algorithm algorithm;  ///< that sums a tile
 
-  /// Buffers for tiles that are computed but not yet sent: one for each team if teams do both, or
-  /// else one for each tile, so that a computing team never waits.
+  /// Buffers for tiles that are computed but not yet sent: one for each team, or else one for each
+  /// tile, so that a computing team never waits.
   std::byte* buffers;
   std::int64_t buffer_bytes;
   /// How many tiles, or pieces, each producing team has finished. Only this rank sees these flags,
   /// so it is safe to zero them on the instance before each call.
   std::uint64_t* progress;
+
+  KOKKOS_FORCEINLINE_FUNCTION bool sends_tiles() const {
+    return task != KernelTask::GatherA && task != KernelTask::MultiplyOnly;
+  }
+  /// If K is split, earlier kernels have put all the tiles that this one sends in their buffers.
+  KOKKOS_FORCEINLINE_FUNCTION bool multiplies() const {
+    return !sends_tiles() || split.slices == 1;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION bool has_buffer_per_team() const {
+    return teams_do_both && split.slices == 1;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION Matrix buffer(int index, const Rectangle& tile) const {
+    return packed_matrix(buffers + index * buffer_bytes, c.element_bytes, tile.rows, tile.columns,
+                         order);
+  }
+  std::int64_t progress_bytes() const {
+    return std::int64_t{sizeof(*progress)} * words_per_flag *
+           max(compute_teams, communication_teams);
+  }
+
+  /// The items are numbered through the tiles of one slice, and then through those of the next.
+  KOKKOS_FORCEINLINE_FUNCTION int items() const {
+    return tiles.count() * (multiplies() ? split.slices : 1);
+  }
+
+  KOKKOS_FORCEINLINE_FUNCTION WorkItem item(int number) const {
+    const int slice = number / tiles.count();
+    const Rectangle tile = tiles[number - slice * tiles.count()];
+    const int first_k = slice * split.slice_k;
+    return {.tile = tile,
+            .slice = slice,
+            .top = swapped ? tile.left : tile.top,
+            .left = (swapped ? tile.top : tile.left) * parts,
+            .first_k = first_k,
+            .k = slice + 1 < split.slices ? split.slice_k : product.k() - first_k};
+  }
 
   /// Producers come before consumers, so the teams finish even if they run one after the other.
   KOKKOS_FORCEINLINE_FUNCTION TeamRole role_of(int team) const {
@@ -87,8 +146,9 @@ struct GemmPlan {
             .channel = channel >= 0 && channel < communication_teams ? channel : -1};
   }
 
-  /// How many pieces of A must have arrived before tiles 0 to `tile` can be computed.
-  KOKKOS_FORCEINLINE_FUNCTION int pieces_for(int tile) const {
+  /// How many pieces of A must have arrived before items 0 to `number` can be computed.
+  KOKKOS_FORCEINLINE_FUNCTION int pieces_for(int number) const {
+    const int tile = min(number, tiles.count() - 1);
     return pieces.count_in(tiles.rows_reached(tile, pieces.shard.extent[0]));
   }
 };

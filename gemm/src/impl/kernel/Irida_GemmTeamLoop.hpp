@@ -60,9 +60,30 @@ KOKKOS_FORCEINLINE_FUNCTION bool handshake_with_ranks(const Team& team, const Ge
 /// beyond that, or none at all, wants all pieces.
 KOKKOS_FORCEINLINE_FUNCTION int pieces_wanted(const GemmPlan& plan, TeamRole role, int tile) {
   const int end_of_next_round = tile - role.position + 2 * plan.compute_teams;
-  if (role.position >= 0 && end_of_next_round < plan.tiles.count())
+  if (role.position >= 0 && end_of_next_round < plan.items())
     return plan.pieces_for(end_of_next_round - 1);
   return plan.pieces.count_in(plan.pieces.shard.extent[0]);
+}
+
+/// Multiplies one item. The result goes to its slice's partial product if K is split, and else to
+/// the buffer of this number if the tile is to be sent, or to C.
+template <class Team, class Loop>
+KOKKOS_FORCEINLINE_FUNCTION void multiply_item(const Team& team, const GemmPlan& plan, Loop& loop,
+                                               int number, int buffer) {
+  const WorkItem item = plan.item(number);
+  Product product = plan.product;
+  product.a = part_of(product.a, {0, item.first_k, product.a.extent[0], item.k});
+  product.b = part_of(product.b, {0, item.first_k, product.b.extent[0], item.k});
+  Matrix out = part_of(plan.c, item.tile);
+  if (plan.sends_tiles()) out = plan.buffer(buffer, item.tile);
+  if (plan.split.slices > 1) {
+    out = part_of(plan.split.partials, item.tile);
+    out.data += item.slice * plan.split.partial_bytes;
+    product.alpha = 1;
+    product.output = plan.split.accumulator;
+  }
+  loop.multiply(team, product, item.top, item.left,
+                by_lines(out, plan.swapped ? Order::FirstFastest : Order::LastFastest));
 }
 
 template <class Types, class Team, class Loop>
@@ -75,14 +96,10 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
   const bool computes = role.position >= 0;
   const bool communicates = role.channel >= 0;
   const bool gathers = plan.task == KernelTask::GatherA;
-  const bool sends = !gathers && plan.task != KernelTask::MultiplyOnly;
-  const int tiles = computes || sends ? plan.tiles.count() : 0;
+  const bool sends = plan.sends_tiles();
+  const int tiles = computes || sends ? plan.items() : 0;
   const int stride = computes ? plan.compute_teams : plan.communication_teams;
-  const auto buffer_of = [&](int tile, const Rectangle& part) {
-    const int buffer = plan.teams_do_both ? role.channel : tile;
-    return packed_matrix(plan.buffers + buffer * plan.buffer_bytes, sizeof(typename Types::Output),
-                         part.rows, part.columns, plan.order);
-  };
+  const auto buffer_of = [&](int tile) { return plan.has_buffer_per_team() ? role.channel : tile; };
 
   const bool may_transfer =
       communicates && (!plan.zero_copy || handshake_with_ranks(team, plan, track, role.channel));
@@ -101,13 +118,8 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
         team.team_barrier();
         end_span(plan.workspace.status_page, team, track, SpanName::Wait);
       }
-      const Rectangle part = plan.tiles[tile];
-      Matrix out = part_of(plan.c, part);
-      if (sends) out = buffer_of(tile, part);
       begin_span(plan.workspace.status_page, team, track, SpanName::Compute);
-      loop.multiply(team, plan.product, plan.swapped ? part.left : part.top,
-                    plan.swapped ? part.top : part.left,
-                    by_lines(out, plan.swapped ? Order::FirstFastest : Order::LastFastest));
+      if (plan.multiplies()) multiply_item(team, plan, loop, tile, buffer_of(tile));
       end_span(plan.workspace.status_page, team, track, SpanName::Compute);
       // Otherwise transfer() begins with the barrier that completes the tile.
       if (sends && !may_transfer) barrier_before_release(team);
@@ -122,8 +134,8 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
         end_span(plan.workspace.status_page, team, track, SpanName::Wait);
       }
       const Rectangle part = fetches ? plan.pieces[piece] : plan.tiles[tile];
-      const bool done =
-          transfer<Types>(team, plan, track, role.channel, part, buffer_of(tile, part));
+      const bool done = transfer<Types>(team, plan, track, role.channel, part,
+                                        plan.buffer(buffer_of(tile), part));
       if (fetches && done)
         publish_progress(team, plan, role.channel, piece / plan.communication_teams + 1);
     }
@@ -155,7 +167,13 @@ struct GemmTeams {
   }
 
   static GemmKernel kernel(const GpuGemmTuning& tuning) {
-    return {Loop::tile_rows, Loop::tile_columns, sizeof(Vec128), launch, &tuning};
+    return {.tile_rows = Loop::tile_rows,
+            .tile_columns = Loop::tile_columns,
+            .thin_rows = Loop::thin_rows,
+            .alignment = sizeof(Vec128),
+            .needs_k_major = Loop::needs_k_major,
+            .launch = launch,
+            .gpu_tuning = &tuning};
   }
 };
 

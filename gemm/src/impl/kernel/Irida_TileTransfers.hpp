@@ -18,7 +18,7 @@ struct MatrixCopy {
 };
 
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
-/// it in C.
+/// it in C. T is the type of the elements, or of their parts.
 template <class T, class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmPlan& plan,
                                           const Rectangle& tile, const Matrix& buffer,
@@ -28,7 +28,9 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
   const bool has_one_owner = scatters && tile.top + tile.rows <= (owner + 1) * block_rows;
 
-  const auto flat = flat_array<1>(buffer.data, sizeof(T), tile.rows * tile.columns);
+  const auto flat =
+      flat_array<1>(buffer.data, sizeof(T),
+                    tile.rows * tile.columns * (buffer.element_bytes / std::int64_t{sizeof(T)}));
   Request<1> request{.collective = has_one_owner ? Collective::Reduce : Collective::AllReduce,
                      .out = flat,
                      .in = flat,
@@ -140,13 +142,11 @@ template <class Types, class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan, int track,
                                           int channel_index, const Rectangle& part,
                                           const Matrix& buffer) {
-  using T = typename Types::Output;
-  static_assert(sizeof(typename Types::Input) == sizeof(T),
-                "pieces of A and tiles of C share a copy");
+  const Matrix& moved = plan.task == KernelTask::GatherA ? plan.pieces.shard : plan.c;
   TeamChannel<Team> channel(team, plan.workspace, channel_index, plan.call, !plan.zero_copy);
   channel.trace_as(track);
   begin_span(plan.workspace.status_page, team, track, SpanName::Transfer, TraceMark::no_peer,
-             part.rows * part.columns * std::int64_t{sizeof(T)});
+             part.rows * part.columns * moved.element_bytes);
   const auto copy = [&](const MatrixCopy& next) {
     const int targets = next.to_all ? channel.size() : 1;
     const auto distance = [&](int step) {
@@ -154,13 +154,16 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan
     };
     KOKKOS_IF_ON_HOST(
         (if (plan.non_temporal) return copy_non_temporal(next.to, distance, targets, next.from);))
-    copy_matrix<T>(channel.workers(), next.to, distance, targets, next.from);
+    copy_matrix<typename Types::Input>(channel.workers(), next.to, distance, targets, next.from);
   };
 
   bool done = channel.ok();
   if (done && (plan.task == KernelTask::SumTiles || plan.task == KernelTask::SumAndScatterTiles)) {
-    MatrixCopy result;
-    done = sum_tile<T>(channel, plan, part, buffer, result);
+    MatrixCopy result{};
+    with_real_type(typename Types::Outputs(), plan.product.output,
+                   [&]<class T>(std::type_identity<T>) {
+                     done = sum_tile<T>(channel, plan, part, buffer, result);
+                   });
     if (done) copy(result);
   } else if (done) {
     MatrixCopy first{part_of(plan.c, part), buffer, false};

@@ -1,10 +1,9 @@
 #pragma once
 
-// What the fused GEMMs of a context keep between calls: memory that only this rank uses, and the
-// second instance of ProducerConsumer.
+// What the fused GEMMs of a context keep between calls: memory that only this rank uses, the second
+// instance of ProducerConsumer, and the handle of the GPU's BLAS.
 
-#include <impl/Irida_ElementTypes.hpp>
-#include <impl/Irida_Matrix.hpp>
+#include <impl/blas/Irida_GpuBlas.hpp>
 #include <impl/heap/Irida_Buffer.hpp>
 #include <impl/runtime/Irida_OperationScope.hpp>
 
@@ -17,9 +16,14 @@ namespace Irida::Impl {
 class GemmScratch : public ContextExtension {
  public:
   /// At least `bytes` that the scope's instance can use, aligned to 256. Growing waits for the GPU.
-  std::byte* reserve(const OperationScope& scope, std::size_t bytes);
+  /// `is_captured` says that the call goes into a graph.
+  std::byte* reserve(const OperationScope& scope, std::size_t bytes, bool is_captured);
 
   const Kokkos::DefaultExecutionSpace& second_instance(const OperationScope& scope);
+
+  /// The first call makes it, which must not happen while a graph is captured.
+  GpuBlas& gpu_blas(const OperationScope& scope);
+  bool has_gpu_blas() const { return m_gpu_blas != nullptr; }
 
  private:
   Buffer m_on_host;
@@ -27,12 +31,7 @@ class GemmScratch : public ContextExtension {
   /// A captured graph may be replayed long after a larger call has replaced its memory.
   std::vector<std::shared_ptr<std::byte>> m_captured;
   std::optional<Kokkos::DefaultExecutionSpace> m_second;
+  std::unique_ptr<GpuBlas> m_gpu_blas;
 };
-
-/// These two launch a kernel on the instance, and involve no other rank. zero_on() rounds `bytes`
-/// up to a multiple of 16.
-void copy_on(const Instance& instance, int teams, Precision precision, const Matrix& to,
-             const Matrix& from);
-void zero_on(const Instance& instance, int teams, std::byte* data, std::int64_t bytes);
 
 }  // namespace Irida::Impl
