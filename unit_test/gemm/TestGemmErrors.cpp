@@ -34,6 +34,12 @@ TEST_CASE("extents and configurations that do not fit are explained, and the con
   const auto no_multiplier = static_cast<Irida::Experimental::Multiplier>(3);
   refused([&] { Irida::gemm_all_reduce(exec, ctx, c, a, b, {.multiplier = no_multiplier}); },
           {"unknown multiplier"});
+  const Kokkos::View<Kokkos::complex<double>**> z("z", 2, 2), product("product", 2, 2);
+  refused(
+      [&] {
+        Irida::gemm_all_reduce(exec, ctx, product, z, z, {.algorithm = Irida::Algorithm::Atomic});
+      },
+      {"up to 8 bytes"});
   const Matrix wide(c.data(), 0, std::size_t{1} << 31), none(c.data(), 0, 0);
   refused([&] { Irida::gemm_all_reduce(exec, ctx, wide, none, wide); }, {"above 2^30"});
 

@@ -180,8 +180,10 @@ class ExactProducts {
       : m_ctx(ctx), m_c(ctx, capacity), m_a(ctx, capacity), m_b(ctx, capacity) {}
 
   /// `placements` are those of C, A and B.
-  Irida::GemmConfig check(const Variant& variant, Shape shape,
-                          const std::array<Placement, 3>& placements, Irida::Update<> update = {}) {
+  Irida::GemmConfig check(Variant variant, Shape shape, const std::array<Placement, 3>& placements,
+                          Irida::Update<> update = {}) {
+    if (sizeof(Output) > 8 && variant.config.algorithm == Irida::Algorithm::Atomic)
+      variant.config.algorithm = Irida::Algorithm::Spinlock;
     ++m_round;
     const bool adjoint_a = is_complex && noise(0, m_round, 0) % 2 == 0;
     const bool adjoint_b = is_complex && noise(0, m_round, 1) % 2 == 0;

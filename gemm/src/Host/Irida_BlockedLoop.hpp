@@ -71,18 +71,21 @@ class BlockedLoop {
         for (int j = 0; j < out.extent[1]; j += columns) add(accumulators, a, b, block_k, i, j);
       }
     }
-    store(accumulators, product, out);
+    store(typename Types::Outputs(), accumulators, product, out);
   }
 
-  static void store(const Block& sums, const Product& product, const Matrix& out) {
-    with_real_type(typename Types::Outputs(), product.output,
-                   [&]<class Output>(std::type_identity<Output>) {
-                     const auto alpha = static_cast<RealOf<Accumulator>>(product.alpha);
-                     for (int i = 0; i < out.extent[0]; ++i) {
-                       for (int j = 0; j < out.extent[1]; ++j)
-                         element_at<Output>(out, i, j) = static_cast<Output>(alpha * sums[i][j]);
-                     }
-                   });
+  template <class Output, class... Others>
+  static void store(TypeList<Output, Others...>, const Block& sums, const Product& product,
+                    const Matrix& out) {
+    if constexpr (sizeof...(Others) > 0) {
+      if (product.output != precision_of<Output>)
+        return store(TypeList<Others...>(), sums, product, out);
+    }
+    const auto alpha = static_cast<RealOf<Accumulator>>(product.alpha);
+    for (int i = 0; i < out.extent[0]; ++i) {
+      for (int j = 0; j < out.extent[1]; ++j)
+        element_at<Output>(out, i, j) = static_cast<Output>(alpha * sums[i][j]);
+    }
   }
 };
 

@@ -98,6 +98,8 @@ const std::string& gemm_label(Fusion fusion, Overlap overlap) {
 void check_arguments(const GemmRequest& request, int ranks, bool has_atomics, bool on_gpu) {
   if (request.dim != 0 && request.dim != 1) reject("dim is ", request.dim, "; it must be 0 or 1");
   check_gemm_config(request.config, traits_of(request.fusion), has_atomics);
+  if (request.config.algorithm == Algorithm::Atomic && request.output == Precision::ComplexDouble)
+    reject("Algorithm::Atomic takes elements of up to 8 bytes; use Algorithm::Spinlock");
   check_gemm_extents(request, ranks, on_gpu);
   for (const auto& [letter, operand] : {std::pair('A', request.a), std::pair('B', request.b)}) {
     if (!overlap(widened(request.c), widened(operand))) continue;

@@ -119,13 +119,12 @@ void pack_on(const Instance& instance, int teams, const Matrix& to, Order order,
 
 void expand_on(const Instance& instance, int teams, const Matrix& to, const Product& product) {
   static const std::string label = "Irida::gemm::expand";
-  with_real_type(
-      TypeList<float, double>(), product.input, [&]<class Real>(std::type_identity<Real>) {
-        const auto sign = [](bool conjugates) { return conjugates ? Real{-1} : Real{1}; };
-        run_everywhere(instance, label, teams,
-                       ExpandRows<Real>{to, product.b, sign(product.conjugates_a),
-                                        sign(product.conjugates_b)});
-      });
+  const auto expand = [&]<class Real>(Real one) {
+    run_everywhere(instance, label, teams,
+                   ExpandRows<Real>{to, product.b, product.conjugates_a ? -one : one,
+                                    product.conjugates_b ? -one : one});
+  };
+  product.input == Precision::ComplexFloat ? expand(1.0F) : expand(1.0);
 }
 
 Product as_real_product(const Product& expanded) {
