@@ -131,7 +131,7 @@ VendorGemm make_blas(const Irida::Impl::ContextState& state) {
   return [blas, stream = ExecutionBackend<Exec>::stream(Exec())](const Product& product,
                                                                  const Matrix& c) {
     const std::optional call = as_blas_call(product, c);
-    return call && gpu_blas_takes(product.input) && blas->multiply(stream, *call);
+    return call && gpu_blas_takes(product.input) && blas->multiply_plainly(stream, *call);
   };
 }
 

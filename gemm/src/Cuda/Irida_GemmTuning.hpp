@@ -11,7 +11,8 @@ inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
                                                   .min_slice_k = Bytes <= 2 ? 1024 : 256,
                                                   .multiply_us = Bytes <= 2 ? 0.19 * Bytes : 5.5,
                                                   .vendor_speedup = Bytes <= 2 ? 1.02 : 1.15,
-                                                  .unaligned_wins_from = 0,
+                                                  .unaligned_side = Bytes == 2 ? 768 : 0,
+                                                  .unaligned_multiply_adds = 4e9,
                                                   .sum_us = 28,
                                                   .gather_us = 4,
                                                   .send_us = 2,
@@ -32,7 +33,7 @@ inline constexpr GpuGemmTuning cuda_gemm_tuning = [] {
   tuning.multiply_us = is_double ? 30 : 15;
   tuning.vendor_speedup = is_double ? 2.5 : 1.25;
   if (Types::is_mixed_precision) tuning.vendor_speedup = 18;
-  tuning.unaligned_wins_from = 0;
+  tuning.unaligned_side = 0;
   return tuning;
 }();
 

@@ -1,4 +1,4 @@
-// GpuBlas with cuBLAS, and with cuBLASLt for FP8.
+// GpuBlas with cuBLAS and cuBLASLt.
 
 #include <Irida_Error.hpp>
 #include <impl/blas/Irida_GpuBlas.hpp>
@@ -8,7 +8,9 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
-#include <type_traits>
+#include <bit>
+#include <map>
+#include <tuple>
 
 namespace Irida::Impl {
 namespace {
@@ -39,6 +41,70 @@ cublasOperation_t operation_on(const BlasMatrix& matrix) {
   return matrix.operation == BlasOperation::Transpose ? CUBLAS_OP_T : CUBLAS_OP_C;
 }
 
+cublasComputeType_t compute_type(Precision input) {
+  return real_part_of(input) == Precision::Double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+}
+
+/// What NVIDIA recommends from Hopper on.
+constexpr std::size_t workspace_bytes = 32 << 20;
+
+/// The largest power of two, up to 256, that divides the matrix's address.
+std::uint32_t alignment_of(const BlasMatrix& matrix) {
+  return 1U << std::countr_zero(address_of(matrix.data) | 256);
+}
+
+/// All that the choice of a kernel depends on.
+auto key_of(const BlasCall& call) {
+  const auto of = [](const BlasMatrix& m) {
+    return std::tuple(m.rows, m.columns, m.pitch, m.operation, alignment_of(m));
+  };
+  return std::tuple_cat(of(call.a), of(call.b), of(call.c), std::tuple(call.input, call.output));
+}
+
+/// cuBLASLt's description of a product, and its best kernel for that.
+struct LtProduct {
+  cublasLtMatmulDescOpaque_t product{};
+  cublasLtMatrixLayoutOpaque_t a = {}, b = {}, c = {};
+  cublasLtMatmulHeuristicResult_t best{};
+  bool has_kernel = false;
+
+  LtProduct(cublasLtHandle_t handle, const BlasCall& call) {
+    const auto set = [&](cublasLtMatmulDescAttributes_t attribute, cublasOperation_t value) {
+      check_cublas(cublasLtMatmulDescSetAttribute(&product, attribute, &value, sizeof value));
+    };
+    check_cublas(cublasLtMatmulDescInit(&product, compute_type(call.input),
+                                        data_type(accumulator_of(call.input))));
+    set(CUBLASLT_MATMUL_DESC_TRANSA, operation_on(call.a));
+    set(CUBLASLT_MATMUL_DESC_TRANSB, operation_on(call.b));
+    const auto describe = [](auto& layout, const BlasMatrix& matrix, Precision precision) {
+      check_cublas(cublasLtMatrixLayoutInit(&layout, data_type(precision), matrix.rows,
+                                            matrix.columns, matrix.pitch));
+    };
+    describe(a, call.a, call.input);
+    describe(b, call.b, call.input);
+    describe(c, call.c, call.output);
+
+    cublasLtMatmulPreferenceOpaque_t limits{};
+    check_cublas(cublasLtMatmulPreferenceInit(&limits));
+    const auto limit = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
+      check_cublas(cublasLtMatmulPreferenceSetAttribute(&limits, attribute, &value, sizeof value));
+    };
+    limit(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
+    limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+          std::uint32_t{call.output == accumulator_of(call.input)
+                            ? CUBLASLT_REDUCTION_SCHEME_MASK
+                            : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(call.a));
+    limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(call.b));
+    limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(call.c));
+    limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(call.c));
+    int found = 0;
+    has_kernel = cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c, &limits, 1, &best,
+                                                &found) == CUBLAS_STATUS_SUCCESS &&
+                 found > 0;
+  }
+};
+
 class Cublas : public GpuBlas {
  public:
   explicit Cublas(const std::shared_ptr<GpuRuntime>& gpu)
@@ -50,25 +116,28 @@ class Cublas : public GpuBlas {
     use_stream(nullptr);
   }
 
+  // cublasGemmEx chooses its kernel anew in every call, which takes longer than a small product.
   bool multiply(void* stream, const BlasCall& call) override {
+    static const bool use_lt = std::getenv("NO_LT") == nullptr;  // DEV
+    return (use_lt && multiply_with_lt(stream, call)) || multiply_plainly(stream, call);
+  }
+
+  bool multiply_plainly(void* stream, const BlasCall& call) override {
+    if (call.input == Precision::E4M3) return multiply_with_lt(stream, call);
+    if (stream != m_stream) use_stream(static_cast<cudaStream_t>(stream));
     const BlasScalar alpha(call.alpha, call.input);
     const BlasScalar zero(0, call.input);
-    if (stream != m_stream) use_stream(static_cast<cudaStream_t>(stream));
-    if (call.input == Precision::E4M3) return multiply_fp8(call, alpha, zero);
-
     const cudaDataType input = data_type(call.input);
-    const bool is_double = real_part_of(call.input) == Precision::Double;
-    check_cublas(cublasGemmEx(
-        m_handle.get(), operation_on(call.a), operation_on(call.b), call.c.rows, call.c.columns,
-        call.k, alpha.address(), call.a.data, input, call.a.pitch, call.b.data, input, call.b.pitch,
-        zero.address(), call.c.data, data_type(call.output), call.c.pitch,
-        is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    check_cublas(cublasGemmEx(m_handle.get(), operation_on(call.a), operation_on(call.b),
+                              call.c.rows, call.c.columns, call.k, alpha.address(), call.a.data,
+                              input, call.a.pitch, call.b.data, input, call.b.pitch, zero.address(),
+                              call.c.data, data_type(call.output), call.c.pitch,
+                              compute_type(call.input), CUBLAS_GEMM_DEFAULT));
     return true;
   }
 
  private:
-  /// What NVIDIA recommends from Hopper on.
-  static constexpr std::size_t workspace_bytes = 32 << 20;
+  static constexpr std::size_t max_remembered = 1024;
 
   /// Setting the stream makes cuBLAS forget the workspace.
   void use_stream(cudaStream_t stream) {
@@ -77,58 +146,25 @@ class Cublas : public GpuBlas {
     m_stream = stream;
   }
 
-  bool multiply_fp8(const BlasCall& call, const BlasScalar& alpha, const BlasScalar& zero) const {
-    // Its search for a kernel assumes aligned addresses.
-    if ((address_of(call.a.data) | address_of(call.b.data) | address_of(call.c.data)) % 16 != 0)
-      return false;
-    cublasLtMatmulDescOpaque_t product{};
-    check_cublas(cublasLtMatmulDescInit(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-    for (const auto& [attribute, operation] :
-         {std::pair(CUBLASLT_MATMUL_DESC_TRANSA, operation_on(call.a)),
-          std::pair(CUBLASLT_MATMUL_DESC_TRANSB, operation_on(call.b))})
-      check_cublas(
-          cublasLtMatmulDescSetAttribute(&product, attribute, &operation, sizeof operation));
-
-    const auto layout_of = [](const BlasMatrix& matrix, Precision precision) {
-      cublasLtMatrixLayoutOpaque_t layout{};
-      check_cublas(cublasLtMatrixLayoutInit(&layout, data_type(precision), matrix.rows,
-                                            matrix.columns, matrix.pitch));
-      return layout;
-    };
-    auto a = layout_of(call.a, call.input);
-    auto b = layout_of(call.b, call.input);
-    auto c = layout_of(call.c, call.output);
-
-    cublasLtMatmulPreferenceOpaque_t preference{};
-    check_cublas(cublasLtMatmulPreferenceInit(&preference));
-    const auto prefer = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
-      check_cublas(
-          cublasLtMatmulPreferenceSetAttribute(&preference, attribute, &value, sizeof value));
-    };
-    prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
-    prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-           std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
-    for (const auto attribute :
-         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
-          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES})
-      prefer(attribute, std::uint32_t{16});
-
+  bool multiply_with_lt(void* stream, const BlasCall& call) {
     // A handle of cuBLAS is also one of cuBLASLt.
     auto* handle = reinterpret_cast<cublasLtHandle_t>(m_handle.get());
-    cublasLtMatmulHeuristicResult_t best{};
-    int found = 0;
-    const cublasStatus_t search = cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c,
-                                                                 &preference, 1, &best, &found);
-    if (search != CUBLAS_STATUS_SUCCESS || found == 0) return false;
-    check_cublas(cublasLtMatmul(handle, &product, alpha.address(), call.a.data, &a, call.b.data, &b,
-                                zero.address(), call.c.data, &c, call.c.data, &c, &best.algo,
-                                m_workspace.data(true), workspace_bytes, m_stream));
+    if (m_remembered.size() > max_remembered) m_remembered.clear();
+    LtProduct& lt = m_remembered.try_emplace(key_of(call), handle, call).first->second;
+    if (!lt.has_kernel) return false;
+    const BlasScalar alpha(call.alpha, call.input);
+    const BlasScalar zero(0, call.input);
+    check_cublas(cublasLtMatmul(handle, &lt.product, alpha.address(), call.a.data, &lt.a,
+                                call.b.data, &lt.b, zero.address(), call.c.data, &lt.c, call.c.data,
+                                &lt.c, &lt.best.algo, m_workspace.data(true), workspace_bytes,
+                                static_cast<cudaStream_t>(stream)));
     return true;
   }
 
   Buffer m_workspace;
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> m_handle{nullptr, cublasDestroy};
   cudaStream_t m_stream = nullptr;
+  std::map<decltype(key_of(BlasCall{})), LtProduct> m_remembered;
 };
 
 }  // namespace

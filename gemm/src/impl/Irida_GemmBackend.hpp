@@ -21,9 +21,10 @@ struct GpuGemmTuning {
 
   double multiply_us;     ///< microseconds that one team needs for 2^20 multiply-adds
   double vendor_speedup;  ///< how many times faster the vendor's library is at a large product
-  /// From this many multiply-adds on, the library is the slower one if the lines of some matrix are
-  /// not aligned to 16 bytes. 0 if it never is.
-  double unaligned_wins_from;
+  /// If the lines of some matrix are not aligned to 16 bytes, the library is the slower one from
+  /// this size of all extents, and this many multiply-adds, on. A side of 0 says that it never is.
+  int unaligned_side = 0;
+  double unaligned_multiply_adds = 0;
 
   double sum_us;     ///< microseconds that one team needs to sum 64 KiB over the ranks
   double gather_us;  ///< and to gather 64 KiB from each rank

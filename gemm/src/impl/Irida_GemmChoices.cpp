@@ -300,6 +300,14 @@ GemmShape shape_of(const GemmRequest& request, int ranks) {
   return shape;
 }
 
+bool may_overlap(const GemmShape& shape, const GemmConfig& asked, const GemmKernel& kernel,
+                 const ContextState& state) {
+  if (!state.all_are_peers() || asked.overlap == Overlap::BulkSynchronous) return false;
+  // Only a heap in GPU memory tells that all ranks call on a GPU.
+  if (asked.overlap != Overlap::Auto || state.platform().kind != HeapKind::Device) return true;
+  return GemmCosts(shape, kernel, {}, state).has_link_time_to_hide();
+}
+
 GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig& asked,
                        const GemmKernel& kernel, const GemmConsensus& consensus,
                        const ContextState& state, bool vendor_is_ready) {

@@ -46,6 +46,10 @@ struct GemmShape {
 
 GemmShape shape_of(const GemmRequest& request, int ranks);
 
+/// False if the call runs in bulk whatever the GemmConsensus is. All ranks get the same answer.
+bool may_overlap(const GemmShape& shape, const GemmConfig& asked, const GemmKernel& kernel,
+                 const ContextState& state);
+
 /// Fills in the plan's task, tiles and teams, but not its memory. `plan.workspace` must be set.
 /// Returns the configuration with which a user would ask for the same. `vendor_is_ready` says that
 /// the GPU's BLAS takes these elements, and can be called now.

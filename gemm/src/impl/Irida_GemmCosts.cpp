@@ -32,7 +32,7 @@ double GemmCosts::moving(bool zero_copy) const {
   return us_per_64_kib * m_bytes / (64 << 10);
 }
 
-double GemmCosts::on_link(bool) const {
+double GemmCosts::on_link() const {
   const double ranks = m_state.size();
   // How many times the bytes cross this rank's link, in its busier direction.
   double crossings = ranks - 1;
@@ -49,8 +49,8 @@ double GemmCosts::communication_share(bool zero_copy) const {
 }
 
 bool GemmCosts::fusion_pays(bool zero_copy) const {
-  const double link = on_link(zero_copy);
-  if (link == 0 || m_columns == 0) return false;
+  if (!has_link_time_to_hide() || m_columns == 0) return false;
+  const double link = on_link();
   const double teams = m_consensus.teams;
   const double speedup = m_consensus.all_have_vendor ? m_tuning.vendor_speedup : 1;
   const double in_bulk = multiplying(m_shape.rows, m_columns) / speedup / teams + link;
@@ -68,7 +68,9 @@ bool own_loop_wins(const GemmShape& shape, const GpuGemmTuning& tuning) {
   const auto is_aligned = [](const Matrix& m) { return has_aligned_rows(lines_of(m), 16); };
   const double multiply_adds = static_cast<double>(shape.rows) *
                                static_cast<double>(shape.columns) * static_cast<double>(shape.k());
-  return tuning.unaligned_wins_from > 0 && multiply_adds >= tuning.unaligned_wins_from &&
+  const std::int64_t shortest = std::min({shape.rows, shape.columns, shape.k()});
+  return tuning.unaligned_side > 0 && shortest >= tuning.unaligned_side &&
+         multiply_adds >= tuning.unaligned_multiply_adds &&
          !(is_aligned(shape.a) && is_aligned(shape.b) && is_aligned(shape.c));
 }
 

@@ -13,6 +13,9 @@ class GemmCosts {
   GemmCosts(const GemmShape& shape, const GemmKernel& kernel, const GemmConsensus& consensus,
             const ContextState& state);
 
+  /// A condition for fusion_pays() that does not depend on the consensus.
+  bool has_link_time_to_hide() const { return on_link() > m_tuning.fused_launch_us; }
+
   /// Whether Irida's loop, with its communication hidden, is faster than the fastest product and
   /// the collective one after the other.
   bool fusion_pays(bool zero_copy) const;
@@ -25,7 +28,7 @@ class GemmCosts {
   double multiplying(std::int64_t rows, std::int64_t columns) const;
   double moving(bool zero_copy) const;
   /// Microseconds for which the link is busy.
-  double on_link(bool zero_copy) const;
+  double on_link() const;
 
   const GemmShape& m_shape;
   const GemmKernel& m_kernel;

@@ -1,6 +1,7 @@
 // The life of one fused GEMM. The ranks' hosts exchange messages twice, without waiting for their
 // instances: to learn where each other's matrices lie, and whether all got their scratch memory.
-// If the progress thread sends for their GPUs, they do without both.
+// A call that is sure to run in bulk does without the first. If the progress thread sends for their
+// GPUs, they do without both.
 
 #include <impl/Irida_BulkProduct.hpp>
 #include <impl/Irida_GemmChoices.hpp>
@@ -36,10 +37,10 @@ class GemmCall {
   GemmConfig run() {
     check_and_describe();
     choose_kernel();
-    m_consensus = hosts_talk() ? reach_consensus() : own_view();
-    // A rank without columns must still give the others its shard of A.
-    if (m_shape.rows == 0 || (m_shape.columns == 0 && !m_traits.gathers_a)) return m_request.config;
-    m_is_captured = instance().is_gpu && state().platform().gpu->is_capturing(instance().stream);
+    m_consensus = needs_consensus() ? reach_consensus() : own_view();
+    if (is_empty()) return m_request.config;
+    m_scope.order_after_earlier_operations();  // they may still use the scratch memory
+    m_is_captured = instance().is_gpu && m_scope.runtime().stream_order.is_captured();
     const bool vendor_is_ready = m_has_vendor && (m_scratch.has_gpu_blas() || !m_is_captured);
     m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, m_consensus, state(),
                            vendor_is_ready);
@@ -48,7 +49,6 @@ class GemmCall {
                        .in_strips = multiplies_in_strips(),
                        .uses_vendor = uses_vendor(),
                        .is_captured = m_is_captured});
-    m_scope.order_after_earlier_operations();  // they may still use the scratch memory
     reserve_scratch(memory);
     m_scope.post_launch();
 
@@ -76,6 +76,15 @@ class GemmCall {
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
   /// If not, the call runs in bulk, and its collective checks that the ranks agree.
   bool hosts_talk() const { return !state().defers_collectives(); }
+  /// A rank without columns must still give the others its shard of A.
+  bool is_empty() const {
+    return m_shape.rows == 0 || (m_shape.columns == 0 && !m_traits.gathers_a);
+  }
+  /// An empty call has no other way to check that the ranks agree on it.
+  bool needs_consensus() const {
+    return hosts_talk() && state().size() > 1 &&
+           (is_empty() || may_overlap(m_shape, m_request.config, m_kernel, state()));
+  }
   /// Whether the progress thread moves one strip of C, or of A, while another is multiplied.
   bool multiplies_in_strips() const {
     return state().settings().progress_thread && !state().all_are_peers();
@@ -112,22 +121,27 @@ class GemmCall {
 
   const Matrix& communicated() const { return m_traits.gathers_a ? m_shape.a : m_shape.c; }
 
+  std::int64_t free_extent() const { return m_traits.gathers_a ? m_shape.columns : m_shape.k(); }
+
   GemmConsensus own_view() const {
-    return {.teams = m_teams, .order = communicated().natural_order()};
+    return {.teams = m_teams,
+            .order = communicated().natural_order(),
+            .is_symmetric = false,
+            .max_free_extent = free_extent()};
   }
 
   GemmConsensus reach_consensus() {
     const Matrix& matrix = communicated();
     const Region heap = state().heap_region();
-    const GemmAnnouncement mine{
-        .heap_offset =
-            contains(heap, matrix.data, matrix.span_bytes()) ? matrix.data - heap.data : -1,
-        .strides = {matrix.stride[0], matrix.stride[1]},
-        .free_extent = m_traits.gathers_a ? m_shape.columns : m_shape.a.extent[1],
-        .teams = m_teams,
-        .order = matrix.natural_order(),
-        .on_gpu = instance().is_gpu,
-        .has_vendor = m_has_vendor};
+    const GemmAnnouncement mine{.heap_offset = contains(heap, matrix.data, matrix.span_bytes())
+                                                   ? matrix.data - heap.data
+                                                   : -1,
+                                .strides = {matrix.stride[0], matrix.stride[1]},
+                                .free_extent = free_extent(),
+                                .teams = m_teams,
+                                .order = matrix.natural_order(),
+                                .on_gpu = instance().is_gpu,
+                                .has_vendor = m_has_vendor};
 
     const std::span announcements = all_gather_on_hosts(m_scope, m_plan.call, mine);
     GemmConsensus all{.teams = m_teams, .order = announcements[0].order, .all_have_vendor = true};
@@ -163,7 +177,9 @@ class GemmCall {
     }
     // A call without scratch memory can still fail to get the memory of the GPU's BLAS.
     const std::size_t lacking = reason.empty() ? 0 : std::max<std::size_t>(bytes, 1);
-    const std::span missing = all_gather_on_hosts(m_scope, m_plan.call, lacking);
+    const std::span missing = state().size() > 1
+                                  ? all_gather_on_hosts(m_scope, m_plan.call, lacking)
+                                  : std::span(&lacking, 1);
     for (std::size_t rank = 0; rank < missing.size(); ++rank) {
       if (missing[rank] == 0) continue;
       throw OutOfMemory(text(m_scope.function(), ": rank ", rank, ' ', lack(missing[rank])));

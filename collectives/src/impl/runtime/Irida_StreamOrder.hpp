@@ -31,6 +31,9 @@ class StreamOrder {
   void before_launches(const Instance& instance);
   void after_launches(const Instance& instance);
 
+  /// Whether the GPU's stream was being captured into a graph at the last before_launches().
+  bool is_captured() const { return m_captured; }
+
  private:
   const Platform& m_platform;
   std::optional<void*> m_last_stream;  ///< if the last operation ran on the GPU

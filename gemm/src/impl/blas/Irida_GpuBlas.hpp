@@ -19,6 +19,11 @@ class GpuBlas {
   /// Queues the product in `stream`. Returns false instead if it is one of FP8 elements for which
   /// the library has no kernel.
   virtual bool multiply(void* stream, const BlasCall& call) = 0;
+
+  /// The same by the call that an application would make. The benchmarks compare with this.
+  virtual bool multiply_plainly(void* stream, const BlasCall& call) {
+    return multiply(stream, call);
+  }
 };
 
 /// Whether this build has such a library, and that multiplies these elements on the GPU in use.

@@ -10,11 +10,13 @@
 
 namespace Irida::Impl {
 
-/// One copy of a matrix, to this rank's memory or to the same place on every rank.
+enum class Targets { ThisRank, OtherRanks, AllRanks };
+
+/// One copy of a matrix, to the same place on each of the targets.
 struct MatrixCopy {
   Matrix to;
   Matrix from;
-  bool to_all;
+  Targets targets = Targets::ThisRank;
 };
 
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
@@ -50,7 +52,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   const std::int64_t top = max(tile.top, block_top);
   const std::int64_t rows = min(tile.top + tile.rows, block_top + block_rows) - top;
   result = {part_of(plan.c, {top - block_top, tile.left, rows, tile.columns}),
-            part_of(buffer, {top - tile.top, 0, rows, tile.columns}), false};
+            part_of(buffer, {top - tile.top, 0, rows, tile.columns})};
   return summed;
 }
 
@@ -117,13 +119,16 @@ class BlockGather {
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy sending(const Rectangle& part) const {
-    MatrixCopy copy{block_of(m_channel.rank(), part), part_of(m_from, part), m_plan.push};
-    if (!m_plan.zero_copy) copy.to = in_staging(1, m_channel.rank(), part);
+    MatrixCopy copy{block_of(m_channel.rank(), part), part_of(m_from, part), Targets::AllRanks};
+    if (m_plan.zero_copy) return copy;
+    copy.to = in_staging(1, m_channel.rank(), part);
+    copy.targets = m_plan.push ? Targets::OtherRanks : Targets::ThisRank;
     return copy;
   }
 
   KOKKOS_FORCEINLINE_FUNCTION MatrixCopy receiving(const Rectangle& part, int sender) const {
-    MatrixCopy copy{block_of(sender, part), part_of(m_from, part), false};
+    MatrixCopy copy{block_of(sender, part), part_of(m_from, part)};
+    if (sender == m_channel.rank()) return copy;
     if (!m_plan.zero_copy) copy.from = in_staging(0, sender, part);
     if (!m_plan.push) copy.from.data = m_channel.on(sender, copy.from.data);
     return copy;
@@ -148,9 +153,14 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan
   begin_span(plan.workspace.status_page, team, track, SpanName::Transfer, TraceMark::no_peer,
              part.rows * part.columns * moved.element_bytes);
   const auto copy = [&](const MatrixCopy& next) {
-    const int targets = next.to_all ? channel.size() : 1;
+    const bool is_local = next.targets == Targets::ThisRank;
+    const bool skips_own = next.targets == Targets::OtherRanks;
+    const int targets = is_local ? 1 : channel.size() - (skips_own ? 1 : 0);
     const auto distance = [&](int step) {
-      return next.to_all ? offset_to(plan.workspace.peers, channel.partner(step)) : 0;
+      // If this rank is left out, the last partner takes its place.
+      const bool is_own = skips_own && channel.partner(step) == channel.rank();
+      return is_local ? 0
+                      : offset_to(plan.workspace.peers, channel.partner(is_own ? targets : step));
     };
     KOKKOS_IF_ON_HOST(
         (if (plan.non_temporal) return copy_non_temporal(next.to, distance, targets, next.from);))
@@ -166,10 +176,10 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan
                    });
     if (done) copy(result);
   } else if (done) {
-    MatrixCopy first{part_of(plan.c, part), buffer, false};
+    MatrixCopy first{part_of(plan.c, part), buffer};
     std::int64_t block_bytes = plan.tiles.rows * plan.c.stride[0];
     if (plan.task == KernelTask::GatherA) {
-      first = {part_of(plan.pieces.first_block, part), part_of(plan.pieces.shard, part), false};
+      first = {part_of(plan.pieces.first_block, part), part_of(plan.pieces.shard, part)};
       block_bytes = plan.pieces.block_bytes;
     }
     done = BlockGather<Team>(channel, plan, first.to, block_bytes, first.from).run(copy);
