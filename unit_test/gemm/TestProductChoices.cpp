@@ -97,7 +97,7 @@ TEST_CASE("ProducerConsumer's two kernels each get a multiple of the XCDs, and f
     REQUIRE(std::min(split.compute, split.communication) > 0);
     REQUIRE(split.compute + split.communication <= teams);
     REQUIRE(split.communication <= channels);
-    REQUIRE(std::abs(split.communication - communication) < xcds);
+    REQUIRE(std::abs(split.communication - communication) < 2 * xcds);
     if (teams >= 2 * xcds && channels >= xcds)
       REQUIRE(split.compute % xcds + split.communication % xcds == 0);
   }

@@ -34,8 +34,9 @@ class HalfLoop {
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, ring.advance()) {
       await_phase(ring.full(), ring.lap());
-      const std::uint64_t a = matrix_descriptor(ring.data() + own_box, box_bytes);
-      const std::uint64_t b = matrix_descriptor(ring.data() + b_offset, box_bytes);
+      const std::uint32_t stage = same_in_warp(ring.data());
+      const std::uint64_t a = matrix_descriptor(stage + own_box, box_bytes);
+      const std::uint64_t b = matrix_descriptor(stage + b_offset, box_bytes);
       begin_products();
 #pragma unroll
       for (int k = 0; k < box<T>; k += 16) {

@@ -138,9 +138,14 @@ __device__ __forceinline__ void skip_stages(StageRing& ring, int steps) {
   for_each_stage(ring, steps, [](std::uint32_t) {});
 }
 
-/// 0 or 1, in a way that tells the compiler that a warp's threads agree on it.
+/// Tells the compiler that a warp's threads agree on a value. wgmma takes its descriptors in
+/// uniform registers, and moving each of them there would cost FP8 a fifth of its speed.
+__device__ __forceinline__ std::uint32_t same_in_warp(std::uint32_t value) {
+  return __shfl_sync(~0U, value, 0);
+}
+
 __device__ __forceinline__ std::uint32_t warp_group() {
-  return __shfl_sync(~0U, threadIdx.x / 128, 0);
+  return same_in_warp(threadIdx.x / 128);
 }
 
 /// Calls use<AAcrossK, BAcrossK>().

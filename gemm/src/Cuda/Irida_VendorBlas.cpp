@@ -90,10 +90,10 @@ struct LtProduct {
       check_cublas(cublasLtMatmulPreferenceSetAttribute(&limits, attribute, &value, sizeof value));
     };
     limit(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
-    limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
-          std::uint32_t{call.output == accumulator_of(call.input)
-                            ? CUBLASLT_REDUCTION_SCHEME_MASK
-                            : CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    if (call.output != accumulator_of(call.input)) {
+      limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+            std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+    }
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(call.a));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(call.b));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(call.c));
@@ -118,8 +118,7 @@ class Cublas : public GpuBlas {
 
   // cublasGemmEx chooses its kernel anew in every call, which takes longer than a small product.
   bool multiply(void* stream, const BlasCall& call) override {
-    static const bool use_lt = std::getenv("NO_LT") == nullptr;  // DEV
-    return (use_lt && multiply_with_lt(stream, call)) || multiply_plainly(stream, call);
+    return multiply_with_lt(stream, call) || multiply_plainly(stream, call);
   }
 
   bool multiply_plainly(void* stream, const BlasCall& call) override {

@@ -208,6 +208,9 @@ struct GemmChooser {
       wanted = std::max(teams - plan.compute_teams, 1);
     }
     plan.communication_teams = std::min(wanted, channels);
+    // If all tiles of a channel go to one rank, the others stage each while that sums the last.
+    if (is_free && shape.fusion == Fusion::ReduceScatter && plan.communication_teams > state.size())
+      plan.communication_teams = round_down(plan.communication_teams, state.size());
     if (chosen.overlap == Overlap::ProducerConsumer) {
       const TeamSplit even = split_among_xcds({plan.compute_teams, plan.communication_teams}, teams,
                                               channels, plan.workspace.xcds);

@@ -204,7 +204,8 @@ void combine_large_at(const Op& op, Buffers buffers, int size, Receivers receive
 }
 
 /// Combines `packs` packs of `Width` elements, from element `first` on.
-template <class T, int Width, bool AsVec128, bool Interleaved, class Op, class Buffers>
+template <class T, int Width, bool AsVec128, int Depth = 2, bool Interleaved, class Op,
+          class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
                                                Buffers buffers, int size, Receivers receivers,
                                                std::int64_t first, std::int64_t packs) {
@@ -223,10 +224,11 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
                        });))
   } else if constexpr (AsVec128 && sizeof(T) > 1) {
     IRIDA_IMPL_UNROLL(1)
-    for (std::int64_t i = workers.index; i < packs; i += 2 * std::int64_t{workers.count}) {
-      combine_at<T, Width, true, 2, 4>(op, buffers, size, receivers, offset(i),
-                                       16 * std::int64_t{workers.count},
-                                       i + workers.count < packs ? 2 : 1);
+    for (std::int64_t i = workers.index; i < packs; i += Depth * std::int64_t{workers.count}) {
+      int mine = 1;
+      for (int d = 1; d < Depth; ++d) mine += i + d * std::int64_t{workers.count} < packs ? 1 : 0;
+      combine_at<T, Width, true, Depth, Depth <= 2 ? 4 : 2>(op, buffers, size, receivers, offset(i),
+                                                            16 * std::int64_t{workers.count}, mine);
     }
   } else {
     constexpr int ranks = Interleaved && sizeof(T) <= 16 ? 4 : 1;
@@ -238,8 +240,8 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
 
 /// Combines elements `first` to `first + length` of all ranks' inputs, in rank order, into the
 /// receivers' outputs; buffers[r] is a RankBuffers. An output may be an input: each element is read
-/// before it is written.
-template <class T, bool Interleaved, class Op, class Buffers>
+/// before it is written. A GPU thread has `Depth` loads from each input in flight.
+template <class T, int Depth = 2, bool Interleaved, class Op, class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op,
                                          Buffers buffers, int size, Receivers receivers,
                                          std::int64_t first, std::int64_t length) {
@@ -257,8 +259,8 @@ KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op&
         misaligned |= address_of(buffers[receivers.at(t, size)].out);
     }
     if (misaligned % 16 == 0) {
-      combine_packs<T, width, Interleaved>(workers, op, buffers, size, receivers, first,
-                                           length / width);
+      combine_packs<T, width, Interleaved, Depth>(workers, op, buffers, size, receivers, first,
+                                                  length / width);
       done = round_down<std::int64_t>(length, width);
     }
   }

@@ -65,7 +65,8 @@ inline TileOrder make_tile_order(std::int64_t rows, std::int64_t columns, int ti
   while (group < down &&
          std::int64_t{group} * group * tile_rows < std::int64_t{teams} * tile_columns)
     ++group;
-  group = divide_up(down, divide_up(down, group));
+  // With whole turns of the runs in each group, tile t is always of run t % runs.
+  group = min(round_up(divide_up(down, divide_up(down, group)), runs), down);
   return {rows, columns, tile_rows, tile_columns, down, across, group, runs, 0};
 }
 

@@ -9,8 +9,9 @@
 namespace Irida::Impl {
 
 /// OneShot and TwoShot, for every collective that reduces. Both combine in rank order, and differ
-/// only in who does it: each receiver for the whole tile, or each rank for its share.
-template <class T, class Op>
+/// only in who does it: each receiver for the whole tile, or each rank for its share. Depth is that
+/// of combine().
+template <class T, class Op, int Depth = 2>
 struct ReduceStep {
   Op op;
 
@@ -26,9 +27,10 @@ struct ReduceStep {
                                       : Receivers{channel.partner(0), channel.size()};
     tile.for_each_stripe(shared ? channel.rank() : 0, shared ? channel.size() : 1,
                          [&](std::int64_t first, std::int64_t length) {
-                           combine<T>(channel.workers(), op, channel.buffers(),
-                                      plan.traits.contributors(channel.rank(), channel.size()),
-                                      receivers, first, length);
+                           combine<T, Depth>(
+                               channel.workers(), op, channel.buffers(),
+                               plan.traits.contributors(channel.rank(), channel.size()), receivers,
+                               first, length);
                          });
     return true;
   }
