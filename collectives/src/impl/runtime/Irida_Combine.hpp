@@ -107,6 +107,7 @@ template <class T, int Width, bool AsVec128>
 struct Pack {
   Values<T, Width> held;
 
+  template <bool>
   KOKKOS_FORCEINLINE_FUNCTION void load(const std::byte* from) {
     for (int j = 0; j < Width; ++j) held.at[j] = reinterpret_cast<const T*>(from)[j];
   }
@@ -122,8 +123,14 @@ template <class T, int Width>
 struct Pack<T, Width, true> {
   Vec128 held;
 
+  template <bool IsGlobal>
   KOKKOS_FORCEINLINE_FUNCTION void load(const std::byte* from) {
-    assign(held, *reinterpret_cast<const Vec128*>(from));
+    const auto* vector = reinterpret_cast<const Vec128*>(from);
+    if constexpr (IsGlobal) {
+      assign(held, Arch::load_unit(vector));
+    } else {
+      assign(held, *vector);
+    }
   }
   KOKKOS_FORCEINLINE_FUNCTION void store(std::byte* to) const {
     assign(*reinterpret_cast<Vec128*>(to), held);
@@ -139,7 +146,8 @@ struct Pack<T, Width, true> {
 /// Combines the packs at `offset` of all `size` inputs, and stores the result to the receivers. It
 /// does so for `packs` packs, at most `Depth`, that lie `step` bytes apart. A GPU thread stalls at
 /// the first use of a load, so it starts the loads from `Ranks` inputs before it uses any.
-template <class T, int Width, bool AsVec128, int Depth, int Ranks, class Op, class Buffers>
+template <class T, int Width, bool AsVec128, int Depth, int Ranks, bool IsGlobal = false, class Op,
+          class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int size,
                                             Receivers receivers, std::int64_t offset,
                                             std::int64_t step, int packs) {
@@ -151,7 +159,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_at(const Op& op, Buffers buffers, int s
     for (int k = 0; k < Ranks; ++k) {
       for (int d = 0; d < Depth; ++d) {
         if ((k == 0 || from + k < size) && (d == 0 || d < packs))
-          held[k][d].load(buffers[from + k].in + offset + d * step);
+          held[k][d].template load<IsGlobal>(buffers[from + k].in + offset + d * step);
       }
     }
     for (int k = 0; k < Ranks; ++k) {
@@ -204,7 +212,7 @@ void combine_large_at(const Op& op, Buffers buffers, int size, Receivers receive
 }
 
 /// Combines `packs` packs of `Width` elements, from element `first` on.
-template <class T, int Width, bool AsVec128, int Depth = 2, bool Interleaved, class Op,
+template <class T, int Width, bool AsVec128, bool FewTeams = false, bool Interleaved, class Op,
           class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, const Op& op,
                                                Buffers buffers, int size, Receivers receivers,
@@ -223,12 +231,13 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
                          combine_large_at<T>(op, buffers, size, receivers, offset(i));
                        });))
   } else if constexpr (AsVec128 && sizeof(T) > 1) {
+    constexpr int depth = FewTeams ? 8 : 2;
     IRIDA_IMPL_UNROLL(1)
-    for (std::int64_t i = workers.index; i < packs; i += Depth * std::int64_t{workers.count}) {
+    for (std::int64_t i = workers.index; i < packs; i += depth * std::int64_t{workers.count}) {
       int mine = 1;
-      for (int d = 1; d < Depth; ++d) mine += i + d * std::int64_t{workers.count} < packs ? 1 : 0;
-      combine_at<T, Width, true, Depth, Depth <= 2 ? 4 : 2>(op, buffers, size, receivers, offset(i),
-                                                            16 * std::int64_t{workers.count}, mine);
+      for (int d = 1; d < depth; ++d) mine += i + d * std::int64_t{workers.count} < packs ? 1 : 0;
+      combine_at<T, Width, true, depth, FewTeams ? 2 : 4, FewTeams>(
+          op, buffers, size, receivers, offset(i), 16 * std::int64_t{workers.count}, mine);
     }
   } else {
     constexpr int ranks = Interleaved && sizeof(T) <= 16 ? 4 : 1;
@@ -240,8 +249,11 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
 
 /// Combines elements `first` to `first + length` of all ranks' inputs, in rank order, into the
 /// receivers' outputs; buffers[r] is a RankBuffers. An output may be an input: each element is read
-/// before it is written. A GPU thread has `Depth` loads from each input in flight.
-template <class T, int Depth = 2, bool Interleaved, class Op, class Buffers>
+/// before it is written.
+///
+/// FewTeams is for a GPU's teams that must keep a link busy by themselves, and have the registers
+/// for many loads in flight. Their inputs must be in global memory.
+template <class T, bool FewTeams = false, bool Interleaved, class Op, class Buffers>
 KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op& op,
                                          Buffers buffers, int size, Receivers receivers,
                                          std::int64_t first, std::int64_t length) {
@@ -259,8 +271,8 @@ KOKKOS_FORCEINLINE_FUNCTION void combine(Workers<Interleaved> workers, const Op&
         misaligned |= address_of(buffers[receivers.at(t, size)].out);
     }
     if (misaligned % 16 == 0) {
-      combine_packs<T, width, Interleaved, Depth>(workers, op, buffers, size, receivers, first,
-                                                  length / width);
+      combine_packs<T, width, Interleaved, FewTeams>(workers, op, buffers, size, receivers, first,
+                                                     length / width);
       done = round_down<std::int64_t>(length, width);
     }
   }

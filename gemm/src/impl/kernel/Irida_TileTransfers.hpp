@@ -25,8 +25,6 @@ template <class T, class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmPlan& plan,
                                           const Rectangle& tile, const Matrix& buffer,
                                           MatrixCopy& result) {
-  // Few teams must keep the link busy, and the main loop's registers are free for that.
-  constexpr int loads_in_flight = 8;
   const std::int64_t block_rows = plan.c.extent[0];
   const bool scatters = plan.task == KernelTask::SumAndScatterTiles;
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
@@ -46,7 +44,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   const bool summed = run_tiles(channel, sum, {0, sum.count}, [](auto& on, const auto& part) {
     return traits_of(part.plan.schedule.algorithm).passes_partial_results
                ? PartialsStep<T, Sum>{}(on, part)
-               : ReduceStep<T, Sum, loads_in_flight>{}(on, part);
+               : ReduceStep<T, Sum, true>{}(on, part);
   });
   channel.team().team_barrier();
 

@@ -9,9 +9,9 @@
 namespace Irida::Impl {
 
 /// OneShot and TwoShot, for every collective that reduces. Both combine in rank order, and differ
-/// only in who does it: each receiver for the whole tile, or each rank for its share. Depth is that
-/// of combine().
-template <class T, class Op, int Depth = 2>
+/// only in who does it: each receiver for the whole tile, or each rank for its share. FewTeams is
+/// that of combine().
+template <class T, class Op, bool FewTeams = false>
 struct ReduceStep {
   Op op;
 
@@ -27,7 +27,7 @@ struct ReduceStep {
                                       : Receivers{channel.partner(0), channel.size()};
     tile.for_each_stripe(shared ? channel.rank() : 0, shared ? channel.size() : 1,
                          [&](std::int64_t first, std::int64_t length) {
-                           combine<T, Depth>(
+                           combine<T, FewTeams>(
                                channel.workers(), op, channel.buffers(),
                                plan.traits.contributors(channel.rank(), channel.size()), receivers,
                                first, length);
