@@ -67,7 +67,20 @@ __device__ __forceinline__ void run_feeder(StageRing ring, const OperandMaps& ma
   }
 }
 
-template <class Types, class T = typename Types::Input>
+/// run_gemm_team() for KernelTask::MultiplyOnly. In a kernel without the transfers, the compiler
+/// keeps the loop's state in uniform registers, which the FP8 loop needs for its full speed.
+template <class Loop>
+__device__ __forceinline__ void multiply_items(const GemmPlan& plan, Loop& loop) {
+  const MultiplyingWarps team;
+  const auto track = static_cast<int>(blockIdx.x);
+  for (int item = track; item < plan.items(); item += plan.compute_teams) {
+    begin_span(plan.workspace.status_page, team, track, SpanName::Compute);
+    multiply_item(team, plan, loop, item, 0);
+    end_span(plan.workspace.status_page, team, track, SpanName::Compute);
+  }
+}
+
+template <class Types, bool MayTransfer, class T = typename Types::Input>
 __global__ __launch_bounds__(threads, 1) void kernel(const __grid_constant__ GemmPlan plan,
                                                      const __grid_constant__ OperandMaps maps) {
 #if defined(__CUDA_ARCH__)
@@ -80,7 +93,11 @@ __global__ __launch_bounds__(threads, 1) void kernel(const __grid_constant__ Gem
   if (threadIdx.x < multiplying_threads) {
     asm volatile("setmaxnreg.inc.sync.aligned.u32 232;");
     Loop<Types> loop{ring};
-    run_gemm_team<Types>(MultiplyingWarps{}, static_cast<int>(blockIdx.x), plan, loop);
+    if constexpr (MayTransfer) {
+      run_gemm_team<Types>(MultiplyingWarps{}, static_cast<int>(blockIdx.x), plan, loop);
+    } else {
+      multiply_items(plan, loop);
+    }
   } else {
     asm volatile("setmaxnreg.dec.sync.aligned.u32 40;");
     if (threadIdx.x < multiplying_threads + 32) run_feeder<T>(ring, maps, plan);
@@ -120,13 +137,16 @@ template <class Types, class T = typename Types::Input>
 void launch(const Instance& instance, const std::string& label, int teams, const GemmPlan& plan) {
   const auto& exec = *instance.gpu;
   check(cudaSetDevice(exec.cuda_device()), label);
-  check(cudaFuncSetAttribute(kernel<Types>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                             memory_bytes),
+  auto* chosen = kernel<Types, true>;
+  if constexpr (is_fp8<T>) {
+    if (plan.task == KernelTask::MultiplyOnly) chosen = kernel<Types, false>;
+  }
+  check(cudaFuncSetAttribute(chosen, cudaFuncAttributeMaxDynamicSharedMemorySize, memory_bytes),
         label);
   const OperandMaps maps{map_of<T>(plan.product.a, label), map_of<T>(plan.product.b, label)};
   std::uint64_t id = 0;
   Kokkos::Profiling::beginParallelFor(label, Kokkos::Tools::Experimental::device_id(exec), &id);
-  kernel<Types><<<teams, threads, memory_bytes, exec.cuda_stream()>>>(plan, maps);
+  chosen<<<teams, threads, memory_bytes, exec.cuda_stream()>>>(plan, maps);
   Kokkos::Profiling::endParallelFor(id);
   check(cudaGetLastError(), label);
 }

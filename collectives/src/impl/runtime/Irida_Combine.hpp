@@ -236,7 +236,7 @@ KOKKOS_FORCEINLINE_FUNCTION void combine_packs(Workers<Interleaved> workers, con
     for (std::int64_t i = workers.index; i < packs; i += depth * std::int64_t{workers.count}) {
       int mine = 1;
       for (int d = 1; d < depth; ++d) mine += i + d * std::int64_t{workers.count} < packs ? 1 : 0;
-      combine_at<T, Width, true, depth, FewTeams ? 2 : 4, FewTeams>(
+      combine_at<T, Width, true, depth, FewTeams ? 1 : 4, FewTeams>(
           op, buffers, size, receivers, offset(i), 16 * std::int64_t{workers.count}, mine);
     }
   } else {
