@@ -138,8 +138,8 @@ __device__ __forceinline__ void skip_stages(StageRing& ring, int steps) {
   for_each_stage(ring, steps, [](std::uint32_t) {});
 }
 
-/// Tells the compiler that a warp's threads agree on a value. wgmma takes its descriptors in
-/// uniform registers, and moving each of them there would cost FP8 a fifth of its speed.
+/// Tells the compiler that a warp's threads agree on a value. It can then work out wgmma's
+/// descriptors in the uniform registers that the instruction takes them in.
 __device__ __forceinline__ std::uint32_t same_in_warp(std::uint32_t value) {
   return __shfl_sync(~0U, value, 0);
 }

@@ -67,7 +67,7 @@ class Rocblas : public GpuBlas {
   }
 
  private:
-  /// As much as rocBLAS takes by itself on gfx942.
+  /// rocBLAS cannot grow it, so it is generous.
   static constexpr std::size_t workspace_bytes = 128 << 20;
 
   Buffer m_workspace;

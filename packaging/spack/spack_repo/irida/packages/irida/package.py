@@ -25,6 +25,7 @@ class Irida(CMakePackage, CudaPackage, ROCmPackage):  # type: ignore[misc]
     depends_on("mpi@3:")
     depends_on("kokkos@4.5:5")
     depends_on("blas", when="+blas")
+    depends_on("rocblas", when="+rocm")
     depends_on("kokkos-kernels", when="+kernels")
 
     depends_on("kokkos~cuda", when="~cuda")
