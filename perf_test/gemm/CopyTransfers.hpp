@@ -16,8 +16,11 @@ class CopyTransfers {
         m_inbox(ctx, "inbox", block * ctx.size()),
         m_received("received", block * ctx.size()) {}
 
-  /// Writes `mine` straight into this rank's block of every rank's `all`.
+  /// Writes `mine` straight into this rank's block of every rank's `all`, once those have
+  /// said that it may. Without that barrier, ranks that share a GPU would also overlap one's
+  /// product with another's copies, which ranks with a GPU each cannot.
   void push_to_all(const Irida::SymmetricView<std::byte*, Space>& all, const T* mine) const {
+    Irida::barrier(Exec(), m_ctx);
     for (int step = 0; step < m_ctx.size(); ++step) {
       T* theirs = reinterpret_cast<T*>(all.remote(partner(step)).data());
       copy<Space, Local>(block_of(theirs, m_ctx.rank()), mine);

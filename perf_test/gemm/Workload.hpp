@@ -125,7 +125,6 @@ class Workload {
   double error_of(const Action& action) const {
     m_c.fill(2);
     fence();
-    MPI_Barrier(MPI_COMM_WORLD);  // blas_copy writes to the other ranks without asking
     action();
     fence();
     double error = m_c.template error<T>(m_task.shape[2]);

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <impl/Irida_GemmBackend.hpp>
+#include <Cuda/Irida_TransferTuning.hpp>
 
 namespace Irida::Impl {
 
-/// Measured on an H100, but for the link between GPUs.
+/// Measured on an H100.
 template <class Types, int Bytes = sizeof(typename Types::Input)>
 inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
                                                   .split_teams = 132,
@@ -13,14 +13,7 @@ inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
                                                   .vendor_speedup = Bytes <= 2 ? 1.02 : 1.15,
                                                   .unaligned_side = Bytes == 2 ? 768 : 0,
                                                   .unaligned_multiply_adds = 4e9,
-                                                  .sum_us = 28,
-                                                  .gather_us = 4,
-                                                  .send_us = 2,
-                                                  .send_us_per_rank = 2,
-                                                  .staging_factor = 3,
-                                                  .fused_launch_us = 30,
-                                                  .host_link_bytes_per_us = 49e3,
-                                                  .gpu_link_bytes_per_us = 200e3,
+                                                  .transfers = h100_transfers,
                                                   .heap_is_as_fast = true};
 
 /// For the portable loop, which uses no tensor cores. Estimated from the data sheet of an A100.

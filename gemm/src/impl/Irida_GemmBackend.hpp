@@ -11,6 +11,25 @@ namespace Irida::Impl {
 
 struct GemmPlan;
 
+/// What a fused kernel's transfers cost. Times are a team's microseconds for 64 KiB.
+struct GpuTransferTuning {
+  double sum_us;              ///< to sum them over the ranks, for all
+  double sum_for_one_us;      ///< and for one rank
+  double gather_us;           ///< to read them in place from each rank
+  double staged_us_per_rank;  ///< to gather or send them through the staging buffers
+  double send_us;  ///< to write them in place to all ranks, plus send_us_per_rank for each
+  double send_us_per_rank;
+  double host_link_slowdown;  ///< of all that reads, if the heap is in host memory
+  double launch_us;           ///< what the kernel takes to start and to end
+
+  double host_link_bytes_per_us;
+  double gpu_link_bytes_per_us;
+  /// The parts of a link's rate that a few teams reach, where a collective with all teams has 1.
+  double sum_efficiency;
+  double staged_efficiency;
+  double slowdown_of_product;  ///< while the transfers share the GPU's memory and power
+};
+
 /// A GPU back end's numbers for one real element type; see Irida_GemmCosts.hpp.
 struct GpuGemmTuning {
   std::int64_t piece_bytes;  ///< all_gather_gemm gathers A in pieces of this size
@@ -26,14 +45,7 @@ struct GpuGemmTuning {
   int unaligned_side = 0;
   double unaligned_multiply_adds = 0;
 
-  double sum_us;     ///< microseconds that one team needs to sum 64 KiB over the ranks
-  double gather_us;  ///< and to gather 64 KiB from each rank
-  double send_us;    ///< and to send 64 KiB to all ranks, plus send_us_per_rank for each
-  double send_us_per_rank;
-  double staging_factor;   ///< how many times longer a staged gather or send takes
-  double fused_launch_us;  ///< what a fused kernel takes to start and to end
-  double host_link_bytes_per_us;
-  double gpu_link_bytes_per_us;
+  GpuTransferTuning transfers;
   bool heap_is_as_fast;  ///< a product loses nothing if a matrix lies in a device heap
 };
 

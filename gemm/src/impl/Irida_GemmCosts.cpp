@@ -25,22 +25,31 @@ double GemmCosts::multiplying(std::int64_t rows, std::int64_t columns) const {
 }
 
 double GemmCosts::moving(bool zero_copy) const {
-  double us_per_64_kib = m_tuning.send_us + m_tuning.send_us_per_rank * m_state.size();
-  if (m_traits.gathers_a) us_per_64_kib = m_tuning.gather_us;
-  if (!zero_copy) us_per_64_kib *= m_tuning.staging_factor;
-  if (m_traits.sums) us_per_64_kib = m_tuning.sum_us;
+  const GpuTransferTuning& costs = m_tuning.transfers;
+  const bool only_writes = zero_copy && !m_traits.gathers_a;
+  double us_per_64_kib = zero_copy ? costs.gather_us : costs.staged_us_per_rank * m_state.size();
+  if (m_traits.sums)
+    us_per_64_kib = m_shape.fusion == Fusion::AllReduce ? costs.sum_us : costs.sum_for_one_us;
+  if (m_state.platform().kind == HeapKind::Pinned) us_per_64_kib *= costs.host_link_slowdown;
+  if (only_writes) us_per_64_kib = costs.send_us + costs.send_us_per_rank * m_state.size();
   return us_per_64_kib * m_bytes / (64 << 10);
 }
 
 double GemmCosts::on_link() const {
+  const GpuTransferTuning& costs = m_tuning.transfers;
   const double ranks = m_state.size();
-  // How many times the bytes cross this rank's link, in its busier direction.
-  double crossings = ranks - 1;
-  if (m_traits.sums) crossings *= (m_shape.fusion == Fusion::AllReduce ? 2 : 1) / ranks;
+  // How many times its own bytes a rank receives, and how many it must give.
+  double received = ranks - 1;
+  double given = 1;
+  if (m_traits.sums) {
+    given = (m_shape.fusion == Fusion::AllReduce ? ranks : ranks - 1) / ranks;
+    received *= (m_shape.fusion == Fusion::AllReduce ? 2 : 1) / ranks;
+  }
+  const bool share_one_gpu = m_state.peers().share_one_gpu;
   if (m_state.platform().kind != HeapKind::Pinned)
-    return m_state.peers().share_one_gpu ? 0 : crossings * m_bytes / m_tuning.gpu_link_bytes_per_us;
-  const double sharers = m_state.peers().share_one_gpu ? ranks : 1;
-  return (crossings + 1) * sharers * m_bytes / m_tuning.host_link_bytes_per_us;
+    return share_one_gpu ? 0 : received * m_bytes / costs.gpu_link_bytes_per_us;
+  // What it gives to host memory crosses its link as well.
+  return (share_one_gpu ? ranks : 1) * (given + received) * m_bytes / costs.host_link_bytes_per_us;
 }
 
 double GemmCosts::communication_share(bool zero_copy) const {
@@ -59,8 +68,12 @@ bool GemmCosts::fusion_pays(bool zero_copy) const {
   const std::int64_t rows = round_up<std::int64_t>(m_shape.rows, m_kernel.tile_rows);
   const std::int64_t columns = round_up<std::int64_t>(m_columns, m_kernel.tile_columns);
   const double round = multiplying(m_kernel.tile_rows, m_kernel.tile_columns);
-  const double busy = (multiplying(rows, columns) + moving(zero_copy)) / teams;
-  const double fused = std::max(busy, link) + round + m_tuning.fused_launch_us;
+  const GpuTransferTuning& costs = m_tuning.transfers;
+  const double busy =
+      (costs.slowdown_of_product * multiplying(rows, columns) + moving(zero_copy)) / teams;
+  double efficiency = zero_copy ? 1 : costs.staged_efficiency;
+  if (m_traits.sums) efficiency = costs.sum_efficiency;
+  const double fused = std::max(busy, link / efficiency) + round + costs.launch_us;
   return fused < in_bulk;
 }
 

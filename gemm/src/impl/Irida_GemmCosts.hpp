@@ -14,7 +14,7 @@ class GemmCosts {
             const ContextState& state);
 
   /// A condition for fusion_pays() that does not depend on the consensus.
-  bool has_link_time_to_hide() const { return on_link() > m_tuning.fused_launch_us; }
+  bool has_link_time_to_hide() const { return on_link() > m_tuning.transfers.launch_us; }
 
   /// Whether Irida's loop, with its communication hidden, is faster than the fastest product and
   /// the collective one after the other.

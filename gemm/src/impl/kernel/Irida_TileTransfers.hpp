@@ -19,6 +19,21 @@ struct MatrixCopy {
   Targets targets = Targets::ThisRank;
 };
 
+/// Asks for all that this rank will add at once, so that the link's latency is paid only once.
+template <class Team, class PlanType>
+KOKKOS_FORCEINLINE_FUNCTION void prefetch_inputs(const TeamChannel<Team>& channel,
+                                                 const Tile<PlanType>& tile) {
+  if (!Arch::on_device || tile.flow != Flow::Pull || tile.receivers == 0) return;
+  constexpr std::int64_t line_bytes = 128;
+  IRIDA_IMPL_UNROLL(1)
+  for (int rank = 0; rank < channel.size(); ++rank) {
+    for_each(channel.workers(), tile.length * tile.plan.element_bytes / line_bytes,
+             [&](std::int64_t line) {
+               Arch::prefetch_line(channel.buffers()[rank].in + line * line_bytes);
+             });
+  }
+}
+
 /// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
 /// it in C. T is the type of the elements, or of their parts.
 template <class T, class Team>
@@ -42,6 +57,7 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
   Plan<1> sum;
   make_plan(sum, request, plan.workspace);
   const bool summed = run_tiles(channel, sum, {0, sum.count}, [](auto& on, const auto& part) {
+    prefetch_inputs(on, part);
     return traits_of(part.plan.schedule.algorithm).passes_partial_results
                ? PartialsStep<T, Sum>{}(on, part)
                : ReduceStep<T, Sum, true>{}(on, part);
