@@ -19,7 +19,12 @@ class HipArch : public CommonGpuArch {
   /// A release beyond the team writes the L2 cache back, and must then wait for that. LLVM before
   /// February 2026 can drop its own wait, but it cannot drop one that is written in assembly.
   KOKKOS_FORCEINLINE_FUNCTION static void wait_for_write_back(MemoryScope scope) {
-    if (scope != MemoryScope::Team) asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+    if (scope == MemoryScope::Team) return;
+#if defined(__GFX12__)
+    asm volatile("s_wait_storecnt 0x0" ::: "memory");
+#else
+    asm volatile("s_waitcnt vmcnt(0)" ::: "memory");
+#endif
   }
 
   /// Calls write(), a relaxed atomic, between the fences that give it `order`. Every release thus
@@ -112,7 +117,13 @@ class HipArch : public CommonGpuArch {
   /// for any. So each wavefront first waits for its own, which may be on their way to another GPU.
   KOKKOS_FORCEINLINE_FUNCTION static void drain() {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+#if defined(__GFX12__)
+    // Loads, stores, the LDS and scalar loads each have a counter and an instruction of their own.
+    asm volatile("s_wait_loadcnt_dscnt 0x0\n\ts_wait_storecnt 0x0\n\ts_wait_kmcnt 0x0" ::
+                     : "memory");
+#else
     __builtin_amdgcn_s_waitcnt(0);
+#endif
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
   }
 
@@ -171,6 +182,15 @@ class HipArch : public CommonGpuArch {
     asm volatile("" : "+v"(index));
     __builtin_assume(index >= 0 && index < 1024);
     return index;
+  }
+
+  /// Likewise. It would also be kept in a vector register, since it is loaded as 16 bits.
+  template <class Member>
+  KOKKOS_FORCEINLINE_FUNCTION static int thread_count(const Member& team) {
+    int count = __builtin_amdgcn_readfirstlane(CommonGpuArch::thread_count(team));
+    asm volatile("" : "+s"(count));
+    __builtin_assume(count > 0 && count <= 1024);
+    return count;
   }
 };
 
