@@ -11,6 +11,10 @@ namespace {
     defined(KOKKOS_ARCH_AMD_GFX942_APU) || defined(KOKKOS_ARCH_AMD_GFX950)
 template <class Types>
 using Loop = PipelinedLoop<Types, Wave>;
+#elif defined(KOKKOS_ARCH_AMD_GFX1250)  // Kokkos 5.2 does not know this GPU yet
+template <class Types>
+using Loop = std::conditional_t<std::is_same_v<typename Types::Input, double>, TiledLoop<Types>,
+                                PipelinedLoop<Types, Wave>>;
 #else
 template <class Types>
 using Loop = TiledLoop<Types>;
