@@ -129,13 +129,14 @@ class WaveSums {
     IRIDA_IMPL_UNROLL(32)
     for (int candidate = 0; candidate < runs; ++candidate) {
       if (candidate != n) continue;
-      const Sum factor = Wave::opaque(alpha);  // which keeps the branch a branch
+      // Otherwise the compiler scales and regroups all runs ahead, for which it has no registers.
+      const Sum factor = Wave::opaque(alpha);
       const Run corner = corner_of(candidate);
       IRIDA_IMPL_UNROLL(8)
       for (int e = 0; e < run_size; ++e) {
         const int row = corner.row + e / Width;
         const Sum sum = m_sums[row % a_fragments][corner.column + e % Width][row / a_fragments];
-        run.at[e] = factor * (sum * scale());
+        run.at[e] = Wave::opaque(factor * (sum * scale()));
       }
     }
     return run;
