@@ -62,3 +62,10 @@ if(Irida_GPU_BACKEND STREQUAL "Cuda" AND (Kokkos_ARCH_HOPPER90 OR "HOPPER90" IN_
 elseif(Irida_GPU_BACKEND)
   target_sources(irida PRIVATE src/${Irida_GPU_BACKEND}/Irida_GemmKernels.cpp)
 endif()
+
+# LLVM would keep the constants of a kernel's transfers in vector registers throughout. The AMD main
+# loop needs those registers, and would spill.
+if(Irida_GPU_BACKEND STREQUAL "HIP")
+  set_property(SOURCE src/HIP/Irida_GemmKernels.cpp TARGET_DIRECTORY irida
+               APPEND PROPERTY COMPILE_OPTIONS -mllvm -disable-machine-licm)
+endif()
