@@ -15,11 +15,20 @@ configure_gpu() {
 
 # configure_hip NAME TARGET KOKKOS_ARCH MORE_FLAGS [CMAKE_ARGUMENT...], for a TARGET such as gfx942.
 configure_hip() {
-  local rocm=$deps/rocm/usr flags
+  local rocm=$deps/rocm/usr flags bitcode wave_size=64
+  bitcode=$(find "$rocm" -type d -name bitcode -print -quit)
+  if [[ $2 == gfx1250 ]]; then
+    # Debian's device libraries do not know it, so it borrows the version number of gfx1201.
+    local libraries=$root/build/gpu/$1/bitcode
+    mkdir -p "$libraries"
+    ln -sf "$bitcode"/*.bc "$libraries"
+    ln -sf oclc_isa_version_1201.bc "$libraries/oclc_isa_version_1250.bc"
+    bitcode=$libraries wave_size=32
+  fi
   flags="-xhip;--offload-arch=$2;--rocm-path=$rocm;-isystem$rocm/include;-D__HIP_PLATFORM_AMD__"
-  flags+=";--rocm-device-lib-path=$(find "$rocm" -type d -name bitcode -print -quit)"
+  flags+=";--rocm-device-lib-path=$bitcode"
   # HIP 6's headers still use a macro that clang 22 no longer defines.
-  flags+=";-D__AMDGCN_WAVEFRONT_SIZE=64;-Wno-unused-command-line-argument"
+  flags+=";-D__AMDGCN_WAVEFRONT_SIZE=$wave_size;-Wno-unused-command-line-argument"
   configure_gpu "$1" clang++-22 "$3" "$flags;$4" "${@:5}"
 }
 

@@ -24,6 +24,10 @@ block(PROPAGATE Kokkos_ENABLE_HIP Kokkos_ENABLE_CUDA)
   foreach(macro ENABLE_SERIAL ENABLE_${backend} ARCH_${family} ARCH_${CHECK_ARCH})
     string(APPEND config "#define KOKKOS_${macro}\n")
   endforeach()
+  # Kokkos does not know gfx1250, so its headers are told of the nearest GPU with waves of 32.
+  if(CHECK_ARCH STREQUAL "AMD_GFX1250")
+    string(APPEND config "#define KOKKOS_ARCH_AMD_GFX1201\n")
+  endif()
   file(GENERATE OUTPUT "${folder}/KokkosCore_config.h" CONTENT "${config}")
   file(GENERATE OUTPUT "${folder}/KokkosCore_Config_FwdBackend.hpp"
        CONTENT "#include <fwd/Kokkos_Fwd_SERIAL.hpp>\n#include <fwd/Kokkos_Fwd_${backend}.hpp>\n")
