@@ -121,8 +121,8 @@ class PanelLayout {
   KOKKOS_FORCEINLINE_FUNCTION void read_along_rows(Words<Size> (&fragments)[Fragments],
                                                    const std::byte* panel, int first_chunk) const {
     constexpr int element_words = max<int>(sizeof(T) / 4, 1);
-    // Beside the loads that it holds, a wave has room for the lines of only half a chunk.
-    constexpr int batch_words = Wave::loads_to_lds ? 4 : 2;
+    // Beside loads that it holds, or a float's many addresses, a wave has room for half a chunk.
+    constexpr int batch_words = Wave::loads_to_lds && sizeof(T) != 4 ? 4 : 2;
     constexpr int batch_k = batch_words * chunk_k / 4;
     IRIDA_IMPL_UNROLL(4)
     for (int first_word = 0; first_word < Size; first_word += batch_words) {
@@ -131,7 +131,7 @@ class PanelLayout {
       IRIDA_IMPL_UNROLL(8)
       for (int k = 0; k < batch_k; ++k) lines[k] = read_line(panel, first_k + k);
       // Otherwise the compiler saves registers by waiting for each read before it makes the next.
-      if constexpr (sizeof(T) == 2) Wave::keep_order();
+      Wave::keep_order();
       IRIDA_IMPL_UNROLL(32)
       for (int n = 0; n < batch_words * Fragments; ++n) {
         const int w = n / Fragments, f = n % Fragments;
@@ -143,7 +143,7 @@ class PanelLayout {
           word = lines[w / element_words].at[f * element_words + w % element_words];
         }
       }
-      if constexpr (sizeof(T) == 2) Wave::keep_order();
+      Wave::keep_order();
     }
   }
 
