@@ -315,7 +315,7 @@ TEST_CASE("the emulated waves notice missing barriers, short waits and bank conf
   };
   CHECK(wrong_with(WaveFault::NoBarriers, "gfx942 half") > 0);
   CHECK(wrong_with(WaveFault::LateLoads, "gfx950 float") > 0);
-  // gfx942's order of the chunks does not suit the banks of gfx950.
+  // gfx942's order of the chunks does not suit the banks of gfx1250.
   CHECK(wrong_with(WaveFault::OtherBanks, "gfx942 half") == 0);
   CHECK(EmulatedWaves::counts.bank_conflicts > 0);
 }

@@ -254,7 +254,7 @@ struct EmulatedWave : Target, private EmulatedWaves {
   static void wait_at_barrier() { barrier(); }
   [[gnu::noinline]] static void barrier() {
     static const std::vector<BankRule> own = bank_rules<Target>();
-    static const std::vector<BankRule> other = bank_rules<Irida::Impl::Gfx950>();
+    static const std::vector<BankRule> other = bank_rules<Irida::Impl::Gfx1250>();
     arrive(Target::lanes, wave_fault == WaveFault::OtherBanks ? other : own);
     if (wave_fault == WaveFault::NoBarriers) return Workgroup::meet_wave();
     Workgroup::barrier();

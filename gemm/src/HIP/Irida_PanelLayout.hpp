@@ -7,8 +7,8 @@
 // that keep the reads free of conflicts are applied to the addresses in memory.
 //
 // A fragment is the 16 rows that one matrix instruction takes. With F fragments, a wave's row
-// F s + f is row s of fragment f. A lane thus has F adjacent rows. If the operand is contiguous
-// along its rows, the lane reads them together, and it also gets adjacent elements of the result.
+// F s + f is in slot s of fragment f. A lane thus has F adjacent rows. It reads them together if
+// they are contiguous in the operand, and in any layout it gets adjacent elements of the result.
 //
 // A chunk is 16 bytes' worth of K. Lanes 16 c to 16 c + 15 read chunk c. Which k a lane's values
 // stand for does not matter, as long as both operands agree on it.
@@ -23,6 +23,7 @@ struct PanelPosition {
   int k;
 };
 
+/// The panel has Rows rows and Chunks chunks, and a wave takes Fragments fragments from it.
 template <class Element, class Instructions, int Rows, int Chunks, int Fragments>
 class PanelLayout {
  public:
@@ -82,7 +83,7 @@ class PanelLayout {
   }
 
  private:
-  // If the rows are contiguous: the bytes of one k, and a lane's part of them.
+  // If the operand is not K-major: the bytes of one k, and a lane's part of them.
   static constexpr int line_bytes = Rows * sizeof(T);
   static constexpr int lane_bytes = Fragments * sizeof(T);
 
@@ -116,12 +117,13 @@ class PanelLayout {
     return line;
   }
 
-  /// Transposes in registers, which for 16-bit types takes one instruction for each.
+  /// Transposes in registers, which takes one instruction for each register.
   template <int Size>
   KOKKOS_FORCEINLINE_FUNCTION void read_along_rows(Words<Size> (&fragments)[Fragments],
                                                    const std::byte* panel, int first_chunk) const {
     constexpr int element_words = max<int>(sizeof(T) / 4, 1);
-    // Beside loads that it holds, or a float's many addresses, a wave has room for half a chunk.
+    // The lines take registers beside the fragments. Where those are short, half a chunk is read at
+    // a time.
     constexpr int batch_words = Wave::loads_to_lds && sizeof(T) != 4 ? 4 : 2;
     constexpr int batch_k = batch_words * chunk_k / 4;
     IRIDA_IMPL_UNROLL(4)
