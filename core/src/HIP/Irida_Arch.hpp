@@ -187,8 +187,9 @@ class HipArch : public CommonGpuArch {
   /// Likewise. It would also be kept in a vector register, since it is loaded as 16 bits.
   template <class Member>
   KOKKOS_FORCEINLINE_FUNCTION static int thread_count(const Member& team) {
-    int count = __builtin_amdgcn_readfirstlane(CommonGpuArch::thread_count(team));
-    asm volatile("" : "+s"(count));
+    int count = CommonGpuArch::thread_count(team);
+    asm volatile("" : "+v"(count));
+    count = __builtin_amdgcn_readfirstlane(count);
     __builtin_assume(count > 0 && count <= 1024);
     return count;
   }
