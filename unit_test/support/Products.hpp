@@ -248,12 +248,12 @@ class ExactProducts {
   template <class Element>
   static std::vector<Element> elements(const Dense& re, [[maybe_unused]] const Dense& im,
                                        [[maybe_unused]] double im_sign) {
-    std::vector<Element> result(re.values.size());
-    for (std::size_t i = 0; i < result.size(); ++i) {
+    std::vector<Element> result;
+    for (std::size_t i = 0; i < re.values.size(); ++i) {
       if constexpr (is_complex) {
-        result[i] = Kokkos::complex<double>(re.values[i], im_sign * im.values[i]);
+        result.emplace_back(Kokkos::complex<double>(re.values[i], im_sign * im.values[i]));
       } else {
-        result[i] = rounded<Element>(re.values[i]);
+        result.push_back(rounded<Element>(re.values[i]));
       }
     }
     return result;

@@ -16,18 +16,9 @@ inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
                                                   .transfers = h100_transfers,
                                                   .heap_is_as_fast = true};
 
-/// For the portable loop, which uses no tensor cores. Estimated from the data sheet of an A100.
+/// For the other GPUs, with the SMs of an A100.
 template <class Types>
-inline constexpr GpuGemmTuning cuda_gemm_tuning = [] {
-  GpuGemmTuning tuning = hopper_gemm_tuning<Types>;
-  const bool is_double = sizeof(typename Types::Input) == 8;
-  tuning.split_teams = 108;
-  tuning.min_slice_k = 256;
-  tuning.multiply_us = is_double ? 30 : 15;
-  tuning.vendor_speedup = is_double ? 2.5 : 1.25;
-  if (Types::is_mixed_precision) tuning.vendor_speedup = 18;
-  tuning.unaligned_side = 0;
-  return tuning;
-}();
+inline constexpr GpuGemmTuning cuda_gemm_tuning =
+    for_portable_loop<Types>(hopper_gemm_tuning<Types>, 108);
 
 }  // namespace Irida::Impl

@@ -19,6 +19,6 @@ inline constexpr GpuTransferTuning h100_transfers{.sum_us = 24,
                                                   .gpu_link_bytes_per_us = 200e3,
                                                   .sum_efficiency = 0.7,
                                                   .staged_efficiency = 0.9,
-                                                  .slowdown_of_product = 1.15};
+                                                  .slowdown_of_product = 1.2};
 
 }  // namespace Irida::Impl

@@ -20,11 +20,17 @@ template <class Types>
 using Loop = TiledLoop<Types>;
 #endif
 
+template <class Types>
+constexpr GpuGemmTuning tuning =
+    std::is_same_v<Loop<Types>, TiledLoop<Types>>
+        ? for_portable_loop<Types>(hip_gemm_tuning<Types>, hip_gemm_tuning<Types>.split_teams)
+        : hip_gemm_tuning<Types>;
+
 }  // namespace
 
 GemmKernel gpu_gemm_kernel(Precision precision) {
   return visit_real_precision<GemmKernel>(precision, []<class Types>(Types) {
-    return GemmTeams<Types, Loop<Types>>::kernel(hip_gemm_tuning<Types>);
+    return GemmTeams<Types, Loop<Types>>::kernel(tuning<Types>);
   });
 }
 

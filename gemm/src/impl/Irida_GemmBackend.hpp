@@ -49,6 +49,20 @@ struct GpuGemmTuning {
   bool heap_is_as_fast;  ///< a product loses nothing if a matrix lies in a device heap
 };
 
+/// `tuning` with the rates of TiledLoop, which uses no matrix instructions. They are estimates from
+/// the data sheet of an A100.
+template <class Types>
+constexpr GpuGemmTuning for_portable_loop(GpuGemmTuning tuning, int compute_units) {
+  const bool is_double = std::is_same_v<typename Types::Input, double>;
+  tuning.split_teams = compute_units;
+  tuning.min_slice_k = 256;
+  tuning.multiply_us = is_double ? 30 : 15;
+  tuning.vendor_speedup = is_double ? 2.5 : 1.25;
+  if (Types::is_mixed_precision) tuning.vendor_speedup = 18;
+  tuning.unaligned_side = 0;
+  return tuning;
+}
+
 /// The kernel for one element type: run_gemm_team() around one of the back end's main loops.
 struct GemmKernel {
   int tile_rows = 0;  ///< this and the next are 0 if the main loop takes any tile

@@ -198,7 +198,11 @@ struct GemmChooser {
     const bool is_free = asked.communication_teams == 0;
     const double share =
         on_gpu ? costs().communication_share(plan.zero_copy) : HostGemmTuning::communication_share;
-    int wanted = is_free ? static_cast<int>(std::ceil(share * teams)) : asked.communication_teams;
+    // If all tiles of a channel go to one rank, the others stage each while that one sums the last.
+    const int multiple = on_gpu && shape.fusion == Fusion::ReduceScatter ? state.size() : 1;
+    int wanted = asked.communication_teams;
+    if (is_free) wanted = static_cast<int>(std::ceil(share * teams));
+    if (is_free && wanted > multiple) wanted = round_up(wanted, multiple);
     wanted = std::clamp(wanted, 1, std::max(std::min(teams - 1, channels), 1));
     plan.compute_teams = std::clamp(teams - wanted, 1, std::max(items, 1));
     if (is_free && !traits.gathers_a) {
@@ -208,9 +212,8 @@ struct GemmChooser {
       wanted = std::max(teams - plan.compute_teams, 1);
     }
     plan.communication_teams = std::min(wanted, channels);
-    // If all tiles of a channel go to one rank, the others stage each while that sums the last.
-    if (is_free && shape.fusion == Fusion::ReduceScatter && plan.communication_teams > state.size())
-      plan.communication_teams = round_down(plan.communication_teams, state.size());
+    if (is_free && plan.communication_teams > multiple)
+      plan.communication_teams = round_down(plan.communication_teams, multiple);
     if (chosen.overlap == Overlap::ProducerConsumer) {
       const TeamSplit even = split_among_xcds({plan.compute_teams, plan.communication_teams}, teams,
                                               channels, plan.workspace.xcds);
