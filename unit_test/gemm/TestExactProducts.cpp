@@ -53,9 +53,10 @@ void check_long_products(const Context& ctx, int seed) {
   Random random(static_cast<std::uint64_t>(seed));
   for (Variant variant : all_variants()) {
     if (pick(random, sized(on_gpu ? 4 : 10, 24)) != 0) continue;
+    const bool joins_k = variant.fusion == Fusion::AllGather && variant.dim == 1;
     const int most = std::max((on_gpu && !small_sizes ? 300 : 12) / ctx.size(), 1);
     const Shape shape{1 + pick(random, most), 1 + pick(random, most),
-                      (on_gpu ? 2048 : 8192) + pick(random, 1500)};
+                      ((on_gpu ? 2048 : 8192) + pick(random, 1500)) / (joins_k ? ctx.size() : 1)};
     variant.config.multiplier = Irida::Experimental::Multiplier::Own;
     variant.config.tile_rows = 2 + pick(random, 8);
     variant.config.tile_columns = 2 + pick(random, 8);

@@ -63,6 +63,29 @@ TEST_CASE("the vendor's library multiplies in bulk, unless it cannot or the team
   CHECK(used({}, Layout::Strided).multiplier == Multiplier::Own);
 }
 
+TEST_CASE("a late rank's product finds room on a GPU where the others' teams already wait") {
+  if (!on_gpu) SKIP("only a GPU's kernels compete for room");
+  require_ranks(2);
+  const Context ctx = make_peer_context(mebibyte, sized(10, 600));
+  Random random(18);
+  for (int round = 0; round < sized(60, 1); ++round) {
+    const int m = 8 * (16 + pick(random, 32)), n = 8 * (16 + pick(random, 32));
+    const int k = 8 * (1 + pick(random, sized(64, 2)));
+    const Kokkos::View<Irida::Impl::Half**> a("A", m, k), b("B", k, n);
+    const Kokkos::View<float**> c("C", m, n * ctx.size());
+    const int rank = ctx.rank();
+    Kokkos::parallel_for(
+        Range(Exec(), 0, std::max(m, n)), KOKKOS_LAMBDA(int i) {
+          if (i < m) a(i, k - 1) = static_cast<float>(i % 7);
+          if (i < n) b(k - 1, i) = static_cast<float>(i % 5 + rank);
+          if (i == 0 && rank == 0) linger(5000);
+        });
+    Irida::gemm_all_scatter(Exec(), ctx, c, a, b, 1, {Overlap::BulkSynchronous});
+    ctx.fence(Exec());
+    CHECK(on_host(c)(1, c.extent(1) - 1) == static_cast<float>((n - 1) % 5 + ctx.size() - 1));
+  }
+}
+
 TEST_CASE("a product may borrow the free heap, but takes no room from the views there") {
   constexpr int rows = 64, columns = 512;
   const Context ctx = make_context(2 * mebibyte);

@@ -8,6 +8,8 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <map>
 #include <tuple>
@@ -61,6 +63,41 @@ auto key_of(const BlasCall& call) {
   return std::tuple_cat(of(call.a), of(call.b), of(call.c), std::tuple(call.input, call.output));
 }
 
+constexpr int largest_cluster = 16;
+
+/// How many SMs of one GPC (graphics processing cluster) a kernel needs at the same time, at most.
+int cluster_size(const cublasLtMatmulAlgo_t& kernel) {
+  std::uint16_t shape = 0;
+  check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&kernel, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID,
+                                                    &shape, sizeof shape, nullptr));
+  switch (shape) {
+    case CUBLASLT_CLUSTER_SHAPE_AUTO:
+    case CUBLASLT_CLUSTER_SHAPE_1x1x1:
+      return 1;
+    case CUBLASLT_CLUSTER_SHAPE_2x1x1:
+    case CUBLASLT_CLUSTER_SHAPE_1x2x1:
+      return 2;
+    case CUBLASLT_CLUSTER_SHAPE_4x1x1:
+    case CUBLASLT_CLUSTER_SHAPE_2x2x1:
+    case CUBLASLT_CLUSTER_SHAPE_1x4x1:
+      return 4;
+    case CUBLASLT_CLUSTER_SHAPE_4x2x1:
+    case CUBLASLT_CLUSTER_SHAPE_2x4x1:
+    case CUBLASLT_CLUSTER_SHAPE_8x1x1:
+    case CUBLASLT_CLUSTER_SHAPE_1x8x1:
+      return 8;
+    default:
+      return largest_cluster;
+  }
+}
+
+/// The waiting teams of other ranks may hold any SMs but `own_units`, and do so until this rank's
+/// product is done. A larger cluster than this might thus never find room.
+int max_cluster_among(int own_units) {
+  constexpr int gpcs = 8;
+  return own_units == 0 ? largest_cluster : divide_up(own_units, gpcs);
+}
+
 /// cuBLASLt's description of a product, and its best kernel for that.
 struct LtProduct {
   cublasLtMatmulDescOpaque_t product{};
@@ -68,7 +105,7 @@ struct LtProduct {
   cublasLtMatmulHeuristicResult_t best{};
   bool has_kernel = false;
 
-  LtProduct(cublasLtHandle_t handle, const BlasCall& call) {
+  LtProduct(cublasLtHandle_t handle, const BlasCall& call, int max_cluster) {
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, cublasOperation_t value) {
       check_cublas(cublasLtMatmulDescSetAttribute(&product, attribute, &value, sizeof value));
     };
@@ -98,17 +135,27 @@ struct LtProduct {
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(call.b));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(call.c));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(call.c));
+    std::array<cublasLtMatmulHeuristicResult_t, 64> fastest_first{};
     int found = 0;
-    has_kernel = cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c, &limits, 1, &best,
-                                                &found) == CUBLAS_STATUS_SUCCESS &&
-                 found > 0;
+    if (cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c, &limits,
+                                       max_cluster < largest_cluster ? fastest_first.size() : 1,
+                                       fastest_first.data(), &found) != CUBLAS_STATUS_SUCCESS)
+      return;
+    const auto excess = [&](const cublasLtMatmulHeuristicResult_t& candidate) {
+      return std::max(cluster_size(candidate.algo) - max_cluster, 0);
+    };
+    has_kernel = found > 0;
+    if (has_kernel)
+      best = *std::ranges::min_element(fastest_first.begin(), fastest_first.begin() + found, {},
+                                       excess);
   }
 };
 
 class Cublas : public GpuBlas {
  public:
-  explicit Cublas(const std::shared_ptr<GpuRuntime>& gpu)
-      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)) {
+  Cublas(const std::shared_ptr<GpuRuntime>& gpu, int own_units)
+      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)),
+        m_max_cluster(max_cluster_among(own_units)) {
     cublasHandle_t handle = nullptr;
     check_cublas(cublasCreate(&handle));
     m_handle.reset(handle);
@@ -149,7 +196,8 @@ class Cublas : public GpuBlas {
     // A handle of cuBLAS is also one of cuBLASLt.
     auto* handle = reinterpret_cast<cublasLtHandle_t>(m_handle.get());
     if (m_remembered.size() > max_remembered) m_remembered.clear();
-    LtProduct& lt = m_remembered.try_emplace(key_of(call), handle, call).first->second;
+    LtProduct& lt =
+        m_remembered.try_emplace(key_of(call), handle, call, m_max_cluster).first->second;
     if (!lt.has_kernel) return false;
     const BlasScalar alpha(call.alpha, call.input);
     const BlasScalar zero(0, call.input);
@@ -161,6 +209,7 @@ class Cublas : public GpuBlas {
   }
 
   Buffer m_workspace;
+  int m_max_cluster;
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> m_handle{nullptr, cublasDestroy};
   cudaStream_t m_stream = nullptr;
   std::map<decltype(key_of(BlasCall{})), LtProduct> m_remembered;
@@ -179,8 +228,8 @@ bool gpu_blas_takes(Precision input) {
   return input != Precision::E5M2;  // cuBLASLt takes it for one operand only
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu) {
-  return std::make_unique<Cublas>(gpu);
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, int own_units) {
+  return std::make_unique<Cublas>(gpu, own_units);
 }
 
 }  // namespace Irida::Impl
