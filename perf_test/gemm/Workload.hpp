@@ -8,7 +8,7 @@
 #include <impl/mainloop/Irida_MainLoop.hpp>
 
 #include <functional>
-#include <optional>
+#include <memory>
 #include <string>
 
 namespace Perf {
@@ -76,7 +76,11 @@ class Workload {
       m_product = make<Output>({0, m}, {0, n}, c_order, heap_is_near);
     if (copies && has_whole_blocks) {
       const auto block = static_cast<std::size_t>(m * (gathers ? k : n) / ctx.size());
-      gathers ? void(m_copies_of_a.emplace(ctx, block)) : void(m_copies_of_c.emplace(ctx, block));
+      if (gathers) {
+        m_copies_of_a = std::make_unique<CopyTransfers<T, Space>>(ctx, block);
+      } else {
+        m_copies_of_c = std::make_unique<CopyTransfers<Output, Space>>(ctx, block);
+      }
       if (scatters) m_product = make<Output>(rows, columns, c_order, false);
     }
     m_a.fill(0);
@@ -228,8 +232,8 @@ class Workload {
   Part<Output> m_c;
   Part<T> m_whole_a;  ///< these two are the baselines' own
   Part<Output> m_product;
-  std::optional<CopyTransfers<T, Space>> m_copies_of_a;
-  std::optional<CopyTransfers<Output, Space>> m_copies_of_c;
+  std::unique_ptr<CopyTransfers<T, Space>> m_copies_of_a;
+  std::unique_ptr<CopyTransfers<Output, Space>> m_copies_of_c;
 };
 
 }  // namespace Perf

@@ -127,7 +127,7 @@ void add_flags(Flags& flags, Options& options) {
 VendorGemm make_blas(const Irida::Impl::ContextState& state) {
   using namespace Irida::Impl;
   if (!ExecutionBackend<Exec>::is_gpu) return multiply_with_blas;
-  const std::shared_ptr<GpuBlas> blas = make_gpu_blas(state.platform().gpu, 0);
+  const std::shared_ptr<GpuBlas> blas = make_gpu_blas(state.platform().gpu, false);
   return [blas, stream = ExecutionBackend<Exec>::stream(Exec())](const Product& product,
                                                                  const Matrix& c) {
     const std::optional call = as_blas_call(product, c);

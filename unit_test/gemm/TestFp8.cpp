@@ -70,7 +70,7 @@ void check_conversions() {
         encoded(i, 1) = T(-given(i)).bits();
         encoded(i, 2) = T::saturated(-given(i)).bits();
         if (i < 256) decoded(i) = T::from_bits(static_cast<std::uint8_t>(i));
-        if (i == 0) decoded(256) = T::saturated(given(0) - given(0));
+        if (i == 0) decoded(256) = T::saturated(0 * given(0));
       });
 
   const auto bits = on_host(encoded);

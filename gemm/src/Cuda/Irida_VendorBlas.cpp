@@ -8,10 +8,10 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
+#include <span>
 #include <tuple>
 
 namespace Irida::Impl {
@@ -63,41 +63,6 @@ auto key_of(const BlasCall& call) {
   return std::tuple_cat(of(call.a), of(call.b), of(call.c), std::tuple(call.input, call.output));
 }
 
-constexpr int largest_cluster = 16;
-
-/// How many SMs of one GPC (graphics processing cluster) a kernel needs at the same time, at most.
-int cluster_size(const cublasLtMatmulAlgo_t& kernel) {
-  std::uint16_t shape = 0;
-  check_cublas(cublasLtMatmulAlgoConfigGetAttribute(&kernel, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID,
-                                                    &shape, sizeof shape, nullptr));
-  switch (shape) {
-    case CUBLASLT_CLUSTER_SHAPE_AUTO:
-    case CUBLASLT_CLUSTER_SHAPE_1x1x1:
-      return 1;
-    case CUBLASLT_CLUSTER_SHAPE_2x1x1:
-    case CUBLASLT_CLUSTER_SHAPE_1x2x1:
-      return 2;
-    case CUBLASLT_CLUSTER_SHAPE_4x1x1:
-    case CUBLASLT_CLUSTER_SHAPE_2x2x1:
-    case CUBLASLT_CLUSTER_SHAPE_1x4x1:
-      return 4;
-    case CUBLASLT_CLUSTER_SHAPE_4x2x1:
-    case CUBLASLT_CLUSTER_SHAPE_2x4x1:
-    case CUBLASLT_CLUSTER_SHAPE_8x1x1:
-    case CUBLASLT_CLUSTER_SHAPE_1x8x1:
-      return 8;
-    default:
-      return largest_cluster;
-  }
-}
-
-/// The waiting teams of other ranks may hold any SMs but `own_units`, and do so until this rank's
-/// product is done. A larger cluster than this might thus never find room.
-int max_cluster_among(int own_units) {
-  constexpr int gpcs = 8;
-  return own_units == 0 ? largest_cluster : divide_up(own_units, gpcs);
-}
-
 /// cuBLASLt's description of a product, and its best kernel for that.
 struct LtProduct {
   cublasLtMatmulDescOpaque_t product{};
@@ -105,7 +70,7 @@ struct LtProduct {
   cublasLtMatmulHeuristicResult_t best{};
   bool has_kernel = false;
 
-  LtProduct(cublasLtHandle_t handle, const BlasCall& call, int max_cluster) {
+  LtProduct(cublasLtHandle_t handle, const BlasCall& call, bool shares_gpu) {
     const auto set = [&](cublasLtMatmulDescAttributes_t attribute, cublasOperation_t value) {
       check_cublas(cublasLtMatmulDescSetAttribute(&product, attribute, &value, sizeof value));
     };
@@ -137,25 +102,43 @@ struct LtProduct {
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(call.c));
     std::array<cublasLtMatmulHeuristicResult_t, 64> fastest_first{};
     int found = 0;
-    if (cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c, &limits,
-                                       max_cluster < largest_cluster ? fastest_first.size() : 1,
-                                       fastest_first.data(), &found) != CUBLAS_STATUS_SUCCESS)
-      return;
-    const auto excess = [&](const cublasLtMatmulHeuristicResult_t& candidate) {
-      return std::max(cluster_size(candidate.algo) - max_cluster, 0);
-    };
-    has_kernel = found > 0;
-    if (has_kernel)
-      best = *std::ranges::min_element(fastest_first.begin(), fastest_first.begin() + found, {},
-                                       excess);
+    const cublasStatus_t search = cublasLtMatmulAlgoGetHeuristic(
+        handle, &product, &a, &b, &c, &c, &limits, shares_gpu ? fastest_first.size() : 1,
+        fastest_first.data(), &found);
+    if (search != CUBLAS_STATUS_SUCCESS || found == 0) return;
+    for (const auto& candidate : std::span(fastest_first).first(found)) {
+      best = candidate;
+      has_kernel = !shares_gpu || drop_clusters(handle);
+      if (has_kernel) return;
+    }
+    throw Error(
+        "cuBLAS has no kernel for this product that is safe on a shared GPU; set "
+        "GemmConfig::multiplier to Own");
+  }
+
+ private:
+  /// A cluster of thread blocks starts only when that many neighbouring SMs are free. The teams of
+  /// other ranks can prevent that for ever, while they wait for this product. Returns false if the
+  /// kernel cannot do without clusters.
+  bool drop_clusters(cublasLtHandle_t handle) {
+    constexpr auto attribute = CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID;
+    std::uint16_t shape = 0;
+    check_cublas(
+        cublasLtMatmulAlgoConfigGetAttribute(&best.algo, attribute, &shape, sizeof shape, nullptr));
+    if (shape == CUBLASLT_CLUSTER_SHAPE_AUTO || shape == CUBLASLT_CLUSTER_SHAPE_1x1x1) return true;
+    shape = CUBLASLT_CLUSTER_SHAPE_1x1x1;
+    check_cublas(cublasLtMatmulAlgoConfigSetAttribute(&best.algo, attribute, &shape, sizeof shape));
+    cublasLtMatmulHeuristicResult_t needs{};
+    return cublasLtMatmulAlgoCheck(handle, &product, &a, &b, &c, &c, &best.algo, &needs) ==
+               CUBLAS_STATUS_SUCCESS &&
+           needs.workspaceSize <= workspace_bytes;
   }
 };
 
 class Cublas : public GpuBlas {
  public:
-  Cublas(const std::shared_ptr<GpuRuntime>& gpu, int own_units)
-      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)),
-        m_max_cluster(max_cluster_among(own_units)) {
+  Cublas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu)
+      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)), m_shares_gpu(shares_gpu) {
     cublasHandle_t handle = nullptr;
     check_cublas(cublasCreate(&handle));
     m_handle.reset(handle);
@@ -197,7 +180,7 @@ class Cublas : public GpuBlas {
     auto* handle = reinterpret_cast<cublasLtHandle_t>(m_handle.get());
     if (m_remembered.size() > max_remembered) m_remembered.clear();
     LtProduct& lt =
-        m_remembered.try_emplace(key_of(call), handle, call, m_max_cluster).first->second;
+        m_remembered.try_emplace(key_of(call), handle, call, m_shares_gpu).first->second;
     if (!lt.has_kernel) return false;
     const BlasScalar alpha(call.alpha, call.input);
     const BlasScalar zero(0, call.input);
@@ -209,7 +192,7 @@ class Cublas : public GpuBlas {
   }
 
   Buffer m_workspace;
-  int m_max_cluster;
+  bool m_shares_gpu;
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> m_handle{nullptr, cublasDestroy};
   cudaStream_t m_stream = nullptr;
   std::map<decltype(key_of(BlasCall{})), LtProduct> m_remembered;
@@ -228,8 +211,8 @@ bool gpu_blas_takes(Precision input) {
   return input != Precision::E5M2;  // cuBLASLt takes it for one operand only
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, int own_units) {
-  return std::make_unique<Cublas>(gpu, own_units);
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu) {
+  return std::make_unique<Cublas>(gpu, shares_gpu);
 }
 
 }  // namespace Irida::Impl

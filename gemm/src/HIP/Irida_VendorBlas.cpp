@@ -81,7 +81,7 @@ bool gpu_blas_takes(Precision input) {
   return data_type(input) != rocblas_datatype_invalid;
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, int) {
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool) {
   return std::make_unique<Rocblas>(gpu);
 }
 

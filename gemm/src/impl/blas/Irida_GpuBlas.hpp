@@ -30,8 +30,7 @@ class GpuBlas {
 bool gpu_blas_takes(Precision input);
 
 /// Null in a build without the library. It may wait for the GPU, and throws if memory is short.
-/// `own_units` is how many compute units other ranks leave to this one, or 0 if it has the GPU
-/// alone.
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, int own_units);
+/// `shares_gpu` says that other ranks' teams may wait on this GPU while a product has yet to start.
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu);
 
 }  // namespace Irida::Impl
