@@ -46,7 +46,11 @@ class Rocblas : public GpuBlas {
     rocblas_handle handle = nullptr;
     check_rocblas(rocblas_create_handle(&handle));
     m_handle.reset(handle);
+    // ROCm 6.4 deprecates this call, but would sum with atomics, in any order, without it.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
     check_rocblas(rocblas_set_atomics_mode(handle, rocblas_atomics_not_allowed));
+#pragma GCC diagnostic pop
     check_rocblas(rocblas_set_workspace(handle, m_workspace.data(true), workspace_bytes));
   }
 
