@@ -129,9 +129,11 @@ def scope_problems(kernel: Kernel, target: str) -> list[str]:
         problems.append("not all ten atomics release at system scope")
     # The teams of a parallel_reduce also take tickets among themselves, within the device.
     is_all_system = REDUCE not in kernel.name
+    # So do those of a GEMM with the flags of its tiles.
+    fences_are_system = is_all_system and GEMM not in kernel.name
     for line in operations:
         is_system = re.fullmatch(f"{scope.release}|{scope.acquire}", line)
-        if is_all_system and re.match(f"{WRITE_BACK}|{INVALIDATION}", line) and not is_system:
+        if fences_are_system and re.match(f"{WRITE_BACK}|{INVALIDATION}", line) and not is_system:
             problems.append(f"narrower than system scope: {line}")
     for line in atomics:
         if is_all_system and not re.fullmatch(scope.atomic, line):

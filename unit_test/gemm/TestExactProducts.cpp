@@ -168,6 +168,36 @@ TEST_CASE("tiles larger than a channel's staging buffers pass through them") {
   }
 }
 
+TEST_CASE("a team that only communicates passes many batches of tiles, aligned or not") {
+  require_ranks(2);
+  const Context ctx = context_for();
+  const auto check = [&]<class T>(std::type_identity<T>, int seed) {
+    ExactProducts<T> products(ctx, capacity);
+    Random shared(static_cast<std::uint64_t>(seed));
+    Random own(noise(ctx.rank(), seed));
+    for (Variant variant : all_variants()) {
+      Irida::GemmConfig& config = variant.config;
+      const bool is_split =
+          config.overlap == Overlap::ProducerConsumer || config.overlap == Overlap::TeamSpecialized;
+      if (!is_split || Irida::Impl::traits_of(config.algorithm).passes_partial_results) continue;
+      if (small_sizes && pick(shared, 4) != 0) continue;
+      config.tile_rows = config.tile_columns = 16;
+      config.communication_teams = 1 + pick(shared, 2);
+      const int odd = pick(shared, 3) == 0 ? 3 : 0;
+      const int side = on_gpu ? sized(688, 288) : 112;
+      Shape shape{side / ctx.size() / 8 * 8 + odd, side + odd, 8};
+      if (variant.fusion == Fusion::AllGather) shape = {sized(648, 264) + odd, 8, 24 + odd};
+      // Most ranks have the same layout, and some need the general copy.
+      const Placement usual{false, left_or_right(pick(shared, 2))};
+      Placement mine = pick(own, 4) == 0 ? random_placement(own) : usual;
+      mine.symmetric = false;
+      products.check(variant, shape, {mine, mine, usual});
+    }
+  };
+  check(std::type_identity<Irida::Impl::Half>(), 40);
+  check(std::type_identity<double>(), 41);
+}
+
 TEST_CASE("a C that is too large for a CPU's cache gets every tile") {
   if (world_size() > 3) SKIP("it takes much memory");
   if (small_sizes) SKIP("has no small size");

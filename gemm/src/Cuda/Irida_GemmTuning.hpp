@@ -6,7 +6,7 @@ namespace Irida::Impl {
 
 /// Measured on an H100.
 template <class Types, int Bytes = sizeof(typename Types::Input)>
-inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 64 << 10,
+inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 256 << 10,
                                                   .split_teams = 132,
                                                   .min_slice_k = Bytes <= 2 ? 1024 : 256,
                                                   .multiply_us = Bytes <= 2 ? 0.19 * Bytes : 5.5,

@@ -8,9 +8,9 @@ namespace Irida::Impl {
 
 /// Measured on an H100, but for the link between GPUs.
 inline constexpr GpuTransferTuning h100_transfers{.sum_us = 24,
-                                                  .sum_for_one_us = 15,
+
                                                   .gather_us = 5,
-                                                  .staged_us_per_rank = 7.5,
+                                                  .exchange_us = 7,
                                                   .send_us = 2,
                                                   .send_us_per_rank = 2,
                                                   .host_link_slowdown = 3,
@@ -18,7 +18,7 @@ inline constexpr GpuTransferTuning h100_transfers{.sum_us = 24,
                                                   .host_link_bytes_per_us = 64e3,
                                                   .gpu_link_bytes_per_us = 200e3,
                                                   .sum_efficiency = 0.7,
-                                                  .staged_efficiency = 0.9,
+                                                  .exchange_efficiency = 0.9,
                                                   .slowdown_of_product = 1.2};
 
 }  // namespace Irida::Impl

@@ -69,13 +69,7 @@ void BulkProduct::multiply_part(const Rectangle& part) const {
   shape.c = part_of(m_shape.c, part);
   shape.a = part_of(m_shape.a, {part.top, 0, part.rows, m_shape.a.extent[1]});
   shape.b = part_of(m_shape.b, {part.left, 0, part.columns, m_shape.b.extent[1]});
-  GemmPlan plan = m_plan;
-  choose_plan(plan, shape, m_request.config, m_kernel, m_consensus, m_scope.state(), false);
-  plan.split = {};
-  plan.compute_teams = std::min(plan.compute_teams, plan.items());
-  plan.c = shape.c;
-  set_product(plan, shape);
-  multiply(plan);
+  multiply(plan_for_strip(m_plan, shape, m_request.config, m_kernel, m_consensus, m_scope.state()));
 }
 
 bool BulkProduct::multiply_with_library(const GemmPlan& plan) const {

@@ -13,11 +13,10 @@ struct GemmPlan;
 
 /// What a fused kernel's transfers cost. Times are a team's microseconds for 64 KiB.
 struct GpuTransferTuning {
-  double sum_us;              ///< to sum them over the ranks, for all
-  double sum_for_one_us;      ///< and for one rank
-  double gather_us;           ///< to read them in place from each rank
-  double staged_us_per_rank;  ///< to gather or send them through the staging buffers
-  double send_us;  ///< to write them in place to all ranks, plus send_us_per_rank for each
+  double sum_us;       ///< to sum them over the ranks, a tile at a time
+  double gather_us;    ///< to read them in place from each rank
+  double exchange_us;  ///< in a pipeline, to stage them and read as many from one rank
+  double send_us;      ///< to write them in place to all ranks, plus send_us_per_rank for each
   double send_us_per_rank;
   double host_link_slowdown;  ///< of all that reads, if the heap is in host memory
   double launch_us;           ///< what the kernel takes to start and to end
@@ -26,7 +25,7 @@ struct GpuTransferTuning {
   double gpu_link_bytes_per_us;
   /// The parts of a link's rate that a few teams reach, where a collective with all teams has 1.
   double sum_efficiency;
-  double staged_efficiency;
+  double exchange_efficiency;
   double slowdown_of_product;  ///< while the transfers share the GPU's memory and power
 };
 

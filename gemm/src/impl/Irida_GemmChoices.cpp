@@ -12,6 +12,9 @@
 namespace Irida::Impl {
 namespace {
 
+/// Of a pipeline's tiles. More would save few handshakes, and lengthen the end of a call.
+constexpr int max_batch = 4;
+
 struct TileShape {
   std::int64_t rows;
   std::int64_t columns;
@@ -28,6 +31,7 @@ struct GemmChooser {
   const GemmConsensus& consensus;
   const ContextState& state;
   bool vendor_is_ready;
+  bool may_split_k = true;
   FusionTraits traits = traits_of(shape.fusion);
   bool on_gpu = kernel.gpu_tuning != nullptr;
   GemmConfig chosen = asked;
@@ -55,12 +59,26 @@ struct GemmChooser {
     return consensus.is_symmetric && (traits.gathers_a ? !pushes() : pushes());
   }
 
+  /// With which a fused kernel would sum its tiles.
+  Algorithm algorithm() const {
+    if (!traits.takes_algorithm) return Algorithm::OneShot;
+    if (asked.algorithm != Algorithm::Auto) return asked.algorithm;
+    return state.size() > 2 ? Algorithm::TwoShot : Algorithm::OneShot;
+  }
+
+  /// The one that teams which only communicate would take.
+  Route route() const {
+    if (is_zero_copy()) return Route::ZeroCopy;
+    if (state.size() == 1 || traits_of(algorithm()).passes_partial_results)
+      return Route::TileByTile;
+    return algorithm() == Algorithm::TwoShot ? Route::TwoShotPipeline : Route::Pipeline;
+  }
+
   /// What Auto stands for. docs/performance.md says how this was measured.
   Overlap fastest_overlap() const {
     if (state.size() == 1) return Overlap::BulkSynchronous;
     if (!on_gpu) return has_small_k() ? Overlap::FusedSequential : Overlap::BulkSynchronous;
-    return costs().fusion_pays(is_zero_copy()) ? Overlap::TeamSpecialized
-                                               : Overlap::BulkSynchronous;
+    return costs().fusion_pays(route()) ? Overlap::TeamSpecialized : Overlap::BulkSynchronous;
   }
 
   /// The pattern that is asked for, or the nearest one that can run.
@@ -78,11 +96,10 @@ struct GemmChooser {
   /// How a kernel that communicates moves its data.
   void choose_transfer() {
     if (!traits.sums) chosen.transfer = pushes() ? Transfer::Push : Transfer::Pull;
-    if (traits.takes_algorithm && asked.algorithm == Algorithm::Auto)
-      chosen.algorithm = state.size() > 2 ? Algorithm::TwoShot : Algorithm::OneShot;
+    if (traits.takes_algorithm) chosen.algorithm = algorithm();
     plan.task = traits.task;
     plan.order = consensus.order;
-    plan.algorithm = traits.takes_algorithm ? chosen.algorithm : Algorithm::OneShot;
+    plan.algorithm = algorithm();
     plan.push = pushes();
     plan.zero_copy = is_zero_copy();
     const bool exceeds_cache = shape.c.size() * shape.c.element_bytes > HostGemmTuning::cache_bytes;
@@ -93,6 +110,7 @@ struct GemmChooser {
   /// Each rank chooses this for itself.
   void choose_multiplier() {
     using Experimental::Multiplier;
+    plan.by_vendor = false;
     if (!on_gpu) return;
     // The library cannot be held to a number of teams.
     const bool wants_vendor = asked.multiplier == Multiplier::Auto
@@ -102,11 +120,8 @@ struct GemmChooser {
     const bool suits_fp8 = shape.k() % 16 == 0 && has_aligned_rows(lines_of(shape.c), 16);
     const bool can_use_vendor = vendor_is_ready && in_bulk() && shape.k() > 0 && shape.alpha != 0 &&
                                 is_blas_matrix(shape.c) && (shape.a.element_bytes > 1 || suits_fp8);
-    chosen.multiplier = wants_vendor && can_use_vendor ? Multiplier::Vendor : Multiplier::Own;
-  }
-
-  bool uses_vendor() const {
-    return on_gpu && chosen.multiplier == Experimental::Multiplier::Vendor;
+    plan.by_vendor = wants_vendor && can_use_vendor;
+    chosen.multiplier = plan.by_vendor ? Multiplier::Vendor : Multiplier::Own;
   }
 
   bool splits_on_host() const {
@@ -116,17 +131,17 @@ struct GemmChooser {
 
   /// The slices follow from this rank's shape alone, and so do the bits of its product.
   void choose_slices(int tiles) {
-    plan.parts = on_gpu && shape.is_complex() && !uses_vendor() ? 2 : 1;
-    const std::int64_t k =
-        shape.alpha == 0 || uses_vendor() || tiles == 0 ? 0 : shape.k() * plan.parts;
+    plan.parts = on_gpu && shape.is_complex() && !plan.by_vendor ? 2 : 1;
+    plan.split = {};
+    if (!may_split_k || shape.alpha == 0 || plan.by_vendor || tiles == 0) return;
+    const std::int64_t k = shape.k() * plan.parts;
     std::int64_t slices = 1;
     if (on_gpu) {
-      slices = std::min<std::int64_t>(kernel.gpu_tuning->split_teams / std::max(tiles, 1),
+      slices = std::min<std::int64_t>(kernel.gpu_tuning->split_teams / tiles,
                                       k / kernel.gpu_tuning->min_slice_k);
     } else if (splits_on_host()) {
       slices = std::min(HostGemmTuning::max_slices, k / HostGemmTuning::min_slice_k);
     }
-    plan.split = {};
     if (slices < 2) return;
     const auto slice_k = round_up<std::int64_t>(divide_up(k, slices), SplitK::slice_multiple);
     plan.split.slice_k = static_cast<int>(slice_k);
@@ -196,13 +211,11 @@ struct GemmChooser {
   void split_teams(int items, int channels) {
     const int teams = consensus.teams;
     const bool is_free = asked.communication_teams == 0;
-    const double share =
-        on_gpu ? costs().communication_share(plan.zero_copy) : HostGemmTuning::communication_share;
-    // If all tiles of a channel go to one rank, the others stage each while that one sums the last.
-    const int multiple = on_gpu && shape.fusion == Fusion::ReduceScatter ? state.size() : 1;
     int wanted = asked.communication_teams;
-    if (is_free) wanted = static_cast<int>(std::ceil(share * teams));
-    if (is_free && wanted > multiple) wanted = round_up(wanted, multiple);
+    if (is_free) {
+      wanted = static_cast<int>(std::ceil(on_gpu ? costs().communication_teams(route())
+                                                 : HostGemmTuning::communication_share * teams));
+    }
     wanted = std::clamp(wanted, 1, std::max(std::min(teams - 1, channels), 1));
     plan.compute_teams = std::clamp(teams - wanted, 1, std::max(items, 1));
     if (is_free && !traits.gathers_a) {
@@ -212,8 +225,6 @@ struct GemmChooser {
       wanted = std::max(teams - plan.compute_teams, 1);
     }
     plan.communication_teams = std::min(wanted, channels);
-    if (is_free && plan.communication_teams > multiple)
-      plan.communication_teams = round_down(plan.communication_teams, multiple);
     if (chosen.overlap == Overlap::ProducerConsumer) {
       const TeamSplit even = split_among_xcds({plan.compute_teams, plan.communication_teams}, teams,
                                               channels, plan.workspace.xcds);
@@ -227,7 +238,7 @@ struct GemmChooser {
     // them. In the others K may differ, so their teams must not depend on the slices.
     const int channels =
         traits.gathers_a ? plan.workspace.channels : std::min(plan.workspace.channels, tiles);
-    const int items = plan.sends_tiles() ? tiles : tiles * plan.split.slices;
+    const int items = tiles * plan.items_per_tile();
     switch (chosen.overlap) {
       case Overlap::Auto:  // has been replaced by now
       case Overlap::BulkSynchronous:
@@ -242,6 +253,31 @@ struct GemmChooser {
       case Overlap::TeamSpecialized:
         return split_teams(items, channels);
     }
+  }
+
+  /// It follows from sizes that all ranks share.
+  void choose_pipeline(TileShape tile) {
+    plan.pipeline = {};
+    if (in_bulk() || plan.teams_do_both || !is_pipeline(route())) return;
+    TileShape whole{shape.rows, shape.columns};
+    if (traits.gathers_a) {
+      tile = {ShardPieces::piece_rows, plan.pieces.piece_columns};
+      whole = {shape.a.extent[0], shape.a.extent[1]};
+    }
+    const std::int64_t elements =
+        std::min(tile.rows, whole.rows) * std::min(tile.columns, whole.columns);
+    const std::int64_t element_bytes = (traits.gathers_a ? shape.a : shape.c).element_bytes;
+    const std::int64_t bytes = align_up(std::max<std::int64_t>(elements, 1) * element_bytes, 128);
+    // With a push, all senders share the receiver's staging buffer.
+    const std::int64_t room = plan.workspace.staging_bytes / (plan.push ? state.size() : 1);
+    // A batch shares a handshake, but should not keep tiles from idle teams.
+    std::int64_t wanted = 1;
+    if (!traits.gathers_a) {
+      const int at_a_time = on_gpu ? plan.compute_teams : static_cast<int>(count(tile));
+      const int for_each_team = at_a_time / plan.communication_teams;
+      wanted = std::clamp(for_each_team, 1, max_batch);
+    }
+    plan.pipeline = {static_cast<int>(std::min(wanted, room / bytes)), bytes};
   }
 
   void choose_tile_order(TileShape tile) {
@@ -271,6 +307,7 @@ struct GemmChooser {
     const TileShape tile = choose_tile();
     choose_slices(static_cast<int>(count(tile)));
     choose_teams(static_cast<int>(count(tile)));
+    choose_pipeline(tile);
     choose_tile_order(tile);
 
     chosen.tile_rows = static_cast<int>(tile.transposed_if(shape.transposed).rows);
@@ -311,13 +348,22 @@ bool may_overlap(const GemmShape& shape, const GemmConfig& asked, const GemmKern
   if (!state.all_are_peers() || asked.overlap == Overlap::BulkSynchronous) return false;
   // Only a heap in GPU memory tells that all ranks call on a GPU.
   if (asked.overlap != Overlap::Auto || state.platform().kind != HeapKind::Device) return true;
-  return GemmCosts(shape, kernel, {}, state).has_link_time_to_hide();
+  return has_link_time_to_hide(shape, *kernel.gpu_tuning, state);
 }
 
 GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig& asked,
                        const GemmKernel& kernel, const GemmConsensus& consensus,
                        const ContextState& state, bool vendor_is_ready) {
   return GemmChooser{plan, shape, asked, kernel, consensus, state, vendor_is_ready}.choose();
+}
+
+GemmPlan plan_for_strip(GemmPlan plan, const GemmShape& strip, const GemmConfig& asked,
+                        const GemmKernel& kernel, const GemmConsensus& consensus,
+                        const ContextState& state) {
+  GemmChooser{plan, strip, asked, kernel, consensus, state, plan.by_vendor, false}.choose();
+  plan.c = strip.c;
+  set_product(plan, strip);
+  return plan;
 }
 
 void set_product(GemmPlan& plan, const GemmShape& shape) {

@@ -57,6 +57,11 @@ GemmConfig choose_plan(GemmPlan& plan, const GemmShape& shape, const GemmConfig&
                        const GemmKernel& kernel, const GemmConsensus& consensus,
                        const ContextState& state, bool vendor_is_ready);
 
+/// The plan for a part of the product that `plan` multiplies in bulk. Its K is not split.
+GemmPlan plan_for_strip(GemmPlan plan, const GemmShape& strip, const GemmConfig& asked,
+                        const GemmKernel& kernel, const GemmConsensus& consensus,
+                        const ContextState& state);
+
 struct TeamSplit {
   int compute;
   int communication;

@@ -4,6 +4,41 @@
 
 namespace Irida::Impl {
 
+namespace {
+
+/// Of this rank's product, or of its shard of A.
+double communicated_bytes(const GemmShape& shape) {
+  return static_cast<double>(traits_of(shape.fusion).gathers_a
+                                 ? shape.a.size() * shape.a.element_bytes
+                                 : shape.rows * shape.columns * shape.c.element_bytes);
+}
+
+/// Microseconds for which the link is busy.
+double time_on_link(const GemmShape& shape, const GpuTransferTuning& costs,
+                    const ContextState& state) {
+  const double ranks = state.size();
+  // How many times its own bytes a rank receives, and how many it must give.
+  double received = ranks - 1;
+  double given = 1;
+  if (traits_of(shape.fusion).sums) {
+    given = (shape.fusion == Fusion::AllReduce ? ranks : ranks - 1) / ranks;
+    received *= (shape.fusion == Fusion::AllReduce ? 2 : 1) / ranks;
+  }
+  const double bytes = communicated_bytes(shape);
+  const bool share_one_gpu = state.peers().share_one_gpu;
+  if (state.platform().kind != HeapKind::Pinned)
+    return share_one_gpu ? 0 : received * bytes / costs.gpu_link_bytes_per_us;
+  // What it gives to host memory crosses its link as well.
+  return (share_one_gpu ? ranks : 1) * (given + received) * bytes / costs.host_link_bytes_per_us;
+}
+
+}  // namespace
+
+bool has_link_time_to_hide(const GemmShape& shape, const GpuGemmTuning& tuning,
+                           const ContextState& state) {
+  return time_on_link(shape, tuning.transfers, state) > tuning.transfers.launch_us;
+}
+
 GemmCosts::GemmCosts(const GemmShape& shape, const GemmKernel& kernel,
                      const GemmConsensus& consensus, const ContextState& state)
     : m_shape(shape),
@@ -13,10 +48,7 @@ GemmCosts::GemmCosts(const GemmShape& shape, const GemmKernel& kernel,
       m_state(state),
       m_traits(traits_of(shape.fusion)),
       m_columns(m_traits.gathers_a ? consensus.max_free_extent : shape.columns),
-      m_k(m_traits.gathers_a ? shape.k() : consensus.max_free_extent),
-      m_bytes(static_cast<double>(m_traits.gathers_a
-                                      ? shape.a.size() * shape.a.element_bytes
-                                      : shape.rows * shape.columns * shape.c.element_bytes)) {}
+      m_k(m_traits.gathers_a ? shape.k() : consensus.max_free_extent) {}
 
 double GemmCosts::multiplying(std::int64_t rows, std::int64_t columns) const {
   const double multiply_adds = static_cast<double>(rows) * static_cast<double>(columns) *
@@ -24,42 +56,33 @@ double GemmCosts::multiplying(std::int64_t rows, std::int64_t columns) const {
   return m_tuning.multiply_us * multiply_adds / (1 << 20);
 }
 
-double GemmCosts::moving(bool zero_copy) const {
+double GemmCosts::moving(Route route) const {
   const GpuTransferTuning& costs = m_tuning.transfers;
-  const bool only_writes = zero_copy && !m_traits.gathers_a;
-  double us_per_64_kib = zero_copy ? costs.gather_us : costs.staged_us_per_rank * m_state.size();
-  if (m_traits.sums)
-    us_per_64_kib = m_shape.fusion == Fusion::AllReduce ? costs.sum_us : costs.sum_for_one_us;
-  if (m_state.platform().kind == HeapKind::Pinned) us_per_64_kib *= costs.host_link_slowdown;
-  if (only_writes) us_per_64_kib = costs.send_us + costs.send_us_per_rank * m_state.size();
-  return us_per_64_kib * m_bytes / (64 << 10);
-}
-
-double GemmCosts::on_link() const {
-  const GpuTransferTuning& costs = m_tuning.transfers;
-  const double ranks = m_state.size();
-  // How many times its own bytes a rank receives, and how many it must give.
-  double received = ranks - 1;
-  double given = 1;
-  if (m_traits.sums) {
-    given = (m_shape.fusion == Fusion::AllReduce ? ranks : ranks - 1) / ranks;
-    received *= (m_shape.fusion == Fusion::AllReduce ? 2 : 1) / ranks;
+  double us_per_64_kib = m_traits.sums ? costs.sum_us : costs.exchange_us;
+  if (route == Route::ZeroCopy) us_per_64_kib = costs.gather_us;
+  if (is_pipeline(route)) {
+    // The part of each other rank's tiles that a rank reads.
+    double part = m_shape.fusion == Fusion::ReduceScatter ? 1.0 / m_state.size() : 1;
+    if (route == Route::TwoShotPipeline) part = 2.0 / m_state.size();
+    us_per_64_kib = costs.exchange_us * part * (m_state.size() - 1);
   }
-  const bool share_one_gpu = m_state.peers().share_one_gpu;
-  if (m_state.platform().kind != HeapKind::Pinned)
-    return share_one_gpu ? 0 : received * m_bytes / costs.gpu_link_bytes_per_us;
-  // What it gives to host memory crosses its link as well.
-  return (share_one_gpu ? ranks : 1) * (given + received) * m_bytes / costs.host_link_bytes_per_us;
+  if (m_state.platform().kind == HeapKind::Pinned) us_per_64_kib *= costs.host_link_slowdown;
+  const bool only_writes = route == Route::ZeroCopy && !m_traits.gathers_a;
+  if (only_writes) us_per_64_kib = costs.send_us + costs.send_us_per_rank * m_state.size();
+  return us_per_64_kib * communicated_bytes(m_shape) / (64 << 10);
 }
 
-double GemmCosts::communication_share(bool zero_copy) const {
-  if (m_bytes == 0) return 0;
-  return moving(zero_copy) / (moving(zero_copy) + multiplying(m_shape.rows, m_columns));
+double GemmCosts::communication_teams(Route route) const {
+  const double to_move = moving(route);
+  if (to_move == 0) return 0;
+  const double with_product = (to_move + multiplying(m_shape.rows, m_columns)) / m_consensus.teams;
+  return to_move / std::max(with_product, time_on_link(m_shape, m_tuning.transfers, m_state));
 }
 
-bool GemmCosts::fusion_pays(bool zero_copy) const {
-  if (!has_link_time_to_hide() || m_columns == 0) return false;
-  const double link = on_link();
+bool GemmCosts::fusion_pays(Route route) const {
+  if (!has_link_time_to_hide(m_shape, m_tuning, m_state) || m_columns == 0) return false;
+  const GpuTransferTuning& costs = m_tuning.transfers;
+  const double link = time_on_link(m_shape, costs, m_state);
   const double teams = m_consensus.teams;
   const double speedup = m_consensus.all_have_vendor ? m_tuning.vendor_speedup : 1;
   const double in_bulk = multiplying(m_shape.rows, m_columns) / speedup / teams + link;
@@ -68,11 +91,10 @@ bool GemmCosts::fusion_pays(bool zero_copy) const {
   const std::int64_t rows = round_up<std::int64_t>(m_shape.rows, m_kernel.tile_rows);
   const std::int64_t columns = round_up<std::int64_t>(m_columns, m_kernel.tile_columns);
   const double round = multiplying(m_kernel.tile_rows, m_kernel.tile_columns);
-  const GpuTransferTuning& costs = m_tuning.transfers;
   const double busy =
-      (costs.slowdown_of_product * multiplying(rows, columns) + moving(zero_copy)) / teams;
-  double efficiency = zero_copy ? 1 : costs.staged_efficiency;
-  if (m_traits.sums) efficiency = costs.sum_efficiency;
+      (costs.slowdown_of_product * multiplying(rows, columns) + moving(route)) / teams;
+  double efficiency = route == Route::ZeroCopy ? 1 : costs.exchange_efficiency;
+  if (route == Route::TileByTile) efficiency = costs.sum_efficiency;
   const double fused = std::max(busy, link / efficiency) + round + costs.launch_us;
   return fused < in_bulk;
 }

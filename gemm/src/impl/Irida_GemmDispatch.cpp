@@ -44,11 +44,9 @@ class GemmCall {
     const bool vendor_is_ready = m_has_vendor && (m_scratch.has_gpu_blas() || !m_is_captured);
     m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, m_consensus, state(),
                            vendor_is_ready);
-    GemmMemory memory(m_scope, m_request, m_shape, m_kernel, m_plan,
-                      {.gathers = gathers(),
-                       .in_strips = multiplies_in_strips(),
-                       .uses_vendor = uses_vendor(),
-                       .is_captured = m_is_captured});
+    GemmMemory memory(
+        m_scope, m_request, m_shape, m_kernel, m_plan,
+        {.gathers = gathers(), .in_strips = multiplies_in_strips(), .is_captured = m_is_captured});
     reserve_scratch(memory);
     m_scope.post_launch();
 
@@ -69,9 +67,6 @@ class GemmCall {
   ContextState& state() const { return m_scope.state(); }
   const Instance& instance() const { return m_scope.instance(); }
   bool in_bulk() const { return m_plan.task == KernelTask::MultiplyOnly; }
-  bool uses_vendor() const {
-    return instance().is_gpu && m_chosen.multiplier == Experimental::Multiplier::Vendor;
-  }
   /// Whether the main loop reads a gathered A. A single rank in bulk has nothing to gather.
   bool gathers() const { return m_traits.gathers_a && (state().size() > 1 || !in_bulk()); }
   /// If not, the call runs in bulk, and its collective checks that the ranks agree.
@@ -162,7 +157,7 @@ class GemmCall {
     std::string reason;
     try {
       memory.lay_out(m_scratch.reserve(m_scope, bytes, m_is_captured));
-      if (uses_vendor()) m_vendor = &m_scratch.gpu_blas(m_scope);
+      if (m_plan.by_vendor) m_vendor = &m_scratch.gpu_blas(m_scope);
     } catch (const std::exception& error) {
       reason = text(": ", error.what());
     }

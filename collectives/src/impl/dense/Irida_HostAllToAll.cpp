@@ -59,13 +59,27 @@ void all_to_all_through_mpi(const OperationScope& scope, Bytes receive, Bytes se
 
 }  // namespace
 
-const std::byte* all_gather_through_mpi(const OperationScope& scope, CallId call,
-                                        std::span<const std::byte> mine) {
-  Communicator& comm = scope.state().communicator();
-  comm.agree(
-      call.signature, scope.function(), [&](std::string& to) { scope.calls().quote(call, to); },
-      Ballot{}, Cargo{mine.data(), mine.size()});
-  return comm.cargo();
+void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std::byte> all,
+                         std::span<const std::byte> mine) {
+  ContextState& state = scope.state();
+  if (!state.all_are_peers()) {
+    Communicator& comm = state.communicator();
+    comm.agree(
+        call.signature, scope.function(), [&](std::string& to) { scope.calls().quote(call, to); },
+        Ballot{}, Cargo{mine.data(), mine.size()});
+    std::copy_n(comm.cargo(), all.size(), all.begin());
+    return;
+  }
+  // A bare handshake, since planning a collective would take as long again.
+  const SingleThread thread;
+  TeamChannel channel(thread, workspace_of_hosts(scope), 0, call);
+  if (!channel.ok()) throw_the_cause_of_failure(state);
+  std::byte* outbox = channel.outbox(std::ssize(mine));
+  std::ranges::copy(mine, outbox);
+  if (!channel.handshake({outbox, outbox, 0}, std::ssize(mine))) throw_the_cause_of_failure(state);
+  for (int rank = 0; rank < state.size(); ++rank)
+    std::copy_n(channel.buffers()[rank].in, mine.size(), &all[rank * mine.size()]);
+  state.throw_if_broken();
 }
 
 const Workspace& workspace_of_hosts(const OperationScope& scope) {

@@ -3,7 +3,6 @@
 #include <impl/runtime/Irida_OperationScope.hpp>
 
 #include <cstdint>
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -22,10 +21,10 @@ void throw_the_cause_of_failure(ContextState& state);
 void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std::int64_t> receive,
                          std::span<std::int64_t> send);
 
-/// For ranks that are not all peers: throws unless all are in `call`, and returns each one's bytes,
-/// which hold until the context's next operation.
-const std::byte* all_gather_through_mpi(const OperationScope& scope, CallId call,
-                                        std::span<const std::byte> mine);
+/// An all-gather in the same manner, of up to mpi_cargo_bytes_per_rank. It throws unless all ranks
+/// are in `call`.
+void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std::byte> all,
+                         std::span<const std::byte> mine);
 
 /// all_to_all_on_hosts() with one Record for each rank: fill `sent`, call run(), and read
 /// `received`. The context keeps one of these for each Record, so that a call allocates nothing.
@@ -43,14 +42,8 @@ struct HostRecords : ContextExtension {
   /// Sends `mine` to all ranks, and returns what each rank has sent.
   std::span<const Record> all_gather(const OperationScope& scope, CallId call, Record mine) {
     static_assert(sizeof(Record) <= mpi_cargo_bytes_per_rank);
-    if (scope.state().all_are_peers()) {
-      sent.assign(sent.size(), mine);
-      run(scope, call);
-    } else {
-      std::memcpy(received.data(),
-                  all_gather_through_mpi(scope, call, std::as_bytes(std::span(&mine, 1))),
-                  received.size() * sizeof(Record));
-    }
+    all_gather_on_hosts(scope, call, std::as_writable_bytes(std::span(received)),
+                        std::as_bytes(std::span(&mine, 1)));
     return received;
   }
 

@@ -27,6 +27,8 @@ struct ShardPieces {
     return static_cast<int>(divide_up<std::int64_t>(rows, piece_rows)) * across;
   }
 
+  KOKKOS_FORCEINLINE_FUNCTION int count() const { return count_in(shard.extent[0]); }
+
   KOKKOS_FORCEINLINE_FUNCTION Rectangle operator[](int number) const {
     const std::int64_t top = std::int64_t{number / across} * piece_rows;
     const std::int64_t left = number % across * piece_columns;
@@ -53,6 +55,12 @@ struct SplitK {
   std::int64_t partial_bytes;  ///< from one slice's to the next's
 };
 
+/// See Irida_TransferPipeline.hpp.
+struct Pipelining {
+  int batch = 0;  ///< tiles for each handshake, or a single piece of A; 0 if there is no pipeline
+  std::int64_t tile_bytes;  ///< the room for one of them; a multiple of 16
+};
+
 /// What a team multiplies at a time: one slice of K for one tile, in the terms of the main loop.
 struct WorkItem {
   Rectangle tile;  ///< this one in the terms of C
@@ -69,8 +77,9 @@ struct GemmPlan {
 
   KernelTask task;
   Product product;
-  bool swapped;  ///< the loop computes the transpose, so `product` has A and B swapped
-  int parts;     ///< the loop's columns for each of C: 2 if it makes a complex product from reals
+  bool by_vendor;  ///< the GPU's BLAS multiplies, and no main loop does
+  bool swapped;    ///< the loop computes the transpose, so `product` has A and B swapped
+  int parts;       ///< the loop's columns for each of C: 2 if it makes a complex product from reals
   TileOrder tiles;
   SplitK split;
   Matrix c;
@@ -90,6 +99,7 @@ struct GemmPlan {
   /// A CPU pushes its tiles with copy_non_temporal(). C is then contiguous along `order`.
   bool non_temporal;
   Algorithm algorithm;  ///< that sums a tile
+  Pipelining pipeline;
 
   /// Buffers for tiles that are computed but not yet sent: one for each team, or else one for each
   /// tile, so that a computing team never waits.
@@ -101,6 +111,16 @@ struct GemmPlan {
 
   KOKKOS_FORCEINLINE_FUNCTION bool sends_tiles() const {
     return task != KernelTask::GatherA && task != KernelTask::MultiplyOnly;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION bool sums() const {
+    return task == KernelTask::SumTiles || task == KernelTask::SumAndScatterTiles;
+  }
+  /// Where the ranks' blocks are joined: rank r's goes to first_block() moved by r * block_bytes().
+  KOKKOS_FORCEINLINE_FUNCTION const Matrix& first_block() const {
+    return task == KernelTask::GatherA ? pieces.first_block : c;
+  }
+  KOKKOS_FORCEINLINE_FUNCTION std::int64_t block_bytes() const {
+    return task == KernelTask::GatherA ? pieces.block_bytes : tiles.rows * c.stride[0];
   }
   /// If K is split, earlier kernels have put all the tiles that this one sends in their buffers.
   KOKKOS_FORCEINLINE_FUNCTION bool multiplies() const {
@@ -119,9 +139,8 @@ struct GemmPlan {
   }
 
   /// The items are numbered through the tiles of one slice, and then through those of the next.
-  KOKKOS_FORCEINLINE_FUNCTION int items() const {
-    return tiles.count() * (multiplies() ? split.slices : 1);
-  }
+  KOKKOS_FORCEINLINE_FUNCTION int items() const { return tiles.count() * items_per_tile(); }
+  KOKKOS_FORCEINLINE_FUNCTION int items_per_tile() const { return multiplies() ? split.slices : 1; }
 
   KOKKOS_FORCEINLINE_FUNCTION WorkItem item(int number) const {
     const int slice = number / tiles.count();

@@ -8,40 +8,11 @@
 // gathers its pieces for a round before it waits for anyone's. After a failure, waits and transfers
 // are left out but tiles are still computed, so the threads of a team stay in step.
 
+#include <impl/kernel/Irida_TileFlags.hpp>
 #include <impl/kernel/Irida_TileTransfers.hpp>
+#include <impl/kernel/Irida_TransferPipeline.hpp>
 
 namespace Irida::Impl {
-
-/// Waits until the team at `index` has finished `count` tiles or pieces.
-KOKKOS_FORCEINLINE_FUNCTION void await_progress(const GemmPlan& plan, int index, int count) {
-  const Channel channel(plan.workspace, 0, plan.call);
-  const std::uint64_t* flag = plan.progress + std::int64_t{index} * GemmPlan::words_per_flag;
-  const auto wanted = static_cast<std::uint64_t>(count);
-  if (poll_flag(flag) < wanted && !channel.is_poisoned())
-    channel.await(channel.rank(), wanted, [&] { return poll_flag(flag); });
-  acquire_after_polling();
-}
-
-/// Says that the team at `index` has finished `count`. It must follow a barrier_before_release().
-template <class Team>
-KOKKOS_FORCEINLINE_FUNCTION void publish_progress(const Team& team, const GemmPlan& plan, int index,
-                                                  int count) {
-  if (workers_of(team).index != 0) return;
-  store_release(plan.progress[std::int64_t{index} * GemmPlan::words_per_flag],
-                static_cast<std::uint64_t>(count));
-}
-
-/// Waits for the pieces of A that `tile` needs. Each worker polls some of the gathering teams, so
-/// the workers must synchronise afterwards.
-template <bool Interleaved>
-KOKKOS_FORCEINLINE_FUNCTION void await_operand(Workers<Interleaved> workers, const GemmPlan& plan,
-                                               int tile) {
-  const int pieces = plan.pieces_for(tile);
-  for_each(workers, min(plan.communication_teams, pieces), [&](std::int64_t index) {
-    const auto channel = static_cast<int>(index);
-    await_progress(plan, channel, divide_up(pieces - channel, plan.communication_teams));
-  });
-}
 
 /// In a zero-copy plan, the ranks shake hands before they touch each other's views, and again when
 /// they are done. Returns false if that failed.
@@ -62,7 +33,7 @@ KOKKOS_FORCEINLINE_FUNCTION int pieces_wanted(const GemmPlan& plan, TeamRole rol
   const int end_of_next_round = tile - role.position + 2 * plan.compute_teams;
   if (role.position >= 0 && end_of_next_round < plan.items())
     return plan.pieces_for(end_of_next_round - 1);
-  return plan.pieces.count_in(plan.pieces.shard.extent[0]);
+  return plan.pieces.count();
 }
 
 /// Multiplies one item. The result goes to its slice's partial product if K is split, and else to
@@ -95,6 +66,9 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
   const int track = plan.first_team + team_index;
   const bool computes = role.position >= 0;
   const bool communicates = role.channel >= 0;
+  if (communicates && plan.pipeline.batch > 0)
+    return TransferPipeline<Types, Team>(team, plan, track, role.channel).run();
+
   const bool gathers = plan.task == KernelTask::GatherA;
   const bool sends = plan.sends_tiles();
   const int tiles = computes || sends ? plan.items() : 0;
@@ -130,7 +104,7 @@ KOKKOS_FORCEINLINE_FUNCTION void run_gemm_team(const Team& team, int team_index,
     if (may_transfer && (fetches || sends)) {
       if (!fetches && !computes && workers_of(team).index == 0) {
         begin_span(plan.workspace.status_page, team, track, SpanName::Wait);
-        await_progress(plan, tile % plan.compute_teams, tile / plan.compute_teams + 1);
+        await_tile(plan, tile);
         end_span(plan.workspace.status_page, team, track, SpanName::Wait);
       }
       const Rectangle part = fetches ? plan.pieces[piece] : plan.tiles[tile];

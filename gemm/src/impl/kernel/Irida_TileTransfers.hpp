@@ -19,6 +19,43 @@ struct MatrixCopy {
   Targets targets = Targets::ThisRank;
 };
 
+template <class Types, class Team>
+KOKKOS_FORCEINLINE_FUNCTION void copy_to_targets(const TeamChannel<Team>& channel,
+                                                 const GemmPlan& plan, const MatrixCopy& copy) {
+  const bool is_local = copy.targets == Targets::ThisRank;
+  const bool skips_own = copy.targets == Targets::OtherRanks;
+  const int targets = is_local ? 1 : channel.size() - (skips_own ? 1 : 0);
+  const auto distance = [&](int step) {
+    // If this rank is left out, the last partner takes its place.
+    const bool is_own = skips_own && channel.partner(step) == channel.rank();
+    return is_local ? 0 : offset_to(plan.workspace.peers, channel.partner(is_own ? targets : step));
+  };
+  KOKKOS_IF_ON_HOST(
+      (if (plan.non_temporal) return copy_non_temporal(copy.to, distance, targets, copy.from);))
+  copy_matrix<typename Types::Input>(channel.workers(), copy.to, distance, targets, copy.from);
+}
+
+/// The first row of the summed product that this rank's C holds.
+KOKKOS_FORCEINLINE_FUNCTION std::int64_t top_of_c(const GemmPlan& plan) {
+  return plan.task == KernelTask::SumAndScatterTiles ? plan.workspace.rank * plan.c.extent[0] : 0;
+}
+
+/// The part of a summed tile that this rank's C holds. If there is none, `rows` is not positive.
+KOKKOS_FORCEINLINE_FUNCTION Rectangle rows_of_this_rank(const GemmPlan& plan,
+                                                        const Rectangle& tile) {
+  const std::int64_t top = max(tile.top, top_of_c(plan));
+  const std::int64_t end = min(tile.top + tile.rows, top_of_c(plan) + plan.c.extent[0]);
+  return {top, tile.left, end - top, tile.columns};
+}
+
+/// The copy that puts that part in C, from the `buffer` that holds the whole tile.
+KOKKOS_FORCEINLINE_FUNCTION MatrixCopy copy_of_sum(const GemmPlan& plan, const Rectangle& tile,
+                                                   const Matrix& buffer) {
+  const auto [top, left, rows, columns] = rows_of_this_rank(plan, tile);
+  return {part_of(plan.c, {top - top_of_c(plan), left, rows, columns}),
+          part_of(buffer, {top - tile.top, 0, rows, columns})};
+}
+
 /// Asks for all that this rank will add at once, so that the link's latency is paid only once.
 template <class Team, class PlanType>
 KOKKOS_FORCEINLINE_FUNCTION void prefetch_inputs(const TeamChannel<Team>& channel,
@@ -34,12 +71,10 @@ KOKKOS_FORCEINLINE_FUNCTION void prefetch_inputs(const TeamChannel<Team>& channe
   }
 }
 
-/// Sums a packed tile over the ranks, in place. `result` is the copy that puts this rank's part of
-/// it in C. T is the type of the elements, or of their parts.
+/// Sums a packed tile over the ranks, in place. T is the type of the elements, or of their parts.
 template <class T, class Team>
 KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const GemmPlan& plan,
-                                          const Rectangle& tile, const Matrix& buffer,
-                                          MatrixCopy& result) {
+                                          const Rectangle& tile, const Matrix& buffer) {
   const std::int64_t block_rows = plan.c.extent[0];
   const bool scatters = plan.task == KernelTask::SumAndScatterTiles;
   const int owner = static_cast<int>(tile.top) / static_cast<int>(block_rows);
@@ -63,28 +98,20 @@ KOKKOS_FORCEINLINE_FUNCTION bool sum_tile(TeamChannel<Team>& channel, const Gemm
                : ReduceStep<T, Sum, true>{}(on, part);
   });
   channel.team().team_barrier();
-
-  const std::int64_t block_top = scatters ? channel.rank() * block_rows : 0;
-  const std::int64_t top = max(tile.top, block_top);
-  const std::int64_t rows = min(tile.top + tile.rows, block_top + block_rows) - top;
-  result = {part_of(plan.c, {top - block_top, tile.left, rows, tile.columns}),
-            part_of(buffer, {top - tile.top, 0, rows, tile.columns})};
   return summed;
 }
 
-/// An all-gather of matrices: rank r's `from` goes to `to` moved by r * block_bytes, on every rank.
+/// An all-gather of matrices: rank r's `from` goes to `to` moved by r blocks, on every rank.
 /// It is a list of copies, with a handshake among them unless the plan is zero-copy.
 template <class Team>
 class BlockGather {
  public:
   KOKKOS_FORCEINLINE_FUNCTION BlockGather(TeamChannel<Team>& channel, const GemmPlan& plan,
-                                          const Matrix& to, std::int64_t block_bytes,
-                                          const Matrix& from)
+                                          const Matrix& to, const Matrix& from)
       : m_channel(channel),
         m_plan(plan),
         m_to(by_lines(to, plan.order)),
-        m_from(by_lines(from, plan.order)),
-        m_block_bytes(block_bytes) {}
+        m_from(by_lines(from, plan.order)) {}
 
   /// Calls copy(MatrixCopy) from one place only, which keeps the kernels short.
   template <class Copy>
@@ -130,7 +157,7 @@ class BlockGather {
 
   KOKKOS_FORCEINLINE_FUNCTION Matrix block_of(int sender, const Rectangle& part) const {
     Matrix block = part_of(m_to, part);
-    block.data += sender * m_block_bytes;
+    block.data += sender * m_plan.block_bytes();
     return block;
   }
 
@@ -154,7 +181,6 @@ class BlockGather {
   const GemmPlan& m_plan;
   Matrix m_to;
   Matrix m_from;
-  std::int64_t m_block_bytes;
 };
 
 /// Sends a tile of the product from `buffer`, or for KernelTask::GatherA gathers a piece of A. It
@@ -168,37 +194,18 @@ KOKKOS_FORCEINLINE_FUNCTION bool transfer(const Team& team, const GemmPlan& plan
   channel.trace_as(track);
   begin_span(plan.workspace.status_page, team, track, SpanName::Transfer, TraceMark::no_peer,
              part.rows * part.columns * moved.element_bytes);
-  const auto copy = [&](const MatrixCopy& next) {
-    const bool is_local = next.targets == Targets::ThisRank;
-    const bool skips_own = next.targets == Targets::OtherRanks;
-    const int targets = is_local ? 1 : channel.size() - (skips_own ? 1 : 0);
-    const auto distance = [&](int step) {
-      // If this rank is left out, the last partner takes its place.
-      const bool is_own = skips_own && channel.partner(step) == channel.rank();
-      return is_local ? 0
-                      : offset_to(plan.workspace.peers, channel.partner(is_own ? targets : step));
-    };
-    KOKKOS_IF_ON_HOST(
-        (if (plan.non_temporal) return copy_non_temporal(next.to, distance, targets, next.from);))
-    copy_matrix<typename Types::Input>(channel.workers(), next.to, distance, targets, next.from);
-  };
+  const auto copy = [&](const MatrixCopy& next) { copy_to_targets<Types>(channel, plan, next); };
 
   bool done = channel.ok();
-  if (done && (plan.task == KernelTask::SumTiles || plan.task == KernelTask::SumAndScatterTiles)) {
-    MatrixCopy result{};
+  if (done && plan.sums()) {
     with_real_type(typename Types::Outputs(), plan.product.output,
-                   [&]<class T>(std::type_identity<T>) {
-                     done = sum_tile<T>(channel, plan, part, buffer, result);
+                   [&]<class T>(std::type_identity<T>) __attribute__((always_inline)) {
+                     done = sum_tile<T>(channel, plan, part, buffer);
                    });
-    if (done) copy(result);
+    if (done) copy(copy_of_sum(plan, part, buffer));
   } else if (done) {
-    MatrixCopy first{part_of(plan.c, part), buffer};
-    std::int64_t block_bytes = plan.tiles.rows * plan.c.stride[0];
-    if (plan.task == KernelTask::GatherA) {
-      first = {part_of(plan.pieces.first_block, part), part_of(plan.pieces.shard, part)};
-      block_bytes = plan.pieces.block_bytes;
-    }
-    done = BlockGather<Team>(channel, plan, first.to, block_bytes, first.from).run(copy);
+    const Matrix own = plan.task == KernelTask::GatherA ? part_of(moved, part) : buffer;
+    done = BlockGather<Team>(channel, plan, part_of(plan.first_block(), part), own).run(copy);
   }
   barrier_before_release(team);
   end_span(plan.workspace.status_page, team, track, SpanName::Transfer);

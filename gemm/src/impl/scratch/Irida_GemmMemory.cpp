@@ -48,13 +48,9 @@ struct GemmMemory::Allocator {
   }
 };
 
-bool GemmMemory::expands_b() const {
-  return m_scope.instance().is_gpu && m_shape.is_complex() && !m_needs.uses_vendor;
-}
-
 std::optional<Order> GemmMemory::required_order(bool is_a) const {
   const bool needs_k_major =
-      m_kernel.needs_k_major || (m_needs.uses_vendor && m_shape.a.element_bytes == 1);
+      m_kernel.needs_k_major || (m_plan.by_vendor && m_shape.a.element_bytes == 1);
   if (needs_k_major || expands_b()) return Order::LastFastest;
   if (!(is_a ? m_shape.conjugates_a : m_shape.conjugates_b)) return std::nullopt;
 
@@ -68,7 +64,7 @@ std::optional<Order> GemmMemory::required_order(bool is_a) const {
 // cuBLASLt takes FP8 as Irida's loops do, so one of those can step in for it.
 std::int64_t GemmMemory::operand_alignment() const {
   const std::int64_t element_bytes = m_shape.a.element_bytes;
-  return m_needs.uses_vendor && element_bytes > 1 ? element_bytes : m_kernel.alignment;
+  return m_plan.by_vendor && element_bytes > 1 ? element_bytes : m_kernel.alignment;
 }
 
 // In the heap, the collective needs no staging. Each rank may decide this for itself. A graph
@@ -100,9 +96,9 @@ void GemmMemory::place_results(Allocator& scratch) {
     const std::int64_t tile_bytes = c.element_bytes *
                                     std::min<std::int64_t>(tiles.tile_rows, m_shape.rows) *
                                     std::min<std::int64_t>(tiles.tile_columns, m_shape.columns);
-    // A small tile on the host is not worth its padding.
+    // A small tile on the host is not worth more padding than exchange_vectors() needs.
     m_plan.buffer_bytes =
-        m_scope.instance().is_gpu || tile_bytes > 4096 ? align_up(tile_bytes, 256) : tile_bytes;
+        align_up(tile_bytes, m_scope.instance().is_gpu || tile_bytes > 4096 ? 256 : 16);
     const int buffers = m_plan.has_buffer_per_team() ? m_plan.compute_teams : tiles.count();
     m_plan.buffers = scratch.take(m_plan.sends_tiles() ? buffers * m_plan.buffer_bytes : 0);
   } else if (m_request.fusion == Fusion::AllScatter) {

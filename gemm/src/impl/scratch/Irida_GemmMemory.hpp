@@ -16,9 +16,8 @@ class GemmMemory {
  public:
   /// What the call does, as far as its memory depends on that.
   struct Needs {
-    bool gathers;      ///< the product reads a gathered A
-    bool in_strips;    ///< see BulkProduct
-    bool uses_vendor;  ///< the GPU's BLAS multiplies
+    bool gathers;    ///< the product reads a gathered A
+    bool in_strips;  ///< see BulkProduct
     bool is_captured;
   };
 
@@ -45,7 +44,7 @@ class GemmMemory {
  private:
   struct Allocator;
 
-  bool expands_b() const;
+  bool expands_b() const { return m_plan.parts == 2; }
   /// The order in which an operand must lie, if that matters.
   std::optional<Order> required_order(bool is_a) const;
   std::int64_t operand_alignment() const;

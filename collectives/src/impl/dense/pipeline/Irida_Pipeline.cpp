@@ -68,11 +68,11 @@ bool agree_through_mpi(Call& call, const Cargo& cargo) {
   const auto describe = [&](std::string& to) { call.describe(to); };
   Communicator& comm = call.state().communicator();
   if (!call.defers()) call.fence();
+  // A rank that defers its messages lays them out before it hears from the others.
+  if (call.state().defers_messages()) plan.order = default_order(call.state());
   if (call.names().consumer) plan.order = Order::LastFastest;
 
-  // A rank that defers its messages lays them out before it hears from the others.
   if (call.state().defers_messages()) {
-    if (!call.names().consumer) plan.order = default_order(call.state());
     if (call.defers() && !plan.traits.uneven) {
       call.run_in_step(plan.call, [&] {
         const auto task = CollectiveTask::make(call, plan.call, describe);
