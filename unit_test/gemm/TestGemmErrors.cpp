@@ -125,3 +125,25 @@ TEST_CASE("scratch memory that one rank cannot get is an error on all, and the c
                  {"rank " + std::to_string(ctx.size() - 1) + " cannot get 4 PiB"});
   ExactProducts<float>(ctx, 10'000).check({Fusion::AllReduce}, {6, 4, 5}, {});
 }
+
+TEST_CASE("a small product leaves C as it was if another rank cannot get its scratch memory") {
+  require_ranks(2);
+  const Context ctx = make_context();
+  if (defers(ctx)) SKIP("the hosts do not confirm a call that they leave to the progress thread");
+  const Kokkos::View<float*> one("one", 2);
+  Kokkos::deep_copy(one, 3.0F);
+  const std::size_t depth = ctx.rank() == 0 ? std::size_t{1} << 30 : 1;
+  constexpr std::size_t rows = 1 << 17;
+  using Strided = Kokkos::View<float**, Kokkos::LayoutStride>;
+  const Strided a(one.data(), Kokkos::LayoutStride(rows, 0, depth, 0));
+  const Strided b(one.data(), Kokkos::LayoutStride(depth, 0, 1, 0));
+  const Matrix c("C", rows, 1);
+  Kokkos::deep_copy(c, 7.0F);
+  check_mentions(
+      error_of<Irida::OutOfMemory>([&] { Irida::gemm_all_reduce(Exec(), ctx, c, a, b); }),
+      {"rank 0 cannot get 512 TiB"});
+  ctx.fence(Exec());
+  const auto found = on_host(c);
+  CHECK(std::count(found.data(), found.data() + rows, 7.0F) == std::ssize(found));
+  ExactProducts<float>(ctx, 10'000).check({Fusion::AllReduce}, {6, 4, 5}, {});
+}

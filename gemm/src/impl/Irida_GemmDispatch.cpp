@@ -51,6 +51,7 @@ class GemmCall {
     m_scope.post_launch();
 
     m_scope.run_in_step(m_plan.call, [&] {
+      if (memory.product_is_in_borrowed_memory()) return communicate_product({});
       memory.fill(m_teams);
       in_bulk() ? run_in_bulk(memory.placed()) : run_overlapped();
     });
@@ -172,13 +173,25 @@ class GemmCall {
     }
     // A call without scratch memory can still fail to get the memory of the GPU's BLAS.
     const std::size_t lacking = reason.empty() ? 0 : std::max<std::size_t>(bytes, 1);
+    const auto meanwhile = [&] {
+      if (lacking == 0 && memory.product_is_in_borrowed_memory()) multiply_early(memory);
+    };
     const std::span missing = state().size() > 1
-                                  ? all_gather_on_hosts(m_scope, m_plan.call, lacking)
+                                  ? all_gather_on_hosts(m_scope, m_plan.call, lacking, meanwhile)
                                   : std::span(&lacking, 1);
     for (std::size_t rank = 0; rank < missing.size(); ++rank) {
       if (missing[rank] == 0) continue;
+      if (instance().is_gpu) m_scope.after_launches();  // an early product uses the scratch memory
       throw OutOfMemory(text(m_scope.function(), ": rank ", rank, ' ', lack(missing[rank])));
     }
+  }
+
+  /// Launches the product before the other ranks have confirmed the call.
+  void multiply_early(const GemmMemory& memory) {
+    m_scope.run_in_step(m_plan.call, [&] {
+      memory.fill(m_teams);
+      bulk_product(memory.placed()).finish();
+    });
   }
 
   void launch(const Instance& on, int first_team, int teams) {
@@ -229,28 +242,36 @@ class GemmCall {
     gpu.order_streams(second.stream, instance().stream);
   }
 
+  BulkProduct bulk_product(const GemmShape& placed) const {
+    return {m_scope, m_request, placed, m_kernel, m_consensus, m_plan, m_vendor};
+  }
+
   void run_in_bulk(const GemmShape& placed) {
-    BulkProduct product(m_scope, m_request, placed, m_kernel, m_consensus, m_plan, m_vendor);
+    BulkProduct product = bulk_product(placed);
     const auto produce = [&](Order order, std::int64_t elements) {
       product.produce(order, elements);
     };
     const auto consume = [&](std::int64_t elements) {
       product.consume(elements / m_shape.a.extent[1]);
     };
-    CallNames names{.type = m_request.type};
     if (gathers()) {
+      CallNames names{.type = m_request.type};
       names.out = names.in = m_request.a.label;
       if (multiplies_in_strips()) names.consumer = consume;
       run_collective_on(placed.a, m_shape.a, m_request.dim, names);
       return product.finish();
     }
+    if (multiplies_in_strips()) return communicate_product(produce);
+    product.finish();
+    if (state().size() > 1) communicate_product({});
+  }
+
+  /// Without a `producer`, the whole product must have been launched.
+  void communicate_product(decltype(CallNames::producer) producer) {
+    CallNames names{.type = m_request.type};
     names.out = names.in = m_request.c.label;
-    if (multiplies_in_strips()) {
-      names.producer = produce;
-    } else {
-      product.finish();
-    }
-    if (state().size() > 1) run_collective_on(m_shape.c, m_plan.c, 0, names);
+    names.producer = producer;
+    run_collective_on(m_shape.c, m_plan.c, 0, names);
   }
 
   void run_collective_on(const Matrix& out, const Matrix& in, int dim, CallNames names) {

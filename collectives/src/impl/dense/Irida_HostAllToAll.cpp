@@ -60,9 +60,10 @@ void all_to_all_through_mpi(const OperationScope& scope, Bytes receive, Bytes se
 }  // namespace
 
 void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std::byte> all,
-                         std::span<const std::byte> mine) {
+                         std::span<const std::byte> mine, FunctionRef<void()> meanwhile) {
   ContextState& state = scope.state();
   if (!state.all_are_peers()) {
+    if (meanwhile) meanwhile();
     Communicator& comm = state.communicator();
     comm.agree(
         call.signature, scope.function(), [&](std::string& to) { scope.calls().quote(call, to); },
@@ -74,9 +75,10 @@ void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std
   const SingleThread thread;
   TeamChannel channel(thread, workspace_of_hosts(scope), 0, call);
   if (!channel.ok()) throw_the_cause_of_failure(state);
-  std::byte* outbox = channel.outbox(std::ssize(mine));
-  std::ranges::copy(mine, outbox);
-  if (!channel.handshake({outbox, outbox, 0}, std::ssize(mine))) throw_the_cause_of_failure(state);
+  std::ranges::copy(mine, channel.staging(1));
+  channel.post_staging();
+  if (meanwhile) meanwhile();
+  if (!channel.wait_for_staging([](int, RankBuffers&) {})) throw_the_cause_of_failure(state);
   for (int rank = 0; rank < state.size(); ++rank)
     std::copy_n(channel.buffers()[rank].in, mine.size(), &all[rank * mine.size()]);
   state.throw_if_broken();

@@ -22,9 +22,10 @@ void all_to_all_on_hosts(const OperationScope& scope, CallId call, std::span<std
                          std::span<std::int64_t> send);
 
 /// An all-gather in the same manner, of up to mpi_cargo_bytes_per_rank. It throws unless all ranks
-/// are in `call`.
+/// are in `call`. `meanwhile` may be empty, and must not communicate. Among peers it runs after
+/// this rank has sent and before it waits, so that a rank that is a little late delays no other.
 void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std::byte> all,
-                         std::span<const std::byte> mine);
+                         std::span<const std::byte> mine, FunctionRef<void()> meanwhile);
 
 /// all_to_all_on_hosts() with one Record for each rank: fill `sent`, call run(), and read
 /// `received`. The context keeps one of these for each Record, so that a call allocates nothing.
@@ -40,10 +41,11 @@ struct HostRecords : ContextExtension {
   }
 
   /// Sends `mine` to all ranks, and returns what each rank has sent.
-  std::span<const Record> all_gather(const OperationScope& scope, CallId call, Record mine) {
+  std::span<const Record> all_gather(const OperationScope& scope, CallId call, Record mine,
+                                     FunctionRef<void()> meanwhile = {}) {
     static_assert(sizeof(Record) <= mpi_cargo_bytes_per_rank);
     all_gather_on_hosts(scope, call, std::as_writable_bytes(std::span(received)),
-                        std::as_bytes(std::span(&mine, 1)));
+                        std::as_bytes(std::span(&mine, 1)), meanwhile);
     return received;
   }
 
@@ -52,8 +54,9 @@ struct HostRecords : ContextExtension {
 
 /// all_gather() of the context's HostRecords.
 template <class Record>
-std::span<const Record> all_gather_on_hosts(const OperationScope& scope, CallId call, Record mine) {
-  return scope.state().extension<HostRecords<Record>>().all_gather(scope, call, mine);
+std::span<const Record> all_gather_on_hosts(const OperationScope& scope, CallId call, Record mine,
+                                            FunctionRef<void()> meanwhile = {}) {
+  return scope.state().extension<HostRecords<Record>>().all_gather(scope, call, mine, meanwhile);
 }
 
 }  // namespace Irida::Impl

@@ -9,6 +9,10 @@
 namespace Irida::Impl {
 namespace {
 
+/// A product up to this size goes to borrowed memory even if it could go straight to C, so that it
+/// can start before the hosts have agreed on the call. A larger one hides their handshake anyway.
+constexpr std::int64_t early_product_bytes = 2 << 20;
+
 /// Of a matrix from packed_matrix(), with the padding of its last line.
 std::int64_t packed_bytes(const Matrix& matrix, Order order) {
   const Matrix lines = by_lines(matrix, order);
@@ -69,16 +73,20 @@ std::int64_t GemmMemory::operand_alignment() const {
 
 // In the heap, the collective needs no staging. Each rank may decide this for itself. A graph
 // cannot borrow, since it may be replayed after a SymmetricView has taken the place.
-Matrix GemmMemory::take_intermediate(Allocator& scratch, Matrix matrix, Order order) {
+bool GemmMemory::borrows(const Allocator& scratch, std::int64_t bytes) {
   const ContextState& state = m_scope.state();
-  const std::int64_t bytes = packed_bytes(matrix, order);
   const bool may_borrow = m_plan.task == KernelTask::MultiplyOnly && !m_needs.is_captured &&
                           m_kernel.gpu_tuning != nullptr && m_kernel.gpu_tuning->heap_is_as_fast &&
                           state.platform().kind == HeapKind::Device && state.all_are_peers() &&
                           !state.views_are_coarse_grained();
   if (may_borrow && scratch.base == nullptr && !m_loan)
     m_loan = state.view_heap()->lend(static_cast<std::size_t>(bytes));
-  matrix.data = m_loan ? m_loan->data : scratch.take(bytes);
+  return m_loan.has_value();
+}
+
+Matrix GemmMemory::take_intermediate(Allocator& scratch, Matrix matrix, Order order) {
+  const std::int64_t bytes = packed_bytes(matrix, order);
+  matrix.data = borrows(scratch, bytes) ? m_loan->data : scratch.take(bytes);
   return matrix;
 }
 
@@ -101,13 +109,19 @@ void GemmMemory::place_results(Allocator& scratch) {
         align_up(tile_bytes, m_scope.instance().is_gpu || tile_bytes > 4096 ? 256 : 16);
     const int buffers = m_plan.has_buffer_per_team() ? m_plan.compute_teams : tiles.count();
     m_plan.buffers = scratch.take(m_plan.sends_tiles() ? buffers * m_plan.buffer_bytes : 0);
-  } else if (m_request.fusion == Fusion::AllScatter) {
-    const std::int64_t top = m_plan.workspace.rank * m_shape.rows;
-    m_plan.c = part_of(c, {top, 0, m_shape.rows, m_shape.columns});
   } else if (m_request.fusion == Fusion::ReduceScatter && m_scope.state().size() > 1) {
     m_plan.c = take_intermediate(
         scratch, packed_matrix(nullptr, c.element_bytes, m_shape.rows, m_shape.columns, order),
         order);
+  } else if (!m_needs.gathers && m_scope.state().size() > 1) {
+    if (m_request.fusion == Fusion::AllScatter)
+      m_plan.c =
+          part_of(c, {m_plan.workspace.rank * m_shape.rows, 0, m_shape.rows, m_shape.columns});
+    // With the strides and alignment of C, the library picks the same kernel, and so the same bits.
+    const auto offset = static_cast<std::int64_t>(address_of(m_plan.c.data) % 256);
+    const std::int64_t bytes = offset + m_plan.c.span_bytes();
+    if (bytes <= early_product_bytes && borrows(scratch, bytes))
+      m_plan.c.data = m_loan->data + offset;
   }
   m_placed.c = m_plan.c;
 

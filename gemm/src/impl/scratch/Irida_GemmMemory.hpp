@@ -39,6 +39,8 @@ class GemmMemory {
 
   /// The call's shape with A, B and C where the product reads and writes them.
   const GemmShape& placed() const { return m_placed; }
+  /// If so, multiplying changes nothing that the caller owns.
+  bool product_is_in_borrowed_memory() const { return m_loan && !m_needs.gathers; }
   const Matrix& old_c() const { return m_old_c; }
 
  private:
@@ -48,6 +50,7 @@ class GemmMemory {
   /// The order in which an operand must lie, if that matters.
   std::optional<Order> required_order(bool is_a) const;
   std::int64_t operand_alignment() const;
+  bool borrows(const Allocator& scratch, std::int64_t bytes);
   Matrix take_intermediate(Allocator& scratch, Matrix matrix, Order order);
   void place_results(Allocator& scratch);
   void place_operands(Allocator& scratch);
