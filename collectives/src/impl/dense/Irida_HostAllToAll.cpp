@@ -78,7 +78,7 @@ void all_gather_on_hosts(const OperationScope& scope, CallId call, std::span<std
   std::ranges::copy(mine, channel.staging(1));
   channel.post_staging();
   if (meanwhile) meanwhile();
-  if (!channel.wait_for_staging([](int, RankBuffers&) {})) throw_the_cause_of_failure(state);
+  if (!channel.wait_for_staging()) throw_the_cause_of_failure(state);
   for (int rank = 0; rank < state.size(); ++rank)
     std::copy_n(channel.buffers()[rank].in, mine.size(), &all[rank * mine.size()]);
   state.throw_if_broken();

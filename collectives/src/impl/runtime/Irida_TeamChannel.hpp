@@ -125,6 +125,9 @@ class TeamChannel : public Channel {
                                 receive(other, 0) == nullptr ? HandshakeFlag::failed : 0};
            }) == 0;
   }
+  KOKKOS_FORCEINLINE_FUNCTION bool wait_for_staging() {
+    return wait_for_staging([](int, RankBuffers&) {});
+  }
 
   /// What the last handshake returned.
   KOKKOS_FORCEINLINE_FUNCTION std::uint32_t flags() const {

@@ -94,7 +94,7 @@ class TransferPipeline {
     if (gathers() && last.size > 0)
       publish_progress(team, m_plan, m_channel.index(),
                        last.first / m_plan.communication_teams + 1);
-    const bool met = has_staged && m_channel.wait_for_staging([](int, RankBuffers&) {});
+    const bool met = has_staged && m_channel.wait_for_staging();
     end_span(status_page, team, m_track, SpanName::Transfer);
     return met;
   }
