@@ -8,7 +8,6 @@ namespace Irida::Impl {
 
 /// Measured on an H100, but for the link between GPUs.
 inline constexpr GpuTransferTuning h100_transfers{.sum_us = 24,
-
                                                   .gather_us = 5,
                                                   .exchange_us = 7,
                                                   .send_us = 2,

@@ -63,6 +63,13 @@ auto key_of(const BlasCall& call) {
   return std::tuple_cat(of(call.a), of(call.b), of(call.c), std::tuple(call.input, call.output));
 }
 
+/// On an H100, cuBLASLt's kernels for these products take up to a quarter longer.
+bool gemm_ex_chooses_better(const BlasCall& call) {
+  const double multiply_adds = static_cast<double>(call.c.rows) * call.c.columns * call.k;
+  return multiply_adds >= 1 << 25 && (call.input == Precision::ComplexFloat ||
+                                      (call.input == Precision::ComplexDouble && call.k >= 8192));
+}
+
 /// cuBLASLt's description of a product, and its best kernel for that.
 struct LtProduct {
   cublasLtMatmulDescOpaque_t product{};
@@ -147,7 +154,9 @@ class Cublas : public GpuBlas {
   }
 
   // cublasGemmEx chooses its kernel anew in every call, which takes longer than a small product.
+  // Nor can it be kept from using clusters.
   bool multiply(void* stream, const BlasCall& call) override {
+    if (!m_shares_gpu && gemm_ex_chooses_better(call)) return multiply_plainly(stream, call);
     return multiply_with_lt(stream, call) || multiply_plainly(stream, call);
   }
 

@@ -9,9 +9,13 @@
 namespace Irida::Impl {
 namespace {
 
-/// A product up to this size goes to borrowed memory even if it could go straight to C, so that it
-/// can start before the hosts have agreed on the call. A larger one hides their handshake anyway.
-constexpr std::int64_t early_product_bytes = 2 << 20;
+/// Whether a product that could go straight to its place in C should go to borrowed memory, so that
+/// it can start before the hosts have confirmed the call. A large one hides their handshake anyway,
+/// and an all-gather from elsewhere has a block more to copy.
+bool gains_from_early_start(Fusion fusion, const Matrix& place) {
+  const std::int64_t most = fusion == Fusion::AllScatter ? 256 << 10 : 2 << 20;
+  return place.is_dense(place.natural_order()) && place.span_bytes() <= most;
+}
 
 /// Of a matrix from packed_matrix(), with the padding of its last line.
 std::int64_t packed_bytes(const Matrix& matrix, Order order) {
@@ -119,8 +123,8 @@ void GemmMemory::place_results(Allocator& scratch) {
           part_of(c, {m_plan.workspace.rank * m_shape.rows, 0, m_shape.rows, m_shape.columns});
     // With the strides and alignment of C, the library picks the same kernel, and so the same bits.
     const auto offset = static_cast<std::int64_t>(address_of(m_plan.c.data) % 256);
-    const std::int64_t bytes = offset + m_plan.c.span_bytes();
-    if (bytes <= early_product_bytes && borrows(scratch, bytes))
+    if (gains_from_early_start(m_request.fusion, m_plan.c) &&
+        borrows(scratch, offset + m_plan.c.span_bytes()))
       m_plan.c.data = m_loan->data + offset;
   }
   m_placed.c = m_plan.c;
