@@ -267,7 +267,8 @@ struct GemmChooser {
     const std::int64_t elements =
         std::min(tile.rows, whole.rows) * std::min(tile.columns, whole.columns);
     const std::int64_t element_bytes = (traits.gathers_a ? shape.a : shape.c).element_bytes;
-    const std::int64_t bytes = align_up(std::max<std::int64_t>(elements, 1) * element_bytes, 128);
+    if (elements * element_bytes < 128) return;  // padding would take more room than the tiles
+    const std::int64_t bytes = align_up(elements * element_bytes, 128);
     // With a push, all senders share the receiver's staging buffer.
     const std::int64_t room = plan.workspace.staging_bytes / (plan.push ? state.size() : 1);
     // A batch shares a handshake, but should not keep tiles from idle teams.

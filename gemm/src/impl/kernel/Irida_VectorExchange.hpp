@@ -111,7 +111,8 @@ class VectorSums {
   }
 
   /// In so large a kernel, clang would otherwise call the conversion to bfloat16, with a stack.
-  __attribute__((flatten)) KOKKOS_FORCEINLINE_FUNCTION void round_into(VectorsInFlight& result) const {
+  __attribute__((flatten)) KOKKOS_FORCEINLINE_FUNCTION void round_into(
+      VectorsInFlight& result) const {
     for (int d = 0; d < VectorsInFlight::depth; ++d) {
       Values<T, width> values;
       for (int j = 0; j < width; ++j) values.at[j] = static_cast<T>(m_sums[d * width + j]);

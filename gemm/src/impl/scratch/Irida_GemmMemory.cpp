@@ -77,7 +77,7 @@ std::int64_t GemmMemory::operand_alignment() const {
 
 // In the heap, the collective needs no staging. Each rank may decide this for itself. A graph
 // cannot borrow, since it may be replayed after a SymmetricView has taken the place.
-bool GemmMemory::borrows(const Allocator& scratch, std::int64_t bytes) {
+std::byte* GemmMemory::borrow(const Allocator& scratch, std::int64_t bytes) {
   const ContextState& state = m_scope.state();
   const bool may_borrow = m_plan.task == KernelTask::MultiplyOnly && !m_needs.is_captured &&
                           m_kernel.gpu_tuning != nullptr && m_kernel.gpu_tuning->heap_is_as_fast &&
@@ -85,12 +85,13 @@ bool GemmMemory::borrows(const Allocator& scratch, std::int64_t bytes) {
                           !state.views_are_coarse_grained();
   if (may_borrow && scratch.base == nullptr && !m_loan)
     m_loan = state.view_heap()->lend(static_cast<std::size_t>(bytes));
-  return m_loan.has_value();
+  return m_loan ? m_loan->data : nullptr;
 }
 
 Matrix GemmMemory::take_intermediate(Allocator& scratch, Matrix matrix, Order order) {
   const std::int64_t bytes = packed_bytes(matrix, order);
-  matrix.data = borrows(scratch, bytes) ? m_loan->data : scratch.take(bytes);
+  matrix.data = borrow(scratch, bytes);
+  if (matrix.data == nullptr) matrix.data = scratch.take(bytes);
   return matrix;
 }
 
@@ -108,9 +109,10 @@ void GemmMemory::place_results(Allocator& scratch) {
     const std::int64_t tile_bytes = c.element_bytes *
                                     std::min<std::int64_t>(tiles.tile_rows, m_shape.rows) *
                                     std::min<std::int64_t>(tiles.tile_columns, m_shape.columns);
-    // A small tile on the host is not worth more padding than exchange_vectors() needs.
-    m_plan.buffer_bytes =
-        align_up(tile_bytes, m_scope.instance().is_gpu || tile_bytes > 4096 ? 256 : 16);
+    // A small tile on the host is not worth its padding, but a pipeline moves whole vectors.
+    const std::int64_t least_alignment = m_plan.pipeline.batch > 0 ? 16 : 1;
+    m_plan.buffer_bytes = align_up(
+        tile_bytes, m_scope.instance().is_gpu || tile_bytes > 4096 ? 256 : least_alignment);
     const int buffers = m_plan.has_buffer_per_team() ? m_plan.compute_teams : tiles.count();
     m_plan.buffers = scratch.take(m_plan.sends_tiles() ? buffers * m_plan.buffer_bytes : 0);
   } else if (m_request.fusion == Fusion::ReduceScatter && m_scope.state().size() > 1) {
@@ -123,9 +125,10 @@ void GemmMemory::place_results(Allocator& scratch) {
           part_of(c, {m_plan.workspace.rank * m_shape.rows, 0, m_shape.rows, m_shape.columns});
     // With the strides and alignment of C, the library picks the same kernel, and so the same bits.
     const auto offset = static_cast<std::int64_t>(address_of(m_plan.c.data) % 256);
-    if (gains_from_early_start(m_request.fusion, m_plan.c) &&
-        borrows(scratch, offset + m_plan.c.span_bytes()))
-      m_plan.c.data = m_loan->data + offset;
+    if (gains_from_early_start(m_request.fusion, m_plan.c)) {
+      if (std::byte* lent = borrow(scratch, offset + m_plan.c.span_bytes()))
+        m_plan.c.data = lent + offset;
+    }
   }
   m_placed.c = m_plan.c;
 

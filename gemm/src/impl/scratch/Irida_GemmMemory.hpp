@@ -50,7 +50,8 @@ class GemmMemory {
   /// The order in which an operand must lie, if that matters.
   std::optional<Order> required_order(bool is_a) const;
   std::int64_t operand_alignment() const;
-  bool borrows(const Allocator& scratch, std::int64_t bytes);
+  /// Null if the heap lends nothing.
+  std::byte* borrow(const Allocator& scratch, std::int64_t bytes);
   Matrix take_intermediate(Allocator& scratch, Matrix matrix, Order order);
   void place_results(Allocator& scratch);
   void place_operands(Allocator& scratch);
