@@ -40,7 +40,7 @@ class GemmCall {
     m_consensus = needs_consensus() ? reach_consensus() : own_view();
     if (is_empty()) return m_request.config;
     m_scope.order_after_earlier_operations();  // they may still use the scratch memory
-    m_is_captured = instance().is_gpu && m_scope.runtime().stream_order.is_captured();
+    m_is_captured = instance().is_gpu && state().platform().gpu->is_capturing(instance().stream);
     const bool vendor_is_ready = m_has_vendor && (m_scratch.has_gpu_blas() || !m_is_captured);
     m_chosen = choose_plan(m_plan, m_shape, m_request.config, m_kernel, m_consensus, state(),
                            vendor_is_ready);

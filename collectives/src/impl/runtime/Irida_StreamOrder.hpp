@@ -31,14 +31,11 @@ class StreamOrder {
   void before_launches(const Instance& instance);
   void after_launches(const Instance& instance);
 
-  /// Whether the GPU's stream was being captured into a graph at the last before_launches().
-  bool is_captured() const { return m_captured; }
-
  private:
   const Platform& m_platform;
   std::optional<void*> m_last_stream;  ///< if the last operation ran on the GPU
   std::atomic<void*> m_shown_stream;   ///< the same for other threads; `this` if there is none
-  bool m_captured = false;             ///< the present operation is going into a graph
+  bool m_captured = false;  ///< the present operation goes into a graph, and needs no event
 };
 
 }  // namespace Irida::Impl
