@@ -65,6 +65,7 @@ struct Options : CommonOptions {
   Names baselines{"blas"};
   std::vector<Extents> shapes;
   int random_shapes = 0;
+  int multiple = 1;
   Names layouts{"RL"};
   std::string output = "default";
   std::string views = "symmetric";
@@ -83,6 +84,9 @@ void add_flags(Flags& flags, Options& options) {
             });
   flags.add("", "--random", "N", "adds N shapes of a fixed random sequence (0)",
             Flags::count(options.random_shapes, 0));
+  flags.add("", "--multiple", "N",
+            "rounds all extents up to multiples of N, as for FP8 in cuBLAS (1)",
+            Flags::count(options.multiple, 1));
   flags.add("-d", "--datatype", "LIST",
             "half, bfloat16, float, double, complex_float, complex_double, fp8_e4m3, fp8_e5m2 or "
             "all (double)",
@@ -127,7 +131,7 @@ void add_flags(Flags& flags, Options& options) {
 VendorGemm make_blas(const Irida::Impl::ContextState& state) {
   using namespace Irida::Impl;
   if (!ExecutionBackend<Exec>::is_gpu) return multiply_with_blas;
-  const std::shared_ptr<GpuBlas> blas = make_gpu_blas(state.platform().gpu, false);
+  const std::shared_ptr<GpuBlas> blas = make_gpu_blas(state.platform().gpu, std::nullopt);
   return [blas, stream = ExecutionBackend<Exec>::stream(Exec())](const Product& product,
                                                                  const Matrix& c) {
     const std::optional call = as_blas_call(product, c);
@@ -251,7 +255,12 @@ bool run(Options& options, int argc, char** argv) {
   for (const Extents& shape : random_shapes(options.random_shapes, size))
     options.shapes.push_back(shape);
   if (options.shapes.empty()) options.shapes = {{2048, 2048, 2048}};
-  for (const auto& [m, n, k] : options.shapes) {
+  if (options.multiple > 1024)
+    throw Irida::InvalidArgument(text("--multiple is ", options.multiple, "; expected up to 1024"));
+  for (Extents& shape : options.shapes) {
+    for (std::int64_t& extent : shape)
+      extent = Irida::Impl::round_up<std::int64_t>(extent, options.multiple);
+    const auto [m, n, k] = shape;
     if (m % size != 0 || n % size != 0 || k % size != 0)
       throw Irida::InvalidArgument(
           text(m, 'x', n, 'x', k, " cannot be split evenly among ", size, " ranks"));

@@ -26,13 +26,14 @@ double microseconds_of(const Contestant& contestant, int times,
   return elapsed / times;
 }
 
-/// Enough iterations for a sample of about 4 ms. A single iteration overstates the time, so the
-/// estimate is refined once.
-int choose_iterations(const Contestant& contestant, const std::function<void()>& rewrite) {
+/// Enough iterations for a sample of about `sample_us`. A single iteration overstates the time, so
+/// the estimate is refined once.
+int choose_iterations(const Contestant& contestant, int sample_us,
+                      const std::function<void()>& rewrite) {
   int iterations = 1;
   for (int attempt = 0; attempt < 2; ++attempt) {
     iterations = static_cast<int>(
-        std::clamp(4000 / microseconds_of(contestant, iterations, rewrite), 1.0, 20'000.0));
+        std::clamp(sample_us / microseconds_of(contestant, iterations, rewrite), 1.0, 20'000.0));
     if (iterations == 1) break;
   }
   return iterations;
@@ -58,8 +59,10 @@ void CommonOptions::add_flags(Flags& flags) {
 }
 
 void CommonOptions::add_timing_flags(Flags& flags) {
-  flags.add("-n", "--iters", "N", "iterations in a sample (enough for 4 ms)",
+  flags.add("-n", "--iters", "N", "iterations in a sample (enough for --sample_us)",
             Flags::count(iterations, 1));
+  flags.add("", "--sample_us", "N", "microseconds that a sample should last (4000)",
+            Flags::count(sample_us, 1));
   flags.add("-w", "--warmup_iters", "N", "iterations before timing (3)", Flags::count(warm_up, 0));
   flags.add("", "--samples", "N", "samples, of which the median is shown (11)",
             Flags::count(samples, 1));
@@ -88,8 +91,9 @@ std::vector<double> measure(const std::vector<Contestant>& contestants,
       if (!contestants[c].run) continue;
       if (sample == 0) {
         if (options.warm_up > 0) microseconds_of(contestants[c], options.warm_up, rewrite);
-        iterations[c] = options.iterations > 0 ? options.iterations
-                                               : choose_iterations(contestants[c], rewrite);
+        iterations[c] = options.iterations > 0
+                            ? options.iterations
+                            : choose_iterations(contestants[c], options.sample_us, rewrite);
       }
       samples[c].push_back(microseconds_of(contestants[c], iterations[c], rewrite));
     }

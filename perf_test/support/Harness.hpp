@@ -19,6 +19,7 @@ struct CommonOptions {
   std::size_t max_bytes = std::size_t{64} << 20;
   int factor = 4;
   int iterations = 0;  ///< in one sample; 0 to choose by the time that one takes
+  int sample_us = 4000;
   int warm_up = 3;
   int samples = 11;
   std::string json_path;

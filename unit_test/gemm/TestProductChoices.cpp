@@ -1,6 +1,7 @@
 // What a call chooses by itself: the vendor's library, slices of K, teams, and borrowed memory.
 
 #include <support/Products.hpp>
+#include <support/Replay.hpp>
 
 #include <impl/Irida_GemmChoices.hpp>
 #include <impl/blas/Irida_GpuBlas.hpp>
@@ -13,13 +14,14 @@ using Irida::Experimental::Multiplier;
 namespace {
 
 /// Elements with full mantissas, whose sums depend on the order.
-Kokkos::View<float**> noisy_matrix(int rows, int columns, int round) {
-  const Kokkos::View<float**> matrix("noise", rows, columns);
+template <class T = float, class ArrayLayout = Exec::array_layout>
+Kokkos::View<T**, ArrayLayout> noisy_matrix(std::int64_t rows, std::int64_t columns, int round) {
+  const Kokkos::View<T**, ArrayLayout> matrix("noise", rows, columns);
   const int rank = world_rank();
   Kokkos::parallel_for(
-      Range(Exec(), 0, rows * columns), KOKKOS_LAMBDA(int n) {
+      Range(Exec(), 0, rows * columns), KOKKOS_LAMBDA(std::int64_t n) {
         matrix(n / columns, n % columns) =
-            static_cast<float>(noise(rank, n, round) >> 40) * 0x1p-23F - 1;
+            static_cast<T>(static_cast<float>(noise(rank, n, round) >> 40) * 0x1p-23F - 1);
       });
   return matrix;
 }
@@ -86,10 +88,68 @@ TEST_CASE("a late rank's product finds room on a GPU where the others' teams alr
   }
 }
 
+#if defined(KOKKOS_ENABLE_CUDA) && CUDART_VERSION >= 11080
+namespace {
+
+/// The most thread blocks in a cluster of any of the graph's kernels.
+unsigned largest_cluster(cudaGraph_t graph) {
+  std::size_t count = 0;
+  REQUIRE(cudaGraphGetNodes(graph, nullptr, &count) == cudaSuccess);
+  std::vector<cudaGraphNode_t> nodes(count);
+  REQUIRE(cudaGraphGetNodes(graph, nodes.data(), &count) == cudaSuccess);
+  unsigned largest = 1;
+  for (cudaGraphNode_t node : nodes) {
+    cudaGraphNodeType type{};
+    REQUIRE(cudaGraphNodeGetType(node, &type) == cudaSuccess);
+    if (type != cudaGraphNodeTypeKernel) continue;
+    cudaLaunchAttributeValue value{};
+    REQUIRE(cudaGraphKernelNodeGetAttribute(node, cudaLaunchAttributeClusterDimension, &value) ==
+            cudaSuccess);
+    largest = std::max(largest, value.clusterDim.x * value.clusterDim.y * value.clusterDim.z);
+  }
+  return largest;
+}
+
+template <class T, class Output = T>
+void check_no_clusters(const Context& ctx) {
+  const Exec exec = Kokkos::Experimental::partition_space(Exec(), std::vector{1}).front();
+  for (const Shape shape : {Shape{1024, 256, 1024}, Shape{128, 176, 19'648}, Shape{16, 4096, 2048},
+                            Shape{2048, 2048, 1024}}) {
+    CAPTURE(Irida::Impl::element_traits<T>().name, shape.m, shape.n, shape.k);
+    const auto a = noisy_matrix<T, Kokkos::LayoutRight>(shape.m, shape.k, 0);
+    const auto b = noisy_matrix<T, Kokkos::LayoutLeft>(shape.k, shape.n, 1);
+    const Kokkos::View<Output**> c("C", shape.m, shape.n);
+    const auto enqueue = [&](const Exec& on) {
+      const Irida::GemmConfig used =
+          Irida::gemm_all_reduce(on, ctx, c, a, b, {Overlap::BulkSynchronous});
+      CHECK(used.multiplier == Multiplier::Vendor);
+    };
+    enqueue(exec);
+    replay_on(exec, 1, enqueue, [](cudaGraph_t graph) { CHECK(largest_cluster(graph) == 1); });
+  }
+}
+
+}  // namespace
+
+TEST_CASE("ranks that share a GPU launch no kernel of cuBLAS with clusters") {
+  const Context ctx = make_peer_context(mebibyte, 60);
+  const bool has_fp8 = Irida::Impl::gpu_blas_takes(Irida::Impl::Precision::E4M3);
+  if (!ctx.impl_state().peers().share_one_gpu || ctx.size() == 1 || !has_fp8)
+    SKIP("needs cuBLAS, and ranks that share a recent GPU");
+  check_no_clusters<Irida::fp8_e4m3, Irida::Impl::Half>(ctx);
+  check_no_clusters<Irida::Impl::Half>(ctx);
+  check_no_clusters<float>(ctx);
+  check_no_clusters<double>(ctx);
+  check_no_clusters<Kokkos::complex<float>>(ctx);
+  check_no_clusters<Kokkos::complex<double>>(ctx);
+}
+#endif
+
 TEST_CASE("a product may borrow the free heap, but takes no room from the views there") {
   constexpr int rows = 64, columns = 512;
   const Context ctx = make_context(2 * mebibyte);
-  const auto a = noisy_matrix(rows * ctx.size(), 8, 1), b = noisy_matrix(8, columns, 2);
+  const auto a = noisy_matrix(std::int64_t{rows} * ctx.size(), 8, 1),
+             b = noisy_matrix(8, columns, 2);
   const auto product = [&] {
     const Kokkos::View<float**> c("C", rows, columns);
     Irida::gemm_reduce_scatter(Exec(), ctx, c, a, b, {Overlap::BulkSynchronous});

@@ -3,6 +3,7 @@
 #include <support/Products.hpp>
 #include <support/Replay.hpp>
 
+#include <array>
 #include <cmath>
 
 using namespace Test;
@@ -213,6 +214,44 @@ TEST_CASE("C may be transposed, and an epilogue gets complex values and the indi
                Complex(entry(r, k, j, 2), entry(r, k, j, 3));
     }
     CHECK((found(j, i) == TurnAndShift{}(sum, i, j)));
+  }
+}
+
+TEST_CASE("an imaginary part keeps its digits beside a far larger real part") {
+  // As in complex-step differentiation. The 3M method would give zeros.
+  constexpr double step = 0x1p-80;
+  using Complex = Kokkos::complex<double>;
+  const Context ctx = make_context();
+  const int rank = ctx.rank(), ranks = ctx.size();
+  std::vector<std::array<int, 3>> shapes{{9, 7, 5}};
+  if (on_gpu && !small_sizes)
+    shapes.insert(shapes.end(), {{60, 5778, 20}, {1120, 724, 24}, {48, 16, 7466}, {512, 512, 512}});
+  for (const std::array<int, 3>& shape : shapes) {
+    const int m = shape[0], n = shape[1], depth = shape[2];
+    CAPTURE(m, n, depth);
+    const Kokkos::View<Complex**> a("A", m, depth), b("B", depth, n), c("C", m, n);
+    Kokkos::parallel_for(
+        Range(Exec(), 0, depth), KOKKOS_LAMBDA(int k) {
+          for (int i = 0; i < m; ++i)
+            a(i, k) = Complex(entry(rank, k, i, 0), step * entry(rank, k, i, 1));
+          for (int j = 0; j < n; ++j)
+            b(k, j) = Complex(entry(rank, k, j, 2), step * entry(rank, k, j, 3));
+        });
+    Irida::gemm_all_reduce(Exec(), ctx, c, a, b);
+    const Tally wrong;
+    Kokkos::parallel_for(
+        Range(Exec(), 0, c.size()), KOKKOS_LAMBDA(int element) {
+          const int i = element / n, j = element % n;
+          double steps = 0;
+          for (int r = 0; r < ranks; ++r) {
+            for (int k = 0; k < depth; ++k)
+              steps +=
+                  entry(r, k, i, 0) * entry(r, k, j, 3) + entry(r, k, i, 1) * entry(r, k, j, 2);
+          }
+          wrong.count_if(c(i, j).imag() != steps * step);
+        });
+    ctx.fence(Exec());
+    CHECK(wrong.total() == 0);
   }
 }
 

@@ -16,6 +16,7 @@ from launching import PROGRAMS, Case, main
 PLOT = Path(__file__).resolve().parents[2] / "scripts" / "plot.py"
 BRIEFLY = ["-b", "1K", "-e", "16 KiB", "-n2", "-w", "0", "--samples=1"]
 APPS = next(program for program in PROGRAMS if Path(program).name == "irida_perf_apps")
+GEMM = next(program for program in PROGRAMS if Path(program).name == "irida_perf_gemm")
 
 
 def run(*arguments):
@@ -93,6 +94,16 @@ class Benchmark(Case):
         for command, result in zip(commands, results, strict=True):
             self.assertEqual(result.returncode, 2, (command, result.stderr))
             self.assertIn(command[1], result.stderr)
+
+    def test_the_shapes_of_products_can_be_rounded_up(self):
+        report = self.folder / "report.json"
+        flags = ["-s", "5x16x17", "--overlap=auto", "--samples=1", "--sample_us=1"]
+        self.output_of(2, GEMM, "gemm_all_reduce", *flags, "--multiple=8", "-J", report)
+        row = json.loads(report.read_text())["tables"][0]["rows"][0]
+        self.assertEqual([row["m"], row["n"], row["k"]], [8, 16, 24])
+        result = launching.run(1, GEMM, "gemm_all_reduce", *flags, "--multiple=1025")
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("--multiple is 1025", result.stderr)
 
     def test_json_has_the_usual_sizes_and_keeps_text_as_text(self):
         name = 'a "b"\\\t é\u2028'

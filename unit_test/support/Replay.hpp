@@ -14,7 +14,8 @@ namespace Test {
 
 inline constexpr bool can_replay = on_gpu;
 
-/// Has enqueue(exec) captured, calls meanwhile(), and runs the graph `times` times.
+/// Has enqueue(exec) captured, calls meanwhile(), and runs the graph `times` times. `meanwhile` may
+/// take the graph as an argument.
 template <class Enqueue, class Meanwhile>
 void replay_on([[maybe_unused]] const Exec& exec, [[maybe_unused]] int times,
                [[maybe_unused]] const Enqueue& enqueue,
@@ -33,7 +34,11 @@ void replay_on([[maybe_unused]] const Exec& exec, [[maybe_unused]] int times,
   enqueue(exec);
   require(IRIDA_TEST_GPU(StreamEndCapture)(stream, &graph));
   require(IRIDA_TEST_GPU(GraphInstantiateWithFlags)(&executable, graph, 0));
-  meanwhile();
+  if constexpr (std::is_invocable_v<Meanwhile>) {
+    meanwhile();
+  } else {
+    meanwhile(graph);
+  }
   for (int round = 0; round < times; ++round) {
     skew(round);
     require(IRIDA_TEST_GPU(GraphLaunch)(executable, stream));

@@ -8,9 +8,11 @@
 #include <cublasLt.h>
 #include <cublas_v2.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <map>
+#include <optional>
 #include <span>
 #include <tuple>
 
@@ -63,24 +65,37 @@ auto key_of(const BlasCall& call) {
   return std::tuple_cat(of(call.a), of(call.b), of(call.c), std::tuple(call.input, call.output));
 }
 
-/// On an H100, cuBLASLt's kernels for these products take up to a quarter longer.
+double multiply_adds(const BlasCall& call) {
+  return static_cast<double>(call.c.rows) * call.c.columns * call.k;
+}
+
+/// On an H100, cuBLASLt's kernels for these products take up to two fifths longer. For smaller ones
+/// it matters more that cublasGemmEx chooses anew in every call.
 bool gemm_ex_chooses_better(const BlasCall& call) {
-  const double multiply_adds = static_cast<double>(call.c.rows) * call.c.columns * call.k;
-  return multiply_adds >= 1 << 25 && (call.input == Precision::ComplexFloat ||
-                                      (call.input == Precision::ComplexDouble && call.k >= 8192));
+  const bool is_complex = real_part_of(call.input) != call.input;
+  return is_complex && multiply_adds(call) >= (call.k >= 4096 ? 1 << 22 : 1 << 25);
+}
+
+using Candidate = cublasLtMatmulHeuristicResult_t;
+
+/// A cluster of thread blocks starts only when that many neighbouring SMs are free. On a shared
+/// GPU, the teams of other ranks can prevent that for ever, while they wait for this product.
+bool has_clusters(const Candidate& kernel) {
+  std::uint16_t shape = 0;
+  check_cublas(cublasLtMatmulAlgoConfigGetAttribute(
+      &kernel.algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &shape, sizeof shape, nullptr));
+  return shape != CUBLASLT_CLUSTER_SHAPE_AUTO && shape != CUBLASLT_CLUSTER_SHAPE_1x1x1;
 }
 
 /// cuBLASLt's description of a product, and its best kernel for that.
 struct LtProduct {
   cublasLtMatmulDescOpaque_t product{};
   cublasLtMatrixLayoutOpaque_t a = {}, b = {}, c = {};
-  cublasLtMatmulHeuristicResult_t best{};
-  bool has_kernel = false;
+  std::optional<Candidate> best;
+  /// On a shared GPU: cuBLAS has kernels with clusters for it, which cublasGemmEx might pick.
+  bool gemm_ex_may_hang = false;
 
-  LtProduct(cublasLtHandle_t handle, const BlasCall& call, bool shares_gpu) {
-    const auto set = [&](cublasLtMatmulDescAttributes_t attribute, cublasOperation_t value) {
-      check_cublas(cublasLtMatmulDescSetAttribute(&product, attribute, &value, sizeof value));
-    };
+  LtProduct(cublasLtHandle_t handle, const BlasCall& call, std::optional<int> share) {
     check_cublas(cublasLtMatmulDescInit(&product, compute_type(call.input),
                                         data_type(accumulator_of(call.input))));
     set(CUBLASLT_MATMUL_DESC_TRANSA, operation_on(call.a));
@@ -93,6 +108,27 @@ struct LtProduct {
     describe(b, call.b, call.input);
     describe(c, call.c, call.output);
 
+    Candidates room{};
+    const std::span candidates =
+        fastest_kernels(handle, call, {room.data(), share ? room.size() : 1});
+    if (candidates.empty()) return;
+    best = candidates.front();
+    if (!share) return;
+    gemm_ex_may_hang = std::ranges::any_of(candidates, has_clusters);
+    if (has_clusters(*best)) best = best_without_clusters(handle, call, *share);
+  }
+
+ private:
+  using Candidates = std::array<Candidate, 64>;
+
+  template <class Value>
+  void set(cublasLtMatmulDescAttributes_t attribute, Value value) {
+    check_cublas(cublasLtMatmulDescSetAttribute(&product, attribute, &value, sizeof value));
+  }
+
+  /// As many as fit in `room`, the fastest first by cuBLASLt's estimate.
+  std::span<Candidate> fastest_kernels(cublasLtHandle_t handle, const BlasCall& call,
+                                       std::span<Candidate> room) {
     cublasLtMatmulPreferenceOpaque_t limits{};
     check_cublas(cublasLtMatmulPreferenceInit(&limits));
     const auto limit = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
@@ -103,40 +139,44 @@ struct LtProduct {
       limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
             std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
     }
+    // Gauss's product of three real multiplications (3M) adds real to imaginary parts first, and so
+    // loses an imaginary part that is much the smaller.
+    limit(CUBLASLT_MATMUL_PREF_IMPL_MASK, ~std::uint64_t{CUBLASLT_NUMERICAL_IMPL_FLAGS_GAUSSIAN});
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, alignment_of(call.a));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, alignment_of(call.b));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(call.c));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, alignment_of(call.c));
-    std::array<cublasLtMatmulHeuristicResult_t, 64> fastest_first{};
     int found = 0;
-    const cublasStatus_t search = cublasLtMatmulAlgoGetHeuristic(
-        handle, &product, &a, &b, &c, &c, &limits, shares_gpu ? fastest_first.size() : 1,
-        fastest_first.data(), &found);
-    if (search != CUBLAS_STATUS_SUCCESS || found == 0) return;
-    for (const auto& candidate : std::span(fastest_first).first(found)) {
-      best = candidate;
-      has_kernel = !shares_gpu || drop_clusters(handle);
-      if (has_kernel) return;
+    const cublasStatus_t search =
+        cublasLtMatmulAlgoGetHeuristic(handle, &product, &a, &b, &c, &c, &limits,
+                                       static_cast<int>(room.size()), room.data(), &found);
+    return room.first(search == CUBLAS_STATUS_SUCCESS ? found : 0);
+  }
+
+  /// To fill the GPU with a small product, cuBLASLt takes small tiles, and relies on clusters to
+  /// share their loads. Without clusters, the larger tiles for this rank's `share` of the SMs are
+  /// faster. A large product stays free to use the SMs that other ranks leave idle.
+  Candidate best_without_clusters(cublasLtHandle_t handle, const BlasCall& call, int share) {
+    constexpr std::int32_t all_sms = 0;
+    Candidates room{};
+    for (const std::int32_t sms : {multiply_adds(call) < 0x1p31 ? share : all_sms, all_sms}) {
+      set(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, sms);
+      for (Candidate& kernel : fastest_kernels(handle, call, room)) {
+        if (!has_clusters(kernel) || drop_clusters(handle, kernel)) return kernel;
+      }
     }
     throw Error(
         "cuBLAS has no kernel for this product that is safe on a shared GPU; set "
         "GemmConfig::multiplier to Own");
   }
 
- private:
-  /// A cluster of thread blocks starts only when that many neighbouring SMs are free. The teams of
-  /// other ranks can prevent that for ever, while they wait for this product. Returns false if the
-  /// kernel cannot do without clusters.
-  bool drop_clusters(cublasLtHandle_t handle) {
-    constexpr auto attribute = CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID;
-    std::uint16_t shape = 0;
-    check_cublas(
-        cublasLtMatmulAlgoConfigGetAttribute(&best.algo, attribute, &shape, sizeof shape, nullptr));
-    if (shape == CUBLASLT_CLUSTER_SHAPE_AUTO || shape == CUBLASLT_CLUSTER_SHAPE_1x1x1) return true;
-    shape = CUBLASLT_CLUSTER_SHAPE_1x1x1;
-    check_cublas(cublasLtMatmulAlgoConfigSetAttribute(&best.algo, attribute, &shape, sizeof shape));
-    cublasLtMatmulHeuristicResult_t needs{};
-    return cublasLtMatmulAlgoCheck(handle, &product, &a, &b, &c, &c, &best.algo, &needs) ==
+  /// Returns false if the kernel cannot do without them.
+  bool drop_clusters(cublasLtHandle_t handle, Candidate& kernel) {
+    const std::uint16_t shape = CUBLASLT_CLUSTER_SHAPE_1x1x1;
+    check_cublas(cublasLtMatmulAlgoConfigSetAttribute(
+        &kernel.algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &shape, sizeof shape));
+    Candidate needs{};
+    return cublasLtMatmulAlgoCheck(handle, &product, &a, &b, &c, &c, &kernel.algo, &needs) ==
                CUBLAS_STATUS_SUCCESS &&
            needs.workspaceSize <= workspace_bytes;
   }
@@ -144,8 +184,8 @@ struct LtProduct {
 
 class Cublas : public GpuBlas {
  public:
-  Cublas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu)
-      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)), m_shares_gpu(shares_gpu) {
+  Cublas(const std::shared_ptr<GpuRuntime>& gpu, std::optional<int> share)
+      : m_workspace(Buffer::on_gpu(gpu, workspace_bytes)), m_share(share) {
     cublasHandle_t handle = nullptr;
     check_cublas(cublasCreate(&handle));
     m_handle.reset(handle);
@@ -153,10 +193,9 @@ class Cublas : public GpuBlas {
     use_stream(nullptr);
   }
 
-  // cublasGemmEx chooses its kernel anew in every call, which takes longer than a small product.
-  // Nor can it be kept from using clusters.
   bool multiply(void* stream, const BlasCall& call) override {
-    if (!m_shares_gpu && gemm_ex_chooses_better(call)) return multiply_plainly(stream, call);
+    if (gemm_ex_chooses_better(call) && !described(call).gemm_ex_may_hang)
+      return multiply_plainly(stream, call);
     return multiply_with_lt(stream, call) || multiply_plainly(stream, call);
   }
 
@@ -184,24 +223,28 @@ class Cublas : public GpuBlas {
     m_stream = stream;
   }
 
-  bool multiply_with_lt(void* stream, const BlasCall& call) {
-    // A handle of cuBLAS is also one of cuBLASLt.
-    auto* handle = reinterpret_cast<cublasLtHandle_t>(m_handle.get());
+  /// A handle of cuBLAS is also one of cuBLASLt.
+  cublasLtHandle_t lt_handle() const { return reinterpret_cast<cublasLtHandle_t>(m_handle.get()); }
+
+  LtProduct& described(const BlasCall& call) {
     if (m_remembered.size() > max_remembered) m_remembered.clear();
-    LtProduct& lt =
-        m_remembered.try_emplace(key_of(call), handle, call, m_shares_gpu).first->second;
-    if (!lt.has_kernel) return false;
+    return m_remembered.try_emplace(key_of(call), lt_handle(), call, m_share).first->second;
+  }
+
+  bool multiply_with_lt(void* stream, const BlasCall& call) {
+    LtProduct& lt = described(call);
+    if (!lt.best) return false;
     const BlasScalar alpha(call.alpha, call.input);
     const BlasScalar zero(0, call.input);
-    check_cublas(cublasLtMatmul(handle, &lt.product, alpha.address(), call.a.data, &lt.a,
+    check_cublas(cublasLtMatmul(lt_handle(), &lt.product, alpha.address(), call.a.data, &lt.a,
                                 call.b.data, &lt.b, zero.address(), call.c.data, &lt.c, call.c.data,
-                                &lt.c, &lt.best.algo, m_workspace.data(true), workspace_bytes,
+                                &lt.c, &lt.best->algo, m_workspace.data(true), workspace_bytes,
                                 static_cast<cudaStream_t>(stream)));
     return true;
   }
 
   Buffer m_workspace;
-  bool m_shares_gpu;
+  std::optional<int> m_share;
   std::unique_ptr<cublasContext, decltype(&cublasDestroy)> m_handle{nullptr, cublasDestroy};
   cudaStream_t m_stream = nullptr;
   std::map<decltype(key_of(BlasCall{})), LtProduct> m_remembered;
@@ -220,8 +263,9 @@ bool gpu_blas_takes(Precision input) {
   return input != Precision::E5M2;  // cuBLASLt takes it for one operand only
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu) {
-  return std::make_unique<Cublas>(gpu, shares_gpu);
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu,
+                                       std::optional<int> share) {
+  return std::make_unique<Cublas>(gpu, share);
 }
 
 }  // namespace Irida::Impl

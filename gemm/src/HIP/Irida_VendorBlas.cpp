@@ -85,7 +85,7 @@ bool gpu_blas_takes(Precision input) {
   return data_type(input) != rocblas_datatype_invalid;
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool) {
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, std::optional<int>) {
   return std::make_unique<Rocblas>(gpu);
 }
 

@@ -7,6 +7,7 @@
 #include <impl/blas/Irida_BlasCall.hpp>
 
 #include <memory>
+#include <optional>
 
 namespace Irida::Impl {
 
@@ -30,7 +31,9 @@ class GpuBlas {
 bool gpu_blas_takes(Precision input);
 
 /// Null in a build without the library. It may wait for the GPU, and throws if memory is short.
-/// `shares_gpu` says that other ranks' teams may wait on this GPU while a product has yet to start.
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu, bool shares_gpu);
+/// `share` is given if other ranks' teams may wait on this GPU while a product has yet to start. It
+/// is the number of compute units that they leave to this rank.
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>& gpu,
+                                       std::optional<int> share);
 
 }  // namespace Irida::Impl

@@ -8,7 +8,7 @@ bool gpu_blas_takes(Precision) {
   return false;
 }
 
-std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>&, bool) {
+std::unique_ptr<GpuBlas> make_gpu_blas(const std::shared_ptr<GpuRuntime>&, std::optional<int>) {
   return nullptr;
 }
 

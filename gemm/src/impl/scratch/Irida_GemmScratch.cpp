@@ -24,8 +24,12 @@ const Kokkos::DefaultExecutionSpace& GemmScratch::second_instance(const Operatio
 }
 
 GpuBlas& GemmScratch::gpu_blas(const OperationScope& scope) {
-  const ContextState& state = scope.state();
-  if (!m_gpu_blas) m_gpu_blas = make_gpu_blas(state.platform().gpu, state.peers().ranks_on_gpu > 1);
+  if (!m_gpu_blas) {
+    const PeerGroup& peers = scope.state().peers();
+    m_gpu_blas =
+        make_gpu_blas(scope.state().platform().gpu,
+                      peers.ranks_on_gpu > 1 ? std::optional(peers.resident_teams) : std::nullopt);
+  }
   return *m_gpu_blas;
 }
 
