@@ -29,6 +29,12 @@ struct GemmAnnouncement {
   bool has_vendor;
 };
 
+/// What each rank tells the others once it has tried to get its memory.
+struct GemmConfirmation {
+  std::size_t lacking_bytes;  ///< 0 if it has all that it needs
+  Order order;                ///< of its product, or of its gathered A
+};
+
 class GemmCall {
  public:
   GemmCall(ContextState& state, const Instance& instance, const GemmRequest& request)
@@ -157,7 +163,7 @@ class GemmCall {
     const std::size_t bytes = memory.lay_out(nullptr);
     std::string reason;
     try {
-      memory.lay_out(m_scratch.reserve(m_scope, bytes, m_is_captured));
+      if (bytes > 0) memory.lay_out(m_scratch.reserve(m_scope, bytes, m_is_captured));
       if (m_plan.by_vendor) m_vendor = &m_scratch.gpu_blas(m_scope);
     } catch (const std::exception& error) {
       reason = text(": ", error.what());
@@ -173,16 +179,21 @@ class GemmCall {
     }
     // A call without scratch memory can still fail to get the memory of the GPU's BLAS.
     const std::size_t lacking = reason.empty() ? 0 : std::max<std::size_t>(bytes, 1);
+    const Matrix& travels = m_traits.gathers_a ? memory.placed().a : memory.placed().c;
+    const GemmConfirmation mine{.lacking_bytes = lacking, .order = travels.natural_order()};
     const auto meanwhile = [&] {
       if (lacking == 0 && memory.product_is_in_borrowed_memory()) multiply_early(memory);
     };
-    const std::span missing = state().size() > 1
-                                  ? all_gather_on_hosts(m_scope, m_plan.call, lacking, meanwhile)
-                                  : std::span(&lacking, 1);
-    for (std::size_t rank = 0; rank < missing.size(); ++rank) {
-      if (missing[rank] == 0) continue;
+    const std::span all = state().size() > 1
+                              ? all_gather_on_hosts(m_scope, m_plan.call, mine, meanwhile)
+                              : std::span(&mine, 1);
+    m_all_by_columns = true;
+    for (std::size_t rank = 0; rank < all.size(); ++rank) {
+      m_all_by_columns &= all[rank].order == Order::FirstFastest;
+      if (all[rank].lacking_bytes == 0) continue;
       if (instance().is_gpu) m_scope.after_launches();  // an early product uses the scratch memory
-      throw OutOfMemory(text(m_scope.function(), ": rank ", rank, ' ', lack(missing[rank])));
+      throw OutOfMemory(
+          text(m_scope.function(), ": rank ", rank, ' ', lack(all[rank].lacking_bytes)));
     }
   }
 
@@ -274,7 +285,14 @@ class GemmCall {
     run_collective_on(m_shape.c, m_plan.c, 0, names);
   }
 
-  void run_collective_on(const Matrix& out, const Matrix& in, int dim, CallNames names) {
+  void run_collective_on(Matrix out, Matrix in, int dim, CallNames names) {
+    // The low-latency protocol has no handshake in which to learn the ranks' layouts. It goes by
+    // rows, which is slow for matrices that are stored by columns.
+    if (m_all_by_columns && state().all_are_peers()) {
+      out = transposed(out);
+      in = transposed(in);
+      if (m_request.fusion != Fusion::AllReduce) dim = 1 - dim;
+    }
     CallRequest request{.collective = m_traits.collective,
                         .out = widened(out),
                         .in = widened(in),
@@ -282,10 +300,8 @@ class GemmCall {
                         .config = {m_request.config.algorithm},
                         .types = m_plan.call.signature};
     const auto describe_product = [&](std::string& to) { describe(to, m_request); };
-    if (!hosts_talk()) {
-      names.outer_function = &m_scope.function();
-      names.describe_outer = describe_product;
-    }
+    names.describe_outer = describe_product;
+    if (!hosts_talk()) names.outer_function = &m_scope.function();
     m_scope.run_nested([&] {
       if (m_traits.sums) return m_request.reduce(state(), instance(), request, names, {});
       run_movement(state(), instance(), request, names);
@@ -304,7 +320,8 @@ class GemmCall {
   GemmPlan m_plan{};
   bool m_has_vendor = false;  ///< this rank's GPU has a BLAS for these elements
   bool m_is_captured = false;
-  GpuBlas* m_vendor = nullptr;  ///< null unless it multiplies
+  bool m_all_by_columns = false;  ///< by every rank's GemmConfirmation
+  GpuBlas* m_vendor = nullptr;    ///< null unless it multiplies
 };
 
 }  // namespace

@@ -79,6 +79,12 @@ void check_gemm_extents(const GemmRequest& request, int ranks, bool on_gpu) {
     reject_extents("C must be (", result[0], ", ", result[1], ')');
 }
 
+void check_disjoint(const GemmArgument& c, char letter, const GemmArgument& operand) {
+  if (spans_meet(c, operand) && overlap(widened(c), widened(operand)))
+    reject(describe_matrix('C', c), " overlaps ", describe_matrix(letter, operand),
+           "; give the product memory of its own");
+}
+
 /// The matrix that is communicated, and whose extents are therefore the same on all ranks.
 const Matrix& communicated(const GemmRequest& request) {
   return traits_of(request.fusion).gathers_a ? request.a : request.c;
@@ -101,17 +107,15 @@ void check_arguments(const GemmRequest& request, int ranks, bool has_atomics, bo
   if (request.config.algorithm == Algorithm::Atomic && request.output == Precision::ComplexDouble)
     reject("Algorithm::Atomic takes elements of up to 8 bytes; use Algorithm::Spinlock");
   check_gemm_extents(request, ranks, on_gpu);
-  for (const auto& [letter, operand] : {std::pair('A', request.a), std::pair('B', request.b)}) {
-    if (!overlap(widened(request.c), widened(operand))) continue;
-    reject(describe_matrix('C', request.c), " overlaps ", describe_matrix(letter, operand),
-           "; give the product memory of its own");
-  }
+  check_disjoint(request.c, 'A', request.a);
+  check_disjoint(request.c, 'B', request.b);
 }
 
 std::uint64_t signature_of(const GemmRequest& request) {
   const GemmConfig& config = request.config;
   const Matrix& matrix = communicated(request);
-  return hash_combine(hash_of(gemm_label(request.fusion, config.overlap)),
+  constexpr std::uint64_t of_gemms = hash_of("Irida::gemm");
+  return hash_combine(of_gemms, request.fusion, config.overlap,
                       std::bit_cast<std::uint64_t>(request.alpha), request.precision,
                       request.output, conjugates_gathered(request), request.dim, matrix.extent[0],
                       matrix.extent[1], config.transfer, config.algorithm, config.tile_rows,
