@@ -13,6 +13,8 @@ inline constexpr GpuGemmTuning hopper_gemm_tuning{.piece_bytes = 256 << 10,
                                                   .vendor_speedup = Bytes <= 2 ? 1.02 : 1.15,
                                                   .unaligned_side = Bytes == 2 ? 768 : 0,
                                                   .unaligned_multiply_adds = 4e9,
+                                                  .launch_bound_k = Bytes == 1 ? 512 : 0,
+                                                  .launch_bound_elements = 1 << 21,
                                                   .transfers = h100_transfers,
                                                   .heap_is_as_fast = true};
 

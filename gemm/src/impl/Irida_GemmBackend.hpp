@@ -43,6 +43,10 @@ struct GpuGemmTuning {
   /// this size of all extents, and this many multiply-adds, on. A side of 0 says that it never is.
   int unaligned_side = 0;
   double unaligned_multiply_adds = 0;
+  /// Up to this K and this many elements of C, a single rank's call lasts as long as its launch,
+  /// for which the library takes longer.
+  int launch_bound_k = 0;
+  std::int64_t launch_bound_elements = 0;
 
   GpuTransferTuning transfers;
   bool heap_is_as_fast;  ///< a product loses nothing if a matrix lies in a device heap
@@ -59,6 +63,7 @@ constexpr GpuGemmTuning for_portable_loop(GpuGemmTuning tuning, int compute_unit
   tuning.vendor_speedup = is_double ? 2.5 : 1.25;
   if (Types::is_mixed_precision) tuning.vendor_speedup = 18;
   tuning.unaligned_side = 0;
+  tuning.launch_bound_k = 0;
   return tuning;
 }
 

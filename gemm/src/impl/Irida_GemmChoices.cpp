@@ -113,9 +113,10 @@ struct GemmChooser {
     plan.by_vendor = false;
     if (!on_gpu) return;
     // The library cannot be held to a number of teams.
-    const bool wants_vendor = asked.multiplier == Multiplier::Auto
-                                  ? asked.teams == 0 && !own_loop_wins(shape, *kernel.gpu_tuning)
-                                  : asked.multiplier == Multiplier::Vendor;
+    const bool wants_vendor =
+        asked.multiplier == Multiplier::Auto
+            ? asked.teams == 0 && !own_loop_wins(shape, *kernel.gpu_tuning, state.size())
+            : asked.multiplier == Multiplier::Vendor;
     // cuBLASLt needs whole vectors along K and along C.
     const bool suits_fp8 = shape.k() % 16 == 0 && has_aligned_rows(lines_of(shape.c), 16);
     const bool can_use_vendor = vendor_is_ready && in_bulk() && shape.k() > 0 && shape.alpha != 0 &&

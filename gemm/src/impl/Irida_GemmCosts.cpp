@@ -99,7 +99,10 @@ bool GemmCosts::fusion_pays(Route route) const {
   return fused < in_bulk;
 }
 
-bool own_loop_wins(const GemmShape& shape, const GpuGemmTuning& tuning) {
+bool own_loop_wins(const GemmShape& shape, const GpuGemmTuning& tuning, int ranks) {
+  if (ranks == 1 && shape.k() <= tuning.launch_bound_k &&
+      shape.rows * shape.columns <= tuning.launch_bound_elements)
+    return true;
   const auto is_aligned = [](const Matrix& m) { return has_aligned_rows(lines_of(m), 16); };
   const double multiply_adds = static_cast<double>(shape.rows) *
                                static_cast<double>(shape.columns) * static_cast<double>(shape.k());

@@ -53,6 +53,6 @@ class GemmCosts {
 };
 
 /// Whether Irida's loop multiplies this rank's matrices faster than the vendor's library does.
-bool own_loop_wins(const GemmShape& shape, const GpuGemmTuning& tuning);
+bool own_loop_wins(const GemmShape& shape, const GpuGemmTuning& tuning, int ranks);
 
 }  // namespace Irida::Impl
