@@ -69,7 +69,7 @@ double multiply_adds(const BlasCall& call) {
   return static_cast<double>(call.c.rows) * call.c.columns * call.k;
 }
 
-/// On an H100, cuBLASLt's kernels for these products take up to two fifths longer. For smaller ones
+/// On an H200, cuBLASLt's kernels for these products take up to two fifths longer. For smaller ones
 /// it matters more that cublasGemmEx chooses anew in every call.
 bool gemm_ex_chooses_better(const BlasCall& call) {
   const bool is_complex = real_part_of(call.input) != call.input;

@@ -19,8 +19,9 @@ struct CallNames {
   LazyLabel out = {};
   LazyLabel in = {};
   bool only_begins = false;  ///< it is an all_reduce_begin
-  /// If set, the call stands for the one that it is a part of, which has this name and description.
+  /// If set, the call takes this name, of the one that it is a part of.
   const std::string* outer_function = nullptr;
+  /// If set, it takes that one's description.
   DescribeCall describe_outer = {};
   /// If set, the input does not exist yet. This makes the first `elements` of each block, numbered
   /// in `order`, on the call's instance. Only a call through MPI may have one.
