@@ -173,7 +173,7 @@ int wrong_elements(const AnyLoop& loop, const Case& test) {
   fill(b, 1, loop, test);
 
   const int element_bytes = bytes_of(test.output);
-  const int parts = real_part_of(test.output) == test.output ? 1 : 2;
+  const int parts = has_imaginary_part(test.output) ? 2 : 1;
   std::vector<std::byte> c_bytes((rows + 3) * (columns + 3) * element_bytes, std::byte{0x5A});
   const std::vector<std::byte> untouched(8, c_bytes[0]);
   const Matrix c =

@@ -72,8 +72,8 @@ double multiply_adds(const BlasCall& call) {
 /// On an H200, cuBLASLt's kernels for these products take up to two fifths longer. For smaller ones
 /// it matters more that cublasGemmEx chooses anew in every call.
 bool gemm_ex_chooses_better(const BlasCall& call) {
-  const bool is_complex = real_part_of(call.input) != call.input;
-  return is_complex && multiply_adds(call) >= (call.k >= 4096 ? 1 << 22 : 1 << 25);
+  return has_imaginary_part(call.input) &&
+         multiply_adds(call) >= (call.k >= 4096 ? 1 << 22 : 1 << 25);
 }
 
 using Candidate = cublasLtMatmulHeuristicResult_t;

@@ -12,7 +12,7 @@ namespace Irida::Impl {
 bool multiply_with_kokkos_kernels(const Kokkos::DefaultHostExecutionSpace& exec,
                                   const Product& product, const Matrix& out) {
   // Kokkos Kernels is seldom built for complex numbers, and would then compile its slow loops here.
-  if (!fortran_blas_takes_int() || real_part_of(product.input) != product.input) return false;
+  if (!fortran_blas_takes_int() || has_imaginary_part(product.input)) return false;
   return with_blas_call(product, out, [&]<class T>(T alpha, const BlasCall& call) {
     if constexpr (!is_complex<T>) {
       const auto view = [](const BlasMatrix& m) {

@@ -127,6 +127,10 @@ KOKKOS_FORCEINLINE_FUNCTION constexpr Precision real_part_of(Precision precision
   return precision == Precision::ComplexDouble ? Precision::Double : precision;
 }
 
+constexpr bool has_imaginary_part(Precision precision) {
+  return real_part_of(precision) != precision;
+}
+
 /// Calls visit(std::type_identity<T>()) for the T of the list that is real_part_of(precision), or
 /// else for the last.
 template <class First, class... Rest, class Visit>

@@ -40,7 +40,7 @@ struct GemmShape {
   int row_blocks = 1;  ///< how many ranks' blocks those rows consist of
 
   std::int64_t k() const { return b.extent[1]; }
-  bool is_complex() const { return real_part_of(input) != input; }
+  bool is_complex() const { return has_imaginary_part(input); }
   Product product() const { return {a, b, alpha, input, output, conjugates_a, conjugates_b}; }
 };
 

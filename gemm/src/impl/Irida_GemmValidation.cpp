@@ -55,7 +55,7 @@ void check_gemm_extents(const GemmRequest& request, int ranks, bool on_gpu) {
     reject(views(), " do not fit on ", ranks, " ranks: ", remedy...);
   };
   // A main loop counts in ints, and a complex number counts twice.
-  const int max_power = real_part_of(request.precision) == request.precision ? 30 : 29;
+  const int max_power = has_imaginary_part(request.precision) ? 29 : 30;
   for (const Matrix* matrix : {&request.c, &request.a, &request.b}) {
     if (matrix->used != 2) reject("a view has ", matrix->used, " dimensions, but a matrix has 2");
     if (matrix->is_unallocated()) reject("of ", views(), ", one has no memory");
