@@ -75,7 +75,7 @@ struct LtProduct {
     best = candidates.front();
     if (!share) return;
     gemm_ex_may_hang = std::ranges::any_of(candidates, has_clusters);
-    if (has_clusters(*best)) best = best_without_clusters(handle, call, *share);
+    if (has_clusters(*best)) best = best_without_clusters(handle, call, *share, candidates);
   }
 
  private:
@@ -116,14 +116,19 @@ struct LtProduct {
   /// To fill the GPU with a small product, cuBLASLt takes small tiles, and relies on clusters to
   /// share their loads. Without clusters, the larger tiles for this rank's `share` of the SMs are
   /// faster. A large product stays free to use the SMs that other ranks leave idle.
-  Candidate best_without_clusters(cublasLtHandle_t handle, const BlasCall& call, int share) {
-    constexpr std::int32_t all_sms = 0;
-    Candidates room{};
-    for (const std::int32_t sms : {multiply_adds(call) < 0x1p31 ? share : all_sms, all_sms}) {
-      set(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, sms);
+  Candidate best_without_clusters(cublasLtHandle_t handle, const BlasCall& call, int share,
+                                  std::span<Candidate> for_all_sms) {
+    if (multiply_adds(call) < 0x1p31) {
+      set(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, std::int32_t{share});
+      Candidates room{};
       for (Candidate& kernel : fastest_kernels(handle, call, room)) {
-        if (!has_clusters(kernel) || drop_clusters(handle, kernel)) return kernel;
+        if (drop_clusters(handle, kernel)) return kernel;
       }
+      constexpr std::int32_t all_sms = 0;
+      set(CUBLASLT_MATMUL_DESC_SM_COUNT_TARGET, all_sms);
+    }
+    for (Candidate& kernel : for_all_sms) {
+      if (drop_clusters(handle, kernel)) return kernel;
     }
     throw Error(
         "cuBLAS has no kernel for this product that is safe on a shared GPU; set "
@@ -132,6 +137,7 @@ struct LtProduct {
 
   /// Returns false if the kernel cannot do without them.
   bool drop_clusters(cublasLtHandle_t handle, Candidate& kernel) {
+    if (!has_clusters(kernel)) return true;
     const std::uint16_t shape = CUBLASLT_CLUSTER_SHAPE_1x1x1;
     check_cublas(cublasLtMatmulAlgoConfigSetAttribute(
         &kernel.algo, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, &shape, sizeof shape));

@@ -30,7 +30,7 @@ class Library : public GpuBlas {
   }
 
   bool multiply(void* stream, const BlasCall& call) override {
-    if (gemm_ex_chooses_better(call) && !described(call).gemm_ex_may_hang)
+    if (gemm_ex_chooses_better(call) && !(m_share && described(call).gemm_ex_may_hang))
       return multiply_plainly(stream, call);
     return multiply_with_lt(stream, call) || multiply_plainly(stream, call);
   }
